@@ -5,14 +5,14 @@ Importing this package imports neither TensorFlow nor the release tools.
 PYTEST_DONT_REWRITE: pytest would warn where a program has imported this before it started.
 """
 
-from tensorflow_plugins_loader.lazy import export
+from tensorflow_plugins_loader.support.lazy import export
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tensorflow_plugins_loader.api import load, ops, report, require
     from tensorflow_plugins_loader.discovery import discover
-    from tensorflow_plugins_loader.errors import Error, InputError, PluginError
     from tensorflow_plugins_loader.plugin import Outcome, Plugin, Registered
+    from tensorflow_plugins_loader.support.errors import Error, InputError, PluginError
 
 __all__ = [
     "Error",
@@ -34,7 +34,7 @@ export(
     {
         "tensorflow_plugins_loader.api": "load ops report require",
         "tensorflow_plugins_loader.discovery": "discover",
-        "tensorflow_plugins_loader.errors": "Error InputError PluginError",
+        "tensorflow_plugins_loader.support.errors": "Error InputError PluginError",
         "tensorflow_plugins_loader.plugin": "Outcome Plugin Registered",
     },
 )

@@ -6,8 +6,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import Error
-from tensorflow_plugins_loader.flavours import tensorflow_folder
+from tensorflow_plugins_loader.runtime.flavours import tensorflow_folder
+from tensorflow_plugins_loader.support.errors import Error
 
 __all__ = ["BuildFlags", "build_flags"]
 

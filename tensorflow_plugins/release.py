@@ -1,6 +1,6 @@
 """The release commands as functions. Each feature is imported when one of its names is used."""
 
-from tensorflow_plugins_loader.lazy import export
+from tensorflow_plugins_loader.support.lazy import export
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

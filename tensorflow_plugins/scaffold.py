@@ -15,9 +15,9 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import suggestion
-from tensorflow_plugins_loader.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import suggestion
 
 __all__ = ["TEMPLATES", "Names", "new_project"]
 

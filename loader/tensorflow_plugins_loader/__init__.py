@@ -43,7 +43,7 @@ def _import_tensorflow(module: "ModuleType", execute: "Callable[[], None]") -> N
     # A program may set the variable itself, after start-up.
     if is_turned_off() and not _forced:
         return execute()
-    from .session import SESSION
+    from .loading.session import SESSION
 
     return SESSION.import_tensorflow(module, execute)
 

@@ -7,12 +7,12 @@ from importlib import import_module
 from types import ModuleType
 
 from . import install
-from .errors import Error, PluginError
-from .files import suggestion
-from .flavours import tensorflow_folder
-from .names import normalize
+from .loading.session import SESSION
 from .plugin import Outcome
-from .session import SESSION
+from .runtime.flavours import tensorflow_folder
+from .support.errors import Error, PluginError
+from .support.files import suggestion
+from .support.names import normalize
 
 
 def load() -> tuple[Outcome, ...]:

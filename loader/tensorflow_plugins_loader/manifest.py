@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from pathlib import PureWindowsPath
 from typing import Any
 
-from .errors import InputError
-from .files import parse_toml, suggestion
-from .names import normalize
+from .support.errors import InputError
+from .support.files import parse_toml, suggestion
+from .support.names import normalize
 
 MAX_MANIFEST_BYTES = 64 << 10
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 
 def require_extra(*modules: str) -> None:

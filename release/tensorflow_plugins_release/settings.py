@@ -6,8 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import parse_toml, read_small, suggestion
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import parse_toml, read_small, suggestion
 
 SECTIONS = ("lock", "release", "stamp", "verify", "version")
 

@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import suggestion
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import suggestion
 
 __all__ = ["Scheme", "c_spelling", "c_suffix", "parse_version", "source_date_epoch", "try_version"]
 

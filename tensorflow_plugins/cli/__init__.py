@@ -10,7 +10,7 @@ import os
 import sys
 from importlib import import_module
 
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 
 COMMANDS = {
     "list": "show the installed plugins, without running them",
@@ -83,7 +83,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         print("tensorflow-plugins", version("tensorflow-plugins"))
         parser.exit()
     if argv and not chosen and not argv[0].startswith("-"):
-        from tensorflow_plugins_loader.files import suggestion
+        from tensorflow_plugins_loader.support.files import suggestion
 
         parser.error(f'there is no command "{argv[0]}". {suggestion(argv[0], COMMANDS)}')
     return parser.parse_args(argv or ["--help"])

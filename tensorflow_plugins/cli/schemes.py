@@ -2,7 +2,7 @@
 
 import argparse
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.versions import Scheme
 
 _SCHEMES = {

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from tensorflow_plugins_loader.causes import report_or_disable
 from tensorflow_plugins_loader.discovery import discover
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import file_digest
-from tensorflow_plugins_loader.flavours import (
+from tensorflow_plugins_loader.loading.causes import report_or_disable
+from tensorflow_plugins_loader.plugin import Outcome, Plugin
+from tensorflow_plugins_loader.runtime.flavours import (
     TensorFlow,
     find_tensorflow,
     installed_tensorflows,
     tensorflow_folder,
 )
-from tensorflow_plugins_loader.plugin import Outcome, Plugin
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import file_digest
 from tensorflow_plugins_release.progress import Progress, silent
 
 from .culprits import find_culprits

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from tensorflow_plugins_loader import is_installed, is_turned_off
-from tensorflow_plugins_loader.flavours import TensorFlow
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 
 Hook = Literal["active", "turned off", "not started"]
 

@@ -43,7 +43,7 @@ def probe(without: Iterable[str], timeout: float) -> Survived | Died:
 
 def _use_tensorflow(running: Path) -> Survived:
     from tensorflow_plugins_loader.api import load
-    from tensorflow_plugins_loader.variables import log
+    from tensorflow_plugins_loader.planning.variables import log
 
     def note(record: logging.LogRecord) -> bool:
         if hasattr(record, "plugin"):

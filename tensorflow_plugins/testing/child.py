@@ -14,8 +14,9 @@ from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 from tensorflow_plugins import Error, Plugin, PluginError, discover, load, require
-from tensorflow_plugins_loader.names import is_library, library_name, normalize
-from tensorflow_plugins_loader.order import prerequisites
+from tensorflow_plugins_loader.planning.order import prerequisites
+from tensorflow_plugins_loader.runtime.names import is_library, library_name
+from tensorflow_plugins_loader.support.names import normalize
 
 
 @dataclass(frozen=True)

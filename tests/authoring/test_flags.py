@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tensorflow_plugins.flags import build_flags
-from tensorflow_plugins_loader.errors import Error
+from tensorflow_plugins_loader.support.errors import Error
 from tests.support.paths import SOURCE_ROOTS
 from tests.support.processes import run
 

@@ -12,9 +12,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tensorflow_plugins.scaffold import TEMPLATES, Names, new_project
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_toml
 from tensorflow_plugins_loader.manifest import parse_manifest
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_toml
 from tests.support.paths import ROOT
 from tests.support.processes import run, tfplug
 

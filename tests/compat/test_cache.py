@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tensorflow_plugins_loader.errors import Error
+from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_release.compat import cache as entries
 from tensorflow_plugins_release.compat import compat
 from tests.compat.standins import FRAMEWORK, LACKING, PLUGIN, plugin_wheel, tensorflow_wheel

@@ -4,8 +4,8 @@ import tempfile
 
 import pytest
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.flavours import TensorFlow
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow
+from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.compat import compat, flavours
 from tensorflow_plugins_release.index import IndexOptions
 from tests.compat.standins import FRAMEWORK, LACKING, PLUGIN, plugin_wheel, tensorflow_wheel

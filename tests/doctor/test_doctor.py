@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tensorflow_plugins.doctor.installation import overwritten
-from tensorflow_plugins_loader.flavours import TensorFlow
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tests.loader.support import drop, install, install_package, is_running
 from tests.support.environments import Environment, Installation
 from tests.support.templates import template_wheel

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tensorflow_plugins_loader.flavours import (
+from tensorflow_plugins_loader.runtime.flavours import (
     TensorFlow,
     find_tensorflow,
     in_range,

@@ -6,7 +6,9 @@ from tests.loader.support import write
 
 BODY = """
 from importlib.machinery import ModuleSpec
-from tensorflow_plugins_loader.initializers import run_initializer, unfinished_import, when_imported
+from tensorflow_plugins_loader.loading.initializers import (
+    run_initializer, unfinished_import, when_imported
+)
 
 events = []
 for _ in range(2):

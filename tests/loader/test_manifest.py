@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorflow_plugins_loader.errors import InputError
 from tensorflow_plugins_loader.manifest import Manifest, parse_manifest
+from tensorflow_plugins_loader.support.errors import InputError
 
 FULL = b"""
 libraries = ["libacme.so", 'lib\\libmore.so']

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tensorflow_plugins_loader.plan import make_plan
+from tensorflow_plugins_loader.planning.plan import make_plan
+from tensorflow_plugins_loader.planning.variables import DEFAULT_TRIAL_TIMEOUT, Settings
 from tensorflow_plugins_loader.plugin import Plugin
-from tensorflow_plugins_loader.variables import DEFAULT_TRIAL_TIMEOUT, Settings
 
 
 def plugin(name, *libraries, distribution=None, **fields):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.locks import LockOptions
 from tensorflow_plugins_release.locks.inputs import read_inputs
 from tensorflow_plugins_release.locks.lines import Line

@@ -4,7 +4,7 @@ import sys
 
 from packaging.pylock import Pylock
 
-from tensorflow_plugins_loader.files import read_toml
+from tensorflow_plugins_loader.support.files import read_toml
 from tests.lock.conftest import PASSWORD, indexes
 from tests.support.index import sha256
 from tests.support.processes import uv

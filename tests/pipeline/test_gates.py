@@ -3,7 +3,7 @@
 import pytest
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import StepError, release
 from tensorflow_plugins_release.pipeline.checkout import Checkout
 from tensorflow_plugins_release.pipeline.gates import check_tags

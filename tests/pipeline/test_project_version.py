@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from tensorflow_plugins.cli import main
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.project_version import bump_version, read_version, set_version
 from tensorflow_plugins_release.project_version.operations import bumped
 from tensorflow_plugins_release.versions import Scheme

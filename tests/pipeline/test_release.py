@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import Manifest, StepError, release
 from tensorflow_plugins_release.pipeline.contents import top_level_modules
 from tensorflow_plugins_release.versions import Scheme
@@ -203,7 +203,7 @@ def test_the_build_environment_comes_from_the_lock(tmp_path):
 
 def test_no_installer_is_ever_asked_for_the_toolkits_name(tmp_path, monkeypatch):
     backend = """
-import pathlib, shutil, tensorflow_plugins_loader.errors
+import pathlib, shutil, tensorflow_plugins_loader.support.errors
 def build_wheel(folder, *_, **__):
     return pathlib.Path(shutil.copy(next(pathlib.Path().glob("*.whl")), folder)).name
 """

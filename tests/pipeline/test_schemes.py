@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from tensorflow_plugins.cli.schemes import add_scheme_options, required_scheme
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.versions import Scheme, c_spelling, parse_version
 
 versions = st.from_regex(

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import (
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import (
     MAX_TEXT_BYTES,
     read_toml,
     replacing,
@@ -38,7 +38,7 @@ def test_an_interrupted_write_leaves_nothing(tmp_path):
 def test_a_signal_between_two_renames_waits_for_the_last(tmp_path):
     program = """
 import os, pathlib, signal
-from tensorflow_plugins_loader.files import write_all
+from tensorflow_plugins_loader.support.files import write_all
 rename = pathlib.Path.replace
 pathlib.Path.replace = lambda *paths: (rename(*paths), os.kill(os.getpid(), signal.SIGTERM))
 write_all({pathlib.Path("one"): b"", pathlib.Path("two"): b""})

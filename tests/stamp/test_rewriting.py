@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from installer.sources import WheelFile
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.stamp import stamp
 from tensorflow_plugins_release.versions import Scheme
 from tensorflow_plugins_release.wheels.archive import open_archive

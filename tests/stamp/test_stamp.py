@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.stamp import MemberChange, sources, stamp
 from tensorflow_plugins_release.versions import Scheme
 from tests.stamp.archives import NIGHTLY, contents, patch, repack, stamped

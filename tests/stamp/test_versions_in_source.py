@@ -5,11 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_release.source_versions.literals import (
+    declared_version,
+    find_literals,
+    set_version,
+)
+from tensorflow_plugins_release.source_versions.version_files import (
+    imported_version_files,
+    version_files,
+)
 from tensorflow_plugins_release.stamp.plan import Move
 from tensorflow_plugins_release.stamp.sources import restamp_file
-from tensorflow_plugins_release.wheels.literals import declared_version, find_literals, set_version
-from tensorflow_plugins_release.wheels.version_files import imported_version_files, version_files
 
 DEV = "1.3.0.dev7"
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.verify import VerifyOptions, verify
 from tensorflow_plugins_release.verify.rule import printable
 from tests.stamp.archives import contents

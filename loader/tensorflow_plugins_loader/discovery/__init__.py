@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..order import in_load_order
+from ..planning.order import in_load_order
 from ..plugin import Plugin
 from .copies import without_stray_copies
 from .folders import folder_plugins, variable_plugins

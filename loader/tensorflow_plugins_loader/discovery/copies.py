@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..files import file_digest
 from ..plugin import Plugin
+from ..support.files import file_digest
 
 
 def identities(plugins: Iterable[Plugin]) -> dict[Path, Hashable]:

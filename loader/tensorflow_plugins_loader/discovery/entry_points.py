@@ -9,10 +9,11 @@ from dataclasses import replace
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from ..errors import InputError
-from ..files import read_small
-from ..names import ENTRY_POINT_GROUP, MANIFEST_FILE, normalize
 from ..plugin import Plugin
+from ..runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE
+from ..support.errors import InputError
+from ..support.files import read_small
+from ..support.names import normalize
 from .metadata import Distribution
 from .sites import Site, ZipSite
 

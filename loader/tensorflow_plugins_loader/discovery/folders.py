@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..names import DEVICE_VARIABLE, PLUGIN_FOLDER, is_library, library_name
 from ..plugin import Plugin, Source
+from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER, is_library, library_name
 from .sites import Site
 
 _FOLDER = PLUGIN_FOLDER.encode()

@@ -11,7 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..names import ENTRY_POINT_GROUP, normalize
+from ..runtime.names import ENTRY_POINT_GROUP
+from ..support.names import normalize
 
 if TYPE_CHECKING:
     import zipfile

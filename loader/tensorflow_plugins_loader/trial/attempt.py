@@ -13,7 +13,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from ..internals import UnknownTensorFlowError
+from ..runtime.internals import UnknownTensorFlowError
 from .process import Child
 from .verdicts import MARK, Attempt, Candidate, Fault, Pass
 

@@ -9,7 +9,7 @@ from ctypes import POINTER, Structure, byref, c_char_p, c_int32, c_size_t, c_voi
 from pathlib import Path
 from typing import Any
 
-from ..internals import UnknownTensorFlowError
+from ..runtime.internals import UnknownTensorFlowError
 
 
 class _Buffer(Structure):

@@ -14,10 +14,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NoReturn
 
-from ..exports import Wiring, is_open
-from ..internals import BareRuntime, UnknownTensorFlowError
-from ..names import KINDS
 from ..plugin import Registered
+from ..runtime.exports import Wiring, is_open
+from ..runtime.internals import BareRuntime, UnknownTensorFlowError
+from ..runtime.names import KINDS
 from .c_api import CApi, first_string
 from .verdicts import MARK, Candidate, Pass, Stage
 

@@ -13,10 +13,10 @@ from hashlib import sha256
 from itertools import takewhile
 from pathlib import Path
 
-from ..cache import keep_newest
-from ..errors import Error
-from ..files import read_small, write_all
-from ..flavours import tensorflow_in
+from ..runtime.flavours import tensorflow_in
+from ..support.cache import keep_newest
+from ..support.errors import Error
+from ..support.files import read_small, write_all
 from .verdicts import Pass
 
 FORMAT = 1

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from ..cache import cache_folder
-from ..errors import Error
-from ..files import file_digest
+from ..support.cache import cache_folder
+from ..support.errors import Error
+from ..support.files import file_digest
 from .attempt import attempt
 from .judge import judge
 from .memory import Memory, conditions

@@ -6,7 +6,7 @@ import os
 import struct
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 from ..wheels.archive import Archive, Member
 from .elf import read_elf

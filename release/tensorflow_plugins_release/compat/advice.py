@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tensorflow_plugins_loader.flavours import in_range
-from tensorflow_plugins_loader.names import INIT_SYMBOLS, MANIFEST_FILE
+from tensorflow_plugins_loader.runtime.flavours import in_range
+from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS, MANIFEST_FILE
 
 from .distribution import applicable
 from .images import Finder, Image

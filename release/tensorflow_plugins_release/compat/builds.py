@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.support.errors import InputError
 
 from ..binaries.names import file_name, is_library_name
 from ..binaries.reader import read_member

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_128
 
-from tensorflow_plugins_loader.cache import cache_folder, keep_newest
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import write_all
+from tensorflow_plugins_loader.support.cache import cache_folder, keep_newest
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import write_all
 
 from ..binaries.library import Exports, Import, Library, Needed
 from .images import Image

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 from ..index import IndexClient, IndexFile
 from ..index.options import local_path

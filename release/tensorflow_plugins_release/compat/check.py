@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tensorflow_plugins_loader.flavours import FLAVOURS
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..progress import Progress, silent
 from ..wheels.names import wheel_paths

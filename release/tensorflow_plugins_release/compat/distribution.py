@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.flavours import FLAVOURS
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..wheels.archive import Archive
 from ..wheels.metadata import header_values

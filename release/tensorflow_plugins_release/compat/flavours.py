@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tensorflow_plugins_loader.flavours import installed_tensorflows
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.runtime.flavours import installed_tensorflows
+from tensorflow_plugins_loader.support.names import normalize
 
 from .distribution import applicable
 from .platforms import Platform

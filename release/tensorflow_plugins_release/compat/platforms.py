@@ -6,8 +6,8 @@ import re
 import sys
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import suggestion
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import suggestion
 
 from ..binaries.library import Library
 

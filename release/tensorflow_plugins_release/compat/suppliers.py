@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from tensorflow_plugins_loader.names import INIT_SYMBOLS
+from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
 
 from ..binaries.library import Library
 from ..binaries.names import is_tensorflow_library

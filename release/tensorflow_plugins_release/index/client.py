@@ -13,7 +13,7 @@ from threading import Lock
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tensorflow_plugins_loader.files import replacing
+from tensorflow_plugins_loader.support.files import replacing
 
 from ..progress import Progress, silent
 from .credentials import redact

@@ -5,7 +5,7 @@ import re
 import subprocess
 from functools import cache
 
-from tensorflow_plugins_loader.errors import Error
+from tensorflow_plugins_loader.support.errors import Error
 
 from .options import IndexOptions, as_url
 

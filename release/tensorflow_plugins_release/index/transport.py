@@ -8,7 +8,7 @@ from threading import Lock
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
-from tensorflow_plugins_loader.errors import Error
+from tensorflow_plugins_loader.support.errors import Error
 
 from .credentials import redact, split_credentials
 from .options import IndexOptions, local_path

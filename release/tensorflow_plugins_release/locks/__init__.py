@@ -5,7 +5,7 @@ The names are imported on first use, so that a check never pays for the index cl
 
 from typing import TYPE_CHECKING
 
-from tensorflow_plugins_loader.lazy import export
+from tensorflow_plugins_loader.support.lazy import export
 
 if TYPE_CHECKING:
     from .checking import check_locks, existing_locks

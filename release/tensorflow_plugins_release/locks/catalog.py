@@ -9,7 +9,7 @@ from functools import cache
 from packaging.tags import compatible_tags, cpython_tags
 from packaging.version import Version
 
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..index import IndexClient, IndexFile
 from ..progress import Progress

@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_small
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_small
 
 _COMMENT = re.compile(r"#(?<!\S#)")
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import suggestion, write_all
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import suggestion, write_all
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..extra import require_extra
 from ..progress import Progress, silent

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.names import normalize
 
 from .lines import Line, logical_lines, one_line, split_options
 from .requirements import parse_requirement, spell

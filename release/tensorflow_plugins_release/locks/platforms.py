@@ -6,7 +6,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 _SYSTEM = r"(?P<linux>linux)|(?P<macos>macos|darwin|osx)|(?P<windows>(?<![a-z])win)"
 _MACHINE = (

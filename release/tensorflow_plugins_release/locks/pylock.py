@@ -8,8 +8,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_toml
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_toml
 
 from .lockfile import Lockfile
 from .options import shown

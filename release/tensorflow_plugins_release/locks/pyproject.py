@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_toml, suggestion
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_toml, suggestion
+from tensorflow_plugins_loader.support.names import normalize
 
 from .lines import Line
 from .options import LockOptions, shown

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ..extra import require_extra
 from .catalog import Catalog

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ..index import IndexClient, IndexFile, IndexOptions, pip_options, redact
 from ..index.credentials import split_credentials

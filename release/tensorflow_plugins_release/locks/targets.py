@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_toml
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_toml
 
 from .options import LockOptions, python_name, shown
 from .platforms import Platform, parse_platform, running_platform

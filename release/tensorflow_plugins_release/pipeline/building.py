@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from .distributions import Distribution
 from .environments import Installer

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import Error
-from tensorflow_plugins_loader.files import file_digest
+from tensorflow_plugins_loader.support.errors import Error
+from tensorflow_plugins_loader.support.files import file_digest
 
 # Set by git for its hooks, these would point every command here at the hook's repository.
 GIT_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import file_digest, read_small, replacing
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import file_digest, read_small, replacing
 
 from .checkout import IGNORE_ALL
 from .distributions import Distribution

@@ -10,8 +10,8 @@ from pathlib import Path
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import file_digest
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import file_digest
 
 from .manifest import CHECKSUMS, MANIFEST_ENDING
 from .pythons import Python

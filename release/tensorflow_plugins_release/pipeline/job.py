@@ -10,8 +10,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import file_digest
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import file_digest
 
 from ..locks import LockOptions, check_locks, existing_locks
 from ..project_version.operations import NoVersionError, read_version

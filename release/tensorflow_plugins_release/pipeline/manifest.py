@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_small
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_small
 
 from ..wheels.names import escaped
 

@@ -23,7 +23,7 @@ def check_plugins(distributions: list[str]) -> None:
     """A plain import, as a user's would be, and then the loader's word on each plugin."""
     tensorflow = import_module("tensorflow")
     loader = import_module("tensorflow_plugins_loader.api")
-    names = import_module("tensorflow_plugins_loader.names")
+    names = import_module("tensorflow_plugins_loader.runtime.names")
     for distribution in distributions:
         own = [
             o

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import Error
+from tensorflow_plugins_loader.support.errors import Error
 
 from ..stamp.plan import make_plan
 from ..versions import Scheme

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote, urlsplit
 
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ..index import IndexClient, IndexOptions, UnavailableError, redact
 from .distributions import Distribution

@@ -14,7 +14,7 @@ from pathlib import Path
 import packaging
 from packaging.tags import sys_tags
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 from ..index import IndexOptions, uv_environment
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..extra import require_extra
 from ..index import pip_options, redact

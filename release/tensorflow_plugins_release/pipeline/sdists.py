@@ -7,7 +7,7 @@ import tarfile
 import zlib
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 8 << 30

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tensorflow_plugins_loader.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
 
 from .contents import Contents
 from .distributions import Distribution

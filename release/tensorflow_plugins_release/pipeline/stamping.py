@@ -12,9 +12,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_small
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_small
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..project_version.operations import restate_version
 from ..project_version.sources import read_pyproject

@@ -8,7 +8,7 @@ from functools import cached_property
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import Error
+from tensorflow_plugins_loader.support.errors import Error
 
 from ..index import IndexOptions
 from ..verify import VerifyOptions, verify

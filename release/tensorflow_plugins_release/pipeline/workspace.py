@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tensorflow_plugins_loader.cache import cache_folder
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.cache import cache_folder
+from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ..index import redact
 from ..progress import Progress

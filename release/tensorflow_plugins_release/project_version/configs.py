@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tensorflow_plugins_loader.files import parse_toml
+from tensorflow_plugins_loader.support.files import parse_toml
 
-from ..wheels.source import Edit, apply_edits
+from ..source_versions.python_text import Edit, apply_edits
 from .places import Spot
 
 

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
+from ..source_versions.python_text import Source
 from ..versions import try_version
-from ..wheels.source import Source
 from .places import PARTS, WHOLE, Spot
 
 MAX_CONSTANTS = 1000

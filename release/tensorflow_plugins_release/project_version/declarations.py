@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import parse_toml
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import parse_toml
 
+from ..source_versions.literals import declared_version, find_literals, set_version
+from ..source_versions.python_text import Edit, apply_edits
+from ..source_versions.version_files import is_version_name
 from ..versions import try_version
-from ..wheels.literals import declared_version, find_literals, set_version
-from ..wheels.source import Edit, apply_edits
-from ..wheels.version_files import is_version_name
 from .configs import setup_cfg_value, toml_string
 from .constants import as_used, assignments, c_defines, candidates, families, setup_argument
 from .places import WHOLE, Place, Spot, stated_version

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import read_small, suggestion, write_all
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import read_small, suggestion, write_all
 
 from ..versions import Scheme, c_spelling, c_suffix
 from .declarations import Declaration

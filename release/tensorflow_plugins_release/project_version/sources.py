@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_small, read_toml, suggestion
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_small, read_toml, suggestion
 
 from ..settings import find_project, read_section
 from ..wheels.names import escaped

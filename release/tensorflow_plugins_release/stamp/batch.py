@@ -9,8 +9,8 @@ from typing import Literal
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..progress import Progress, silent
 from ..versions import Scheme, parse_version

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 
 from packaging.version import Version
 
-from ..wheels.source import Edit, Source, names_in
+from ..source_versions.python_text import Edit, Source, names_in
 
 
 def compiled_check_edits(data: bytes, binaries: Collection[str], built: Version) -> list[Edit]:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 
 from packaging.version import Version
 
-from ..wheels.source import Edit, Source, names_in, string_value
+from ..source_versions.python_text import Edit, Source, names_in, string_value
 
 _RESULTS = frozenset(["__version__", "version", "VERSION", "full_version"])
 _GUARDS = frozenset(["isdigit", "isdecimal", "isnumeric"])

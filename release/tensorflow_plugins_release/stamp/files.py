@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
-from ..wheels.literals import Restated, restate, states
+from ..source_versions.literals import Restated, restate, states
+from ..source_versions.python_text import Edit
+from ..source_versions.version_files import is_version_name
 from ..wheels.names import installed_path
-from ..wheels.source import Edit
-from ..wheels.version_files import is_version_name
 from .computed import derived_version_edits, numeric_read_edits
 from .plan import Move
 

@@ -6,9 +6,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.names import normalize
 
-from ..wheels.source import Edit, Source, string_value
+from ..source_versions.python_text import Edit, Source, string_value
 
 # The library may come by way of a compatibility module: `from ._importlib import metadata`.
 _LOOKUP = re.compile(

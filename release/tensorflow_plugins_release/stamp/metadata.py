@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..wheels.metadata import edit_headers
 from ..wheels.names import PROJECT_NAME

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import Error, InputError
-from tensorflow_plugins_loader.files import replacing
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import replacing
 
 
 def check_outputs(outputs: Mapping[Path, Path]) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import read_toml
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_toml
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..settings import Section, read_section
 from ..versions import Scheme

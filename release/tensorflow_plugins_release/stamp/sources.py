@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
-from ..wheels.literals import declared_version, states
+from ..source_versions.literals import declared_version, states
+from ..source_versions.python_text import Edit, apply_edits
+from ..source_versions.version_files import imported_version_files, version_files
 from ..wheels.names import installed_path
-from ..wheels.source import Edit, apply_edits
-from ..wheels.version_files import imported_version_files, version_files
 from .files import file_edits, reading
 from .plan import Move, Plan
 

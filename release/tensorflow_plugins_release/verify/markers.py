@@ -6,7 +6,7 @@ import re
 
 from packaging.requirements import Requirement
 
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.names import normalize
 
 # `packaging` prints every marker in this one spelling.
 _EXTRA = r'extra == "([^"]*)"'

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import suggestion
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import suggestion
 
 from ..settings import read_section
 

@@ -11,8 +11,8 @@ from functools import cache, cached_property, partial
 from types import ModuleType
 from typing import BinaryIO
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import MAX_TEXT_BYTES
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES
 
 from .directory import ReadAt, locate_directory, read_members
 from .zipformat import (

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
 # `packaging.utils` knows this too, but it imports the tag machinery, which takes longer than
 # stamping a small wheel does, and it does not keep the tags as they were written.

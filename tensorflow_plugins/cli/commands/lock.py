@@ -7,7 +7,7 @@ import os
 import sys
 from collections import Counter
 
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release import locks
 from tensorflow_plugins_release.locks.options import RESOLVERS, LockOptions, shown
 

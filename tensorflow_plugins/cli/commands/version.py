@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from tensorflow_plugins_loader.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.project_version import (
     ProjectVersion,
     VersionChange,

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tensorflow_plugins.testing.checks import Inputs, Op
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 from .rules import as_tensors, broken, expect_close, find_op
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tensorflow_plugins
 from tensorflow_plugins.testing.checks import Inputs, Op
-from tensorflow_plugins_loader.errors import InputError
+from tensorflow_plugins_loader.support.errors import InputError
 
 
 def broken(label: str, rule: Callable[..., None], *arguments: Any) -> Iterator[str]:

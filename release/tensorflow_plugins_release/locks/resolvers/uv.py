@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 from uv import find_uv_bin
 
-from tensorflow_plugins_loader.errors import Error
+from tensorflow_plugins_loader.support.errors import Error
 
 from ...index import IndexClient, uv_environment
 from ..inputs import Inputs

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.files import suggestion
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import suggestion
 
 from ..options import VerifyOptions
 from ..rule import Rule, Subject

@@ -7,7 +7,7 @@ import re
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.names import normalize
 
 from ...wheels.names import PROJECT_NAME
 from ..markers import extras_in

@@ -8,12 +8,12 @@ from contextlib import suppress
 from packaging.tags import Tag
 from packaging.version import Version
 
-from tensorflow_plugins_loader.errors import InputError
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
-from ...wheels.literals import declared_version
+from ...source_versions.literals import declared_version
+from ...source_versions.version_files import version_files
 from ...wheels.names import escaped, installed_path
-from ...wheels.version_files import version_files
 from ..platforms import machines
 from ..rule import Fault, Faults, error, listed, warning
 from ..wheel import Wheel, version_or_none

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from packaging.requirements import Requirement
 
-from tensorflow_plugins_loader.names import normalize
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..markers import depends_on_environment, extras_in
 from ..rule import Fault, Faults, error, listed, warning

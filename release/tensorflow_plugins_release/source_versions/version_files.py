@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 
-from .names import escaped, installed_path
+from ..wheels.names import escaped, installed_path
 
 _VERSION_MODULES = frozenset(
     [

@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from ..planning.variables import Settings, log
+from ..plugin import Outcome
+from ..runtime.internals import Runtime, StockScan, UnknownTensorFlowError
+from ..support.errors import PluginError
 from .batch import Batch, prepare
-from .errors import PluginError
-from .internals import Runtime, StockScan, UnknownTensorFlowError
 from .ledger import Ledger
-from .plugin import Outcome
-from .variables import Settings, log
 
 
 class Session:

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from ..planning.plan import after_fault, range_fault
+from ..planning.variables import log
+from ..plugin import Outcome, Plugin
+from ..runtime.exports import Wiring
+from ..runtime.internals import Runtime
+from ..support.errors import PluginError
 from .batch import Batch
-from .errors import PluginError
-from .exports import Wiring
 from .initializers import run_initializer, unfinished_import, when_imported
-from .internals import Runtime
-from .plan import after_fault, range_fault
-from .plugin import Outcome, Plugin
-from .variables import log
 
 
 class Ledger:

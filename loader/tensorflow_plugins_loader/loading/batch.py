@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .discovery import declared
-from .discovery.copies import identities, without_stray_copies
-from .exports import is_open
-from .flavours import tensorflow_in
-from .names import DEVICE_VARIABLE, PLUGIN_FOLDER
-from .plan import Plan, make_plan
-from .plugin import Outcome, Plugin
-from .variables import Settings
+from ..discovery import declared
+from ..discovery.copies import identities, without_stray_copies
+from ..planning.plan import Plan, make_plan
+from ..planning.variables import Settings
+from ..plugin import Outcome, Plugin
+from ..runtime.exports import is_open
+from ..runtime.flavours import tensorflow_in
+from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
 
 if TYPE_CHECKING:
     from .libraries import Libraries

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .plugin import Plugin
+from ..plugin import Plugin
 
 
 def prerequisites(plugins: Sequence[Plugin]) -> dict[str, frozenset[str]]:

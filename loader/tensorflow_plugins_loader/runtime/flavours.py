@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from .names import normalize
+from ..support.names import normalize
 
 FLAVOURS = frozenset(
     {

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from . import OFF
-from .names import normalize
-from .plugin import Plugin
+from .. import OFF
+from ..plugin import Plugin
+from ..support.names import normalize
 
 DEFAULT_TRIAL_TIMEOUT = 30.0
 

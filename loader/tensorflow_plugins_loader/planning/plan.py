@@ -7,9 +7,9 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .flavours import in_range
+from ..plugin import Outcome, Plugin
+from ..runtime.flavours import in_range
 from .order import in_load_order, prerequisites
-from .plugin import Outcome, Plugin
 from .variables import Settings
 
 

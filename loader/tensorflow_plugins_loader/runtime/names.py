@@ -4,6 +4,8 @@ import re
 import sys
 from typing import Final
 
+from ..support.names import normalize
+
 ENTRY_POINT_GROUP = "tensorflow_plugins"
 PLUGIN_FOLDER = "tensorflow-plugins"
 MANIFEST_FILE = "plugin.toml"
@@ -21,11 +23,6 @@ INIT_SYMBOLS = {
 KINDS = ("device", "kernels", "ops", "filesystem", "optimizer", "profiler", "python")
 
 _SUFFIX = {"darwin": r"\.dylib$", "win32": r"\.dll$"}.get(sys.platform, r"\.so($|\.\d)")
-
-
-def normalize(name: str) -> str:
-    """A name as PEP 503 spells it. Importing `packaging.utils` for this would slow every import."""
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def is_library(file_name: str) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from .source import Assignment, Edit, Source, apply_edits, string_value
+from .python_text import Assignment, Edit, Source, apply_edits, string_value
 from .version_files import is_version_name
 from .version_tuples import PART_NAMES, part_edits, tuple_edits
 

@@ -7,9 +7,9 @@ import re
 import signal
 from collections.abc import Mapping
 
-from .plugin import Plugin
-from .symbols import demangle
-from .trial.verdicts import Conflict, Fault
+from ..plugin import Plugin
+from ..runtime.symbols import demangle
+from ..trial.verdicts import Conflict, Fault
 
 _REINSTALL = "Reinstall or remove it."
 _MAX_QUOTE = 300

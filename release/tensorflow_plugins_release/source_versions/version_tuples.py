@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from packaging.version import Version
 
-from .source import Edit, Source
+from .python_text import Edit, Source
 
 PART_NAMES = {"major": 0, "minor": 1, "patch": 2, "micro": 2}
 

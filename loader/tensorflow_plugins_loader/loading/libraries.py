@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from ..planning.order import prerequisites
+from ..plugin import Plugin, Registered
+from ..runtime.exports import PLUGGABLE_KINDS, Wiring, is_open
+from ..runtime.internals import Runtime
+from ..support.errors import PluginError
+from ..trial.runner import Trial
+from ..trial.verdicts import Candidate, Conflict, Fault, Pass, Stage
 from .causes import explain, explain_conflict
-from .errors import PluginError
-from .exports import PLUGGABLE_KINDS, Wiring, is_open
-from .internals import Runtime
-from .order import prerequisites
-from .plugin import Plugin, Registered
-from .trial.runner import Trial
-from .trial.verdicts import Candidate, Conflict, Fault, Pass, Stage
 
 _TOO_LATE = (
     "TensorFlow's runtime had already started, so its device would be listed but never used. "

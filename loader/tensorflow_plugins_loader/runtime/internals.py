@@ -15,8 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from . import Interceptor
-from .errors import Error
+from .. import Interceptor
+from ..support.errors import Error
 from .names import DEVICE_VARIABLE, PLUGIN_FOLDER
 
 _LOADING = "tensorflow.python.framework.load_library"

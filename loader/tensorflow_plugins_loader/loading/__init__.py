@@ -1,0 +1,1 @@
+"""Loading the plugins into this process, and recording the outcome of each."""

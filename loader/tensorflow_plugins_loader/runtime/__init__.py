@@ -1,0 +1,1 @@
+"""All that we know of TensorFlow: its private names, flavours, libraries and symbols."""

@@ -1,0 +1,1 @@
+"""Helpers that the whole toolkit shares: errors, files, the cache folder, processes, safe text."""

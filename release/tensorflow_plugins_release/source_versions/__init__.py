@@ -1,0 +1,1 @@
+"""Finding and editing a version in source files."""
