@@ -15,7 +15,7 @@ from typing import Any
 
 from tensorflow_plugins import Error, Plugin, PluginError, discover, load, require
 from tensorflow_plugins_loader.planning.order import prerequisites
-from tensorflow_plugins_loader.runtime.names import is_library, library_name
+from tensorflow_plugins_loader.runtime.library_names import is_scanned, plugin_name_of
 from tensorflow_plugins_loader.support.names import normalize
 
 
@@ -55,7 +55,7 @@ def plugin_name(plugin: str) -> str:
     if not _is_path(plugin):
         return normalize(plugin)
     owners = (found.name for found in discover() if _holds(found, plugin))
-    return next(owners, library_name(os.path.basename(plugin)))
+    return next(owners, plugin_name_of(os.path.basename(plugin)))
 
 
 def _load_alone(plugin: str) -> None:
@@ -75,7 +75,7 @@ def _load_alone(plugin: str) -> None:
 
 
 def _is_path(plugin: str) -> bool:
-    return os.sep in plugin or is_library(plugin)
+    return os.sep in plugin or is_scanned(plugin)
 
 
 def _holds(plugin: Plugin, library: str) -> bool:

@@ -7,8 +7,8 @@ from packaging.requirements import Requirement
 
 from tensorflow_plugins_release.locks.environments import evaluate, where
 from tensorflow_plugins_release.locks.narrowing import narrow
-from tensorflow_plugins_release.locks.platforms import parse_platform
 from tensorflow_plugins_release.locks.targets import Target
+from tensorflow_plugins_release.platforms import parse_platform
 from tests.support.index import sha256
 from tests.support.processes import uv
 

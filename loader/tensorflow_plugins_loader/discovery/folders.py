@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..plugin import Plugin, Source
-from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER, is_library, library_name
+from ..runtime.library_names import is_scanned, plugin_name_of
+from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
 from .sites import Site
 
 _FOLDER = PLUGIN_FOLDER.encode()
@@ -27,7 +28,7 @@ def folder_plugins(site: Site) -> list[Plugin]:
         return [Plugin(PLUGIN_FOLDER, "folder", site.path, problem=problem)]
     owners = _owners(site, libraries)
     plugins = [
-        Plugin(library_name(library.name), "folder", site.path, libraries=(library,))
+        Plugin(plugin_name_of(library.name), "folder", site.path, libraries=(library,))
         for library in libraries
         if library not in owners and site.is_site_folder
     ]
@@ -54,14 +55,14 @@ def _named_by(variable: Source, entry: str) -> Iterator[Plugin]:
         libraries = _libraries_in(path) if os.path.isdir(path) else [path]
     except OSError as error:
         problem = f"{variable} names {path}, which cannot be read ({error.strerror}). Correct it."
-        yield Plugin(library_name(path.name), variable, path, problem=problem)
+        yield Plugin(plugin_name_of(path.name), variable, path, problem=problem)
         return
     for library in libraries:
-        yield Plugin(library_name(library.name), variable, path, libraries=(library,))
+        yield Plugin(plugin_name_of(library.name), variable, path, libraries=(library,))
 
 
 def _libraries_in(folder: Path) -> list[Path]:
-    return [folder / name for name in sorted(os.listdir(folder)) if is_library(name)]
+    return [folder / name for name in sorted(os.listdir(folder)) if is_scanned(name)]
 
 
 def _owners(site: Site, libraries: Sequence[Path]) -> dict[Path, str]:
@@ -84,7 +85,7 @@ def _owners(site: Site, libraries: Sequence[Path]) -> dict[Path, str]:
 
 def _likely_owners_first(site: Site, libraries: Sequence[Path]) -> list[str]:
     """RECORD files are large, and the search ends when every library has its owner."""
-    words = {library_name(library.name).partition("-")[0] for library in libraries}
+    words = {plugin_name_of(library.name).partition("-")[0] for library in libraries}
     likely = re.compile("|".join([*map(re.escape, words), "_tensorflow", "tensorflow_[a-z]"]))
     return sorted(site.distributions, key=lambda info: (not likely.search(info), info))
 

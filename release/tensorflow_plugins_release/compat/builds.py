@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..binaries.names import file_name, is_library_name
 from ..binaries.reader import read_member
 from ..progress import Progress
 from ..wheels.archive import Archive, Member, open_archive

@@ -10,9 +10,10 @@ from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..requirements import PROJECT_NAME
 from ..wheels.archive import Archive
 from ..wheels.metadata import header_values
-from ..wheels.names import PROJECT_NAME, top_folders
+from ..wheels.names import top_folders
 from .platforms import Platform
 
 if TYPE_CHECKING:

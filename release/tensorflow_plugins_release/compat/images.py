@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from tensorflow_plugins_loader.runtime.library_names import file_name
+
 from ..binaries.library import Library, Needed
-from ..binaries.names import file_name
 from .platforms import Platform
 
 _ORIGIN = re.compile(r"(\$ORIGIN|\$\{ORIGIN\}|@loader_path)(?=/|$)")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
+from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
+
 from ..binaries.library import Import
-from ..binaries.names import is_tensorflow_library
 from .images import Finder, Image
 from .report import LinkProblem
 from .suppliers import expected_from_tensorflow, is_entry_point, is_runtime_library, uses_tensorflow

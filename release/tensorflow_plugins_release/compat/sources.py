@@ -9,12 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..binaries.names import is_library_name
 from ..extra import require_extra
 from ..progress import Progress
-from ..wheels.names import PROJECT_NAME, wheel_paths
+from ..requirements import PROJECT_NAME
+from ..wheels.names import wheel_paths
 from .builds import Build, known_build, read_build
 from .distribution import Distribution, applicable
 from .platforms import Platform, wheel_platforms, wheel_python

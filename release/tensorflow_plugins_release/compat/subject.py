@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tensorflow_plugins_loader.runtime.library_names import is_library_name, is_tensorflow_library
 from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..binaries.names import is_library_name, is_tensorflow_library
 from ..binaries.reader import read_file, read_member
 from ..progress import Progress
 from ..wheels.archive import Archive, Member, open_archive

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
 from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
 
 from ..binaries.library import Library
-from ..binaries.names import is_tensorflow_library
 
 _C_API = ("TF_", "TFE_", "TFNPD_")
 _OWN_NAMESPACES = frozenset({"stream_executor", "tensorflow", "tflite", "tfrt", "tsl", "xla"})

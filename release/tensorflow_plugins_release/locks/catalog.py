@@ -12,10 +12,10 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..index import IndexClient, IndexFile
+from ..platforms import Platform
 from ..progress import Progress
 from .inputs import Inputs
 from .pins import Pin
-from .platforms import Platform
 from .requirements import url_filename
 from .targets import LAST_PATCH, Target
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .platforms import Platform
+from ..platforms import Platform
 from .targets import LAST_PATCH, Target
 
 if TYPE_CHECKING:

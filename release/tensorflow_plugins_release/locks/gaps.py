@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from ..platforms import Platform
 from .catalog import Catalog
 from .environments import where
 from .pins import Pin
-from .platforms import Platform
 from .resolvers.job import Limit
 from .targets import Target, all_of
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 
+from ..platforms import parse_platform
 from .lines import one_line, read_text
 from .options import LockOptions, python_name, shown
 from .pins import Pin, parse_pins, render_pins
-from .platforms import parse_platform
 from .targets import Target, python_range, running_target
 
 

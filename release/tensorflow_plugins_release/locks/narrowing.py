@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from functools import cache
 
+from ..platforms import Platform
 from .environments import USUAL_PLATFORMS, evaluate
-from .platforms import Platform
 from .targets import LAST_PATCH, Target, all_of
 
 

@@ -12,8 +12,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_toml
 
+from ..platforms import Platform, parse_platform, running_platform
 from .options import LockOptions, python_name, shown
-from .platforms import Platform, parse_platform, running_platform
 
 DEFAULT_PYTHONS = ">=3.10"
 MINORS = range(7, 31)

@@ -18,6 +18,7 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..project_version.operations import restate_version
 from ..project_version.sources import read_pyproject
+from ..requirements import PROJECT_NAME
 from ..stamp import Stamped, stamp
 from ..stamp.metadata import restamp_metadata
 from ..stamp.plan import Move, Plan, make_plan
@@ -25,7 +26,7 @@ from ..stamp.sources import restamp_file
 from ..versions import try_version
 from ..wheels.archive import open_archive
 from ..wheels.metadata import header_values
-from ..wheels.names import PROJECT_NAME, escaped
+from ..wheels.names import escaped
 from . import sdists
 from .build_config import egg_infos, is_static, restamp_config
 from .building import BackendError

@@ -6,8 +6,8 @@ import re
 
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..requirements import PROJECT_NAME
 from ..wheels.metadata import edit_headers
-from ..wheels.names import PROJECT_NAME
 from .plan import Move, Plan
 
 # Name, extras, specifier, and the rest: a closing parenthesis, a marker or a URL.

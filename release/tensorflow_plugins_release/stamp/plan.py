@@ -13,9 +13,9 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_toml
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..requirements import PROJECT_NAME
 from ..settings import Section, read_section
 from ..versions import Scheme
-from ..wheels.names import PROJECT_NAME
 
 MAX_NAME_LENGTH = 100
 

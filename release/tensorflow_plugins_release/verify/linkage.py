@@ -6,10 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from tensorflow_plugins_loader.runtime.library_names import file_name, is_tensorflow_library
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..binaries.library import Library
-from ..binaries.names import file_name, is_tensorflow_library
 from ..binaries.reader import BinaryError, read_member
 from ..wheels.archive import Archive
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE, PLUGIN_FOLDER
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..binaries.names import is_library_name
 from ..wheels.entry_points import EntryPoint
 from .wheel import Wheel
 

@@ -14,7 +14,6 @@ from tensorflow_plugins_loader.support.names import normalize
 # `packaging.utils` knows this too, but it imports the tag machinery, which takes longer than
 # stamping a small wheel does, and it does not keep the tags as they were written.
 _FILE_NAME = re.compile(r"([\w.]+)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+-[\w.]+-[\w.]+)\.whl", re.A)
-PROJECT_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 
 
 class WheelName(NamedTuple):

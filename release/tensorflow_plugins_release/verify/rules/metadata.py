@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...wheels.names import PROJECT_NAME
+from ...requirements import PROJECT_NAME
 from ..markers import extras_in
 from ..rule import Fault, Faults, error, listed, warning
 from ..wheel import Wheel

@@ -9,8 +9,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
+from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
+
 from ...binaries.identity import Identity
-from ...binaries.names import file_name, is_library_name
 from ..platforms import Machine, is_processor, machines
 from ..rule import Fault, Faults, error, listed
 from ..wheel import Wheel

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
 from tensorflow_plugins_loader.runtime.names import PLUGIN_FOLDER
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...binaries.names import is_tensorflow_library
 from ..markers import extras_in
 from ..plugins import (
     declared_libraries,

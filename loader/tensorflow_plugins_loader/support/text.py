@@ -1,0 +1,18 @@
+"""Showing text that comes from a file, a path or another program."""
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control characters escaped so that it cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def printable_lines(text: str) -> str:
+    """Like `printable`, for text whose line breaks are meant."""
+    return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+
+
+def shortened(text: str, limit: int) -> str:
+    """The text, or its start and end where it is longer than `limit`."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}...{text[-limit // 2 :]}"
