@@ -1,8 +1,4 @@
-"""The manual's examples run, and its links lead somewhere.
-
-A page's blocks run in order in one folder. In a `console` block each line after `$ ` is a command,
-a `python` block is a script, and a block that starts `# file: NAME` is written to that file.
-"""
+"""The manual's examples run and print what it shows, and its links lead somewhere."""
 
 import os
 import re
@@ -11,20 +7,17 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.pages import BLOCK, follow, steps_of
 from tests.support.paths import ROOT
-from tests.support.processes import run
 from tests.support.wheels import make_wheel
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+WITH_EXAMPLES = [page for page in PAGES if any(steps_of(page))]
+SECOND_OF_JANUARY_2027 = 1798848000
 
 
-def blocks(page):
-    return BLOCK.findall(page.read_text())
-
-
-def has_examples(page):
-    return any(language in ("console", "python") for language, _ in blocks(page))
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def anchors(page):
@@ -33,7 +26,7 @@ def anchors(page):
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name_of)
 def test_examples_run(page, environment, tmp_path):
     folder = tmp_path / "work"
     make_wheel(folder / "dist")
@@ -42,19 +35,11 @@ def test_examples_run(page, environment, tmp_path):
         script.write_text(f'#!/bin/sh\nexec "{environment.python}" -m {module} "$@"\n')
         script.chmod(0o755)
     path = [str(environment.python.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
-
-    script = ["set -ex"]
-    for language, text in blocks(page):
-        if file := re.match(r"# file: (\S+)\n(.*)", text, re.DOTALL):
-            script.append(f"mkdir -p $(dirname {file[1]}); cat > {file[1]} <<'EOF'\n{file[2]}EOF")
-        elif language == "python":
-            script.append(f"python - <<'EOF'\n{text}EOF")
-        elif language == "console":
-            script += re.findall(r"^\$ ((?:.*\\\n)*.*)", text, re.MULTILINE)
-    run("bash", "-c", "\n".join(script), cwd=folder, env={"PATH": os.pathsep.join(path)})
+    variables = {"PATH": os.pathsep.join(path), "SOURCE_DATE_EPOCH": SECOND_OF_JANUARY_2027}
+    follow(page, folder, {**variables, "CHECKOUT": ROOT})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", BLOCK.sub("", page.read_text())):
         file, _, anchor = link.partition("#")
@@ -65,4 +50,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+    assert [page for page in PAGES[2:] if f"({name_of(page)})" not in readme] == []
