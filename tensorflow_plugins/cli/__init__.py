@@ -11,6 +11,7 @@ import sys
 from importlib import import_module
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.text import printable_lines
 
 COMMANDS = {
     "list": "show the installed plugins, without running them",
@@ -24,6 +25,8 @@ COMMANDS = {
     "verify": "check wheels before they are uploaded",
     "release": "go from a checkout to verified wheels",
 }
+
+_SIGINT = 2
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -40,9 +43,9 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except KeyboardInterrupt:
-        return 130
+        return 128 + _SIGINT
     except (Error, OSError) as error:
-        print(f"tfplug {args.command}: {error}", file=sys.stderr)
+        print(printable_lines(f"tfplug {args.command}: {error}"), file=sys.stderr)
         if getattr(args, "json", False):
             from .output import print_json
 
@@ -56,8 +59,19 @@ def _prepare_process() -> None:
     # A file's name need not fit the encoding of a pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A cancelled CI job gets SIGTERM, which would leave drafts and child processes behind.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # A cancelled CI job gets SIGTERM, which would leave temporary files and children behind.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, frame: object) -> None:
+    """End the children of every thread, and then unwind the main one."""
+    from tensorflow_plugins_loader.support.processes import kill_running
+
+    kill_running()
+    raise KeyboardInterrupt if number == _SIGINT else SystemExit(128 + number)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -9,6 +9,8 @@ from _thread import allocate_lock
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from tensorflow_plugins_loader.support.text import printable, printable_lines
+
 if TYPE_CHECKING:
     import rich.progress
 
@@ -28,12 +30,18 @@ def print_json(command: str, result: Mapping[str, object]) -> None:
     print(json.dumps({"schema": JSON_SCHEMA, "command": command, **result}, indent=2, default=str))
 
 
+def print_text(text: object) -> None:
+    """Print lines that may quote a path, a wheel or another program."""
+    print(printable_lines(str(text)))
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a table that fits a terminal, or one unwrapped line a row for a pipe."""
+    cells = [[printable_lines(cell) for cell in row] for row in rows]
     if sys.stdout.isatty():
-        _print_fitted(headings, list(rows))
+        _print_fitted(headings, cells)
         return
-    lines = [[cell.replace("\n", ", ") for cell in row] for row in (headings, *rows)]
+    lines = [[cell.replace("\n", ", ") for cell in row] for row in (headings, *cells)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
@@ -90,6 +98,7 @@ class ProgressDisplay:
     def __call__(self, label: str, done: int, total: int) -> None:
         if time.monotonic() - self._started < self.QUIET_SECONDS:
             return
+        label = printable(label)
         with self._lock:
             if sys.stderr.isatty():
                 self._draw(label, done, total)

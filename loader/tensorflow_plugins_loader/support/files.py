@@ -79,27 +79,27 @@ def replacing(target: Path) -> Iterator[Path]:
     A link is followed, and an existing file's mode is kept.
     """
     real = Path(os.path.realpath(target))
-    draft = real.with_name(f".tfplug-{os.urandom(8).hex()}.part")
+    temporary = real.with_name(f".tfplug-{os.urandom(8).hex()}.part")
     try:
-        yield draft
+        yield temporary
         with suppress(FileNotFoundError):
-            draft.chmod(real.stat().st_mode & 0o7777)
-        draft.replace(real)
+            temporary.chmod(real.stat().st_mode & 0o7777)
+        temporary.replace(real)
     except OSError as error:
         raise Error(f"{target} could not be written: {error.strerror or error}.") from error
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 def write_all(contents: Mapping[Path, bytes]) -> None:
     """Write every file in full before any of them replaces its target."""
     with ExitStack() as afterwards, ExitStack() as renames:
         for target, data in contents.items():
-            with renames.enter_context(replacing(target)).open("wb") as draft:
-                draft.write(data)
-                draft.flush()
-                os.fsync(draft.fileno())
+            with renames.enter_context(replacing(target)).open("wb") as temporary:
+                temporary.write(data)
+                temporary.flush()
+                os.fsync(temporary.fileno())
         afterwards.enter_context(_uninterrupted(contents))
 
 

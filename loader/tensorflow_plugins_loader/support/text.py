@@ -9,8 +9,8 @@ def printable(text: str) -> str:
 
 
 def printable_lines(text: str) -> str:
-    """Like `printable`, for text whose line breaks are meant."""
-    return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+    """Like `printable`, for text whose line breaks and tabs are meant."""
+    return "\n".join(map(printable, text.replace("\r\n", "\n").expandtabs().split("\n")))
 
 
 def shortened(text: str, limit: int) -> str:
