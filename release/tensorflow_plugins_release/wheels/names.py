@@ -1,39 +1,81 @@
-"""A wheel's file name, and the folders inside it that repeat that name."""
+"""The file names of wheels and sdists, and the folders in a wheel that repeat its name."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
+
+from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-# `packaging.utils` knows this too, but it imports the tag machinery, which takes longer than
+WHEEL_ENDING, SDIST_ENDING = ".whl", ".tar.gz"
+
+# `packaging.utils` knows these too, but it imports the tag machinery, which takes longer than
 # stamping a small wheel does, and it does not keep the tags as they were written.
-_FILE_NAME = re.compile(r"([\w.]+)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+-[\w.]+-[\w.]+)\.whl", re.A)
+_WHEEL_NAME = r"([\w.]+)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+-[\w.]+-[\w.]+)\.whl"
+_SDIST_NAME = r"([\w.-]+)-([\w.!+]+)\.tar\.gz"
 
 
-class WheelName(NamedTuple):
-    """The parts of a wheel's file name, each as it is written there."""
+class FileName(NamedTuple):
+    """The parts of a wheel's or an sdist's file name, each as it is written there."""
 
     distribution: str
     version: str
-    build: str | None
-    tags: str
+    build: str | None = None
+    tags: str = ""
+    """Such as "py2.py3-none-any". Empty for an sdist."""
 
     @classmethod
-    def parse(cls, path: str | os.PathLike[str]) -> WheelName:
-        if match := _FILE_NAME.fullmatch(os.path.basename(path)):
+    def parse(cls, path: str | os.PathLike[str]) -> FileName:
+        """Raises `InputError`. The version is not checked until `parsed_version` is read."""
+        name = os.path.basename(path)
+        if name.endswith(SDIST_ENDING):
+            pattern, form = _SDIST_NAME, f"an sdist must be: NAME-VERSION{SDIST_ENDING}"
+        else:
+            pattern = _WHEEL_NAME
+            form = "a wheel must be: NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl"
+        if match := re.fullmatch(pattern, name, re.ASCII):
             return cls(*match.groups())
-        raise InputError(
-            f"{path} is not named as a wheel must be: NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl."
-        )
+        raise InputError(f"{path} is not named as {form}.")
 
     def __str__(self) -> str:
-        return f"{'-'.join(filter(None, self))}.whl"
+        return "-".join(filter(None, self)) + (WHEEL_ENDING if self.is_wheel else SDIST_ENDING)
+
+    @property
+    def is_wheel(self) -> bool:
+        return bool(self.tags)
+
+    @property
+    def project(self) -> str:
+        """The normalised name of the project."""
+        return normalize(self.distribution)
+
+    @property
+    def parsed_version(self) -> Version:
+        """Raises `InputError` if it is not a valid version."""
+        try:
+            return Version(self.version)
+        except ValueError as error:
+            raise InputError(f"{self} has the invalid version {self.version!r}.") from error
+
+    @property
+    def tag_set(self) -> frozenset[str]:
+        """Each tag that the name stands for, such as "py2-none-any" and "py3-none-any"."""
+        choices = (part.split(".") for part in self.tags.lower().split("-"))
+        return frozenset(map("-".join, product(*choices)) if self.is_wheel else ())
+
+    @property
+    def platform_tags(self) -> list[str]:
+        return self.tags.lower().rpartition("-")[2].split(".") if self.is_wheel else []
+
+
+WheelName = FileName
 
 
 def escaped(name: str) -> str:
@@ -62,10 +104,10 @@ def wheel_paths(arguments: str | os.PathLike[str] | Iterable[str | os.PathLike[s
     wheels: dict[str, Path] = {}
     for path in map(Path, [arguments] if isinstance(arguments, str | os.PathLike) else arguments):
         if path.is_dir():
-            found = sorted(file for file in path.iterdir() if file.suffix == ".whl")
+            found = sorted(file for file in path.iterdir() if file.suffix == WHEEL_ENDING)
             if not found:
                 raise InputError(f"{path} holds no wheels.")
-        elif path.name.endswith(".tar.gz"):
+        elif path.name.endswith(SDIST_ENDING):
             raise InputError(
                 f"{path} is an sdist. Name only wheels, or their folder; "
                 '"tfplug release --from" takes sdists too.'

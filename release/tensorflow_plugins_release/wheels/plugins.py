@@ -1,0 +1,115 @@
+"""The TensorFlow plugins that a wheel declares, as the loader would find them after install."""
+
+from __future__ import annotations
+
+import posixpath
+from typing import NamedTuple
+
+from tensorflow_plugins_loader.manifest import Manifest, parse_manifest
+from tensorflow_plugins_loader.runtime.library_names import is_scanned
+from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE, PLUGIN_FOLDER
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
+
+from ..platforms import SYSTEM_OF_FORMAT, platforms_of_tag
+from .archive import ArchiveError
+from .wheel import Wheel
+
+
+class DeclaredPlugin(NamedTuple):
+    """A plugin that an entry point declares, or the wheel's libraries in the plugin folder."""
+
+    name: str
+    libraries: tuple[str, ...] = ()
+    """Paths under site-packages. The wheel may lack one that a plugin.toml lists."""
+    initializer: str | None = None
+    """`module` or `module:function`."""
+    manifest: Manifest | None = None
+    declared_in: str | None = None
+    """The member that says so: its plugin.toml, else entry_points.txt. None for the folder."""
+    problem: str | None = None
+    """Why the loader could not read that member: the rest of a sentence that starts with it."""
+
+
+def declared_plugins(wheel: Wheel) -> list[DeclaredPlugin]:
+    """Every plugin of the wheel. One that is badly declared comes with a `problem`."""
+    project = wheel.file_name.project if wheel.file_name else PLUGIN_FOLDER
+    plugins = _from_entry_points(wheel, project)
+    if scanned := _scanned_libraries(wheel):
+        plugins.append(DeclaredPlugin(project, scanned))
+    return plugins
+
+
+def sound_plugins(wheel: Wheel) -> list[DeclaredPlugin]:
+    """Like `declared_plugins`, but raises `InputError` for a plugin that is badly declared."""
+    plugins = declared_plugins(wheel)
+    for plugin in plugins:
+        if plugin.problem:
+            raise InputError(f"{plugin.declared_in} in {wheel.archive.origin} {plugin.problem}.")
+    return plugins
+
+
+def _from_entry_points(wheel: Wheel, project: str) -> list[DeclaredPlugin]:
+    blank = DeclaredPlugin(project, declared_in=wheel.info("entry_points.txt"))
+    try:
+        data = wheel.read_info("entry_points.txt")
+        targets = _plugin_targets(data) if ENTRY_POINT_GROUP.encode() in data else []
+    except ArchiveError as error:
+        return [blank._replace(problem=error.cause)]
+    except ValueError as error:
+        return [blank._replace(problem=str(error))]
+    return [
+        _from_target(wheel, blank._replace(name=normalize(name)), module, function)
+        for name, module, function in targets
+    ]
+
+
+def _from_target(
+    wheel: Wheel, plugin: DeclaredPlugin, module: str, function: str | None
+) -> DeclaredPlugin:
+    package = module.replace(".", "/")
+    member = wheel.installed.get(f"{package}/{MANIFEST_FILE}")
+    if function or member is None:
+        return plugin._replace(initializer=f"{module}:{function}" if function else module)
+    plugin = plugin._replace(declared_in=member.name)
+    try:
+        manifest = parse_manifest(wheel.archive.read(member, 1 << 20), "")
+    except ArchiveError as error:
+        return plugin._replace(problem=error.cause)
+    except InputError as error:
+        cause = str(error).strip(" .")
+        return plugin._replace(problem=f"is invalid{cause}" if cause[0] == ":" else cause)
+    libraries = tuple(posixpath.normpath(f"{package}/{path}") for path in manifest.libraries)
+    return plugin._replace(libraries=libraries, initializer=manifest.initialize, manifest=manifest)
+
+
+def _scanned_libraries(wheel: Wheel) -> tuple[str, ...]:
+    """The files in the plugin folder that TensorFlow loads on a system that the wheel is for."""
+    tags = wheel.file_name.platform_tags if wheel.file_name else ()
+    every = set(SYSTEM_OF_FORMAT.values())
+    systems = every & {p.system for tag in tags for p in platforms_of_tag(tag)} or every
+    folder = f"{PLUGIN_FOLDER}/"
+    names = sorted(path[len(folder) :] for path in wheel.installed if path.startswith(folder))
+    return tuple(
+        folder + name
+        for name in names
+        if "/" not in name and any(is_scanned(name, system) for system in systems)
+    )
+
+
+def _plugin_targets(data: bytes) -> list[tuple[str, str, str | None]]:
+    import importlib.metadata
+
+    class Held(importlib.metadata.PathDistribution):
+        def read_text(self, filename: object) -> str:
+            return data.decode("utf-8-sig", "replace")
+
+    try:
+        points = Held(None).entry_points.select(group=ENTRY_POINT_GROUP)  # type: ignore[arg-type]
+        if not all(point.name for point in points):
+            raise ValueError
+        return [(point.name, point.module, point.attr) for point in points]
+    except (ValueError, TypeError, AttributeError, AssertionError):
+        raise ValueError(
+            'has a line that is not of the form "name = module" or "name = module:function"'
+        ) from None
