@@ -9,7 +9,7 @@ from types import ModuleType
 from . import install
 from .loading.session import SESSION
 from .plugin import Outcome
-from .runtime.flavours import tensorflow_folder
+from .runtime.flavours import NO_TENSORFLOW, tensorflow_folder
 from .support.errors import Error, PluginError
 from .support.files import suggestion
 from .support.names import normalize
@@ -26,7 +26,7 @@ def load() -> tuple[Outcome, ...]:
         install(forced=True)
         import_module("tensorflow")
     else:
-        raise Error("TensorFlow is not installed. Install one flavour, such as tensorflow-cpu.")
+        raise Error(NO_TENSORFLOW)
     return report()
 
 

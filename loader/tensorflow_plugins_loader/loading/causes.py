@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 import signal
 from collections.abc import Mapping
 
 from ..plugin import Plugin
-from ..runtime.symbols import demangle
+from ..runtime.link_errors import parse_link_error
 from ..trial.verdicts import Conflict, Fault
 
 _REINSTALL = "Reinstall or remove it."
+_LINK_ADVICE = {
+    "symbol version": "Update that library, or install a build of the plugin for this system.",
+    "library": "Install the driver or package that has it, or add its folder to the library path.",
+    "architecture": "Install the build for this one.",
+    "damaged": _REINSTALL,
+}
 _MAX_QUOTE = 300
 
 
@@ -71,37 +76,13 @@ def _unreadable(fault: Fault) -> str:
 
 
 def _link_error(plugin: Plugin, fault: Fault, tensorflow: str) -> str:
-    """The wording of glibc, musl and dyld. Any other is passed on."""
-    message = fault.message
-    compat = f'Run "tfplug compat {plugin.name}" to see which versions fit.'
-    if found := re.search(r"(\S+): version [`'](\S+)' not found", message):
-        provider = os.path.basename(found[1])
-        if "tensorflow" in provider:
-            return f"TensorFlow {tensorflow} lacks the symbol version {found[2]}. {compat}"
-        return (
-            f"it needs a newer {provider}, with the symbol version {found[2]}. "
-            "Update that library, or install a build of the plugin for this system."
-        )
-    if found := re.search(
-        r"(?:undefined symbol|Symbol not found): (\w+)|(\w+): symbol not", message
-    ):
-        symbol = _one_line(demangle(found[1] or found[2]))
-        return f"TensorFlow {tensorflow} lacks a symbol it needs ({symbol}). {compat}"
-    found = re.search(r"(.+?): cannot open shared object|Library not loaded: (\S+)", message)
-    needed = found and (found[1] or found[2])
-    # glibc reports a file for another machine as if it did not exist.
-    if needed == fault.library or re.search("wrong ELF class|encoding|incompatible arch", message):
-        return f"{fault.library} is built for another architecture. Install the build for this one."
-    if needed and "tensorflow" in needed:
-        return f"it needs {needed}, which TensorFlow {tensorflow} does not provide. {compat}"
-    if needed:
-        return (
-            f"it needs {needed}, which was not found. Install the driver or package that has it, "
-            "or add its folder to the library path."
-        )
-    if re.search("invalid ELF header|file too short|cannot read file data|not a mach-o", message):
-        return f"{message.partition(': ')[0]} is truncated, or is not a library. {_REINSTALL}"
-    return f"{fault.library} cannot be linked{_quote(fault)}. {_REINSTALL}"
+    failure = parse_link_error(fault.message, fault.library)
+    if failure is None:
+        return f"{fault.library} cannot be linked{_quote(fault)}. {_REINSTALL}"
+    advice = f'Run "tfplug compat {plugin.name}" to see which versions fit.'
+    if not failure.blames_tensorflow:
+        advice = _LINK_ADVICE.get(failure.kind, advice)
+    return f"{failure.cause(fault.library, tensorflow)}. {advice}"
 
 
 def _ending(status: int | None) -> str:

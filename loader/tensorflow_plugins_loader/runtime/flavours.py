@@ -35,6 +35,13 @@ FLAVOURS = frozenset(
 )
 """The normalised names under which the `tensorflow` package ships."""
 
+INDIRECT_FLAVOURS = frozenset(
+    f"tensorflow-{end}" for end in ("aarch64", "cpu-aws", "gpu", "intel", "macos")
+)
+"""Those never to advise: the `tensorflow` wheel brings them, or they ended before 2.15."""
+
+NO_TENSORFLOW = "TensorFlow is not installed. Install one flavour, such as tensorflow-cpu."
+
 
 @dataclass(frozen=True)
 class TensorFlow:
@@ -44,6 +51,24 @@ class TensorFlow:
     version: str
     folder: Path
     """The `tensorflow` package, which holds `include/` and the libraries."""
+
+
+def is_flavour(name: str) -> bool:
+    """Whether a distribution, however its name is spelled, ships the `tensorflow` package."""
+    return normalize(name) in FLAVOURS
+
+
+def released_flavour(flavour: str) -> str:
+    """The flavour that has a nightly's releases: `tf-nightly-cpu` gives `tensorflow-cpu`."""
+    return normalize(flavour).replace("tf-nightly", "tensorflow")
+
+
+def usual_flavour() -> str:
+    """The smallest flavour that is released for this machine."""
+    import platform
+
+    has_cpu_build = sys.platform != "darwin" and platform.machine().lower() in ("x86_64", "amd64")
+    return "tensorflow-cpu" if has_cpu_build else "tensorflow"
 
 
 def tensorflow_folder() -> Path | None:
@@ -102,7 +127,7 @@ def _flavours_in(site: Path) -> list[TensorFlow]:
     for folder in folders:
         if folder.endswith(".dist-info") and folder.lower().startswith(("t", "intel")):
             name, _, version = folder.removesuffix(".dist-info").rpartition("-")
-            if normalize(name) in FLAVOURS and os.path.exists(site / folder / "METADATA"):
+            if is_flavour(name) and os.path.exists(site / folder / "METADATA"):
                 found = TensorFlow(normalize(name), version, site / "tensorflow")
                 installed[found] = os.path.getmtime(site / folder)
     return sorted(installed, key=lambda found: (-installed[found], found.flavour))

@@ -27,6 +27,11 @@ def file_name(path: str) -> str:
     return path.rpartition("/")[2]
 
 
+def linked_file_name(library: str, system: str = HOST_SYSTEM) -> str:
+    """The file of `FRAMEWORK` or `CC` in the `tensorflow` package, on Linux or macOS."""
+    return f"{library}.2.dylib" if system == "macos" else f"{library}.so.2"
+
+
 def is_library_name(path: str, system: str | None = None) -> bool:
     """Whether this is named as a shared library or extension module: on `system`, or on any."""
     suffixes = _LOADABLE_SUFFIXES[system] if system else _ANY_SUFFIX

@@ -1,0 +1,19 @@
+"""Showing a C++ symbol as its source would."""
+
+import ctypes
+import sys
+
+_CXX_RUNTIME = "libc++.1.dylib" if sys.platform == "darwin" else "libstdc++.so.6"
+
+
+def demangle(symbol: str) -> str:
+    """Ask the C++ runtime that TensorFlow brought. Any other name comes back as it is."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    try:
+        function = ctypes.CDLL(_CXX_RUNTIME)["__cxa_demangle"]
+    except (OSError, AttributeError):
+        return symbol
+    function.restype = ctypes.c_char_p
+    name: bytes | None = function(symbol.encode(), None, None, None)
+    return name.decode() if name else symbol

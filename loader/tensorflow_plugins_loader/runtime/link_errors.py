@@ -1,0 +1,81 @@
+"""Reading the error message of a dynamic linker: glibc, musl, dyld or Windows."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal, NamedTuple
+
+from ..support.text import printable, shortened
+from .demangler import demangle
+from .library_names import file_name, is_tensorflow_library
+from .symbols import BUNDLED_NAMESPACES, is_tensorflow_symbol, namespace_of
+
+LinkFailureKind = Literal["symbol version", "symbol", "architecture", "library", "damaged"]
+
+# The first match counts. Windows names nothing, and only its error number is in every language.
+_PATTERNS: tuple[tuple[LinkFailureKind, str], ...] = (
+    ("symbol version", r"(?P<file>[^\s/]+): version [`'](?P<name>\S+)' not found"),
+    ("symbol", r"undefined symbol: (?P<name>[^\s,]+)"),
+    ("symbol", r"symbol (?P<name>\S+?),? version \S+ not defined in file (?P<file>\S+)"),
+    ("symbol", r"Error relocating .*: (?P<name>\S+): symbol not found"),
+    ("symbol", r"[Ss]ymbol not found(?::| in flat namespace) \(?'?_(?P<name>[\w$.]+)"),
+    ("symbol", r"WinError 127\]|specified procedure could not be found"),
+    ("architecture", r"wrong ELF class|data encoding not|incompatible arch|Exec format error"),
+    ("architecture", r"WinError (?:193|216)\]|is not a valid Win32 application"),
+    ("library", r"^(?:.*: )?(?P<name>.+?): cannot open shared object file"),
+    ("library", r"Error loading shared library (?P<name>.+?): No such file"),
+    ("library", r"Library not loaded: '?(?P<name>[^\n']+)"),
+    ("library", r"WinError 126\]|Could not find module|specified module could not be found"),
+    ("damaged", r"^(?:.*: )?(?P<file>.+?): (?:invalid ELF|file too short|cannot read file data)"),
+    ("damaged", r"not (?:a|valid) mach-o"),
+)
+_MAX_MESSAGE = 4096
+
+
+class LinkFailure(NamedTuple):
+    """Why the linker refused a library."""
+
+    kind: LinkFailureKind
+    name: str = ""
+    """The missing symbol (still mangled), symbol version or library. Windows does not give it."""
+    file: str = ""
+    """The library that lacks the symbol version, or that is damaged, where the message says."""
+
+    @property
+    def blames_tensorflow(self) -> bool:
+        """Whether what is missing is TensorFlow's to provide, so that another version may do."""
+        if self.kind == "symbol" and not self.file:
+            return is_tensorflow_symbol(self.name) or namespace_of(self.name) in BUNDLED_NAMESPACES
+        return is_tensorflow_library(self.name if self.kind == "library" else self.file)
+
+    def cause(self, library: str, tensorflow: str) -> str:
+        """A clause about `library` or its package ("it"), beside that version of TensorFlow."""
+        name = shortened(printable(demangle(self.name)), 300)
+        if self.kind == "architecture":
+            return f"{library} is built for another architecture"
+        if self.kind == "damaged":
+            return f"{self.file or library} is truncated, or is not a library"
+        if self.blames_tensorflow:
+            return {
+                "symbol": f"TensorFlow {tensorflow} lacks a symbol it needs ({name})",
+                "symbol version": f"TensorFlow {tensorflow} lacks the symbol version {name}",
+                "library": f"it needs {name}, which TensorFlow {tensorflow} does not provide",
+            }[self.kind]
+        if self.kind == "symbol version":
+            return f"it needs a newer {file_name(self.file)}, with the symbol version {name}"
+        if self.kind == "library":
+            return f"it needs {name}, which was not found" if name else "a DLL it needs is missing"
+        if not name:
+            return f"TensorFlow {tensorflow}, or another DLL it needs, lacks a function it calls"
+        return f"it needs the symbol {name}, which none of its libraries defines"
+
+
+def parse_link_error(message: str, library: str = "") -> LinkFailure | None:
+    """What a message about opening the existing file `library` means. None if it is no linker's."""
+    for kind, pattern in _PATTERNS:
+        if found := re.search(pattern, message[:_MAX_MESSAGE], re.MULTILINE):
+            failure = LinkFailure(kind, **found.groupdict())
+            # glibc reports a file for another machine as if it did not exist.
+            is_foreign = kind == "library" and library and failure.name == library
+            return LinkFailure("architecture") if is_foreign else failure
+    return None
