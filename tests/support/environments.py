@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.conda import conda_prefix
 from tests.support.downloads import cached
 from tests.support.paths import ROOT, SOURCE_ROOTS
 from tests.support.processes import run, uv
@@ -31,7 +32,7 @@ class Installation:
 
     @property
     def site(self):
-        return next(self.prefix.glob("lib/python3*/site-packages"))
+        return max(self.prefix.glob("lib/python3*/site-packages"))  # conda adds a python3.1 link
 
     @staticmethod
     def running():
@@ -39,7 +40,14 @@ class Installation:
 
     @staticmethod
     def of(tensorflow):
-        """Python 3.11 with that requirement and this checkout. It is shared: never alter it."""
+        """Python 3.11 with that requirement and this checkout. It is shared: never alter it.
+
+        "conda:2.19" stands for conda-forge's build of that version.
+        """
+        if tensorflow.startswith("conda:"):
+            version = tensorflow.removeprefix("conda:")
+            needs = ("packaging", "platformdirs", "pytest", "rich", "setuptools", "tomlkit")
+            return Installation(conda_prefix("python=3.11", f"tensorflow-cpu={version}", *needs))
 
         def install(folder):
             uv("venv", "--python", find_python("3.11"), folder)
