@@ -5,8 +5,8 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import StepError, release
-from tensorflow_plugins_release.pipeline.checkout import Checkout
-from tensorflow_plugins_release.pipeline.gates import check_tags
+from tensorflow_plugins_release.pipeline.checks.checkout import Checkout
+from tensorflow_plugins_release.pipeline.checks.gates import check_tags
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import NIGHTLY, commit, git, pure_project, snapshot, write
 from tests.support.wheels import make_wheel

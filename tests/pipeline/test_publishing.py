@@ -5,7 +5,7 @@ from twine.utils import DEFAULT_REPOSITORY
 
 from tensorflow_plugins_release.index.tools import default_index
 from tensorflow_plugins_release.pipeline import StepError, release
-from tensorflow_plugins_release.pipeline.publishing import listing_url
+from tensorflow_plugins_release.pipeline.publish.upload import listing_url
 from tests.pipeline.projects import NIGHTLY, pure_project, snapshot, write
 from tests.pipeline.server import Server
 from tests.support.index import LoopbackIndex

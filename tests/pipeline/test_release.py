@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import select
 import shutil
 import signal
 import subprocess
@@ -11,12 +12,13 @@ import sys
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import Manifest, StepError, release
-from tensorflow_plugins_release.pipeline.contents import top_level_modules
+from tensorflow_plugins_release.pipeline.build.smoke_modules import top_level_modules
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import (
     NIGHTLY,
@@ -104,6 +106,11 @@ def test_the_checkout_is_untouched_and_the_same_commit_gives_the_same_bytes(proj
     assert [file.sha256 for file in manifest.files] == list(map(sha256, made.files))
     assert {"build", "tensorflow-plugins", "uv"} == set(manifest.tools)
     assert all("hatchling" in packages for packages in manifest.build_environments.values())
+
+
+def test_a_manifest_as_the_first_release_wrote_it_opens_whole():
+    stored = Path(__file__).with_name("schema-1.manifest.json")
+    assert Manifest.read(stored).as_json() == json.loads(stored.read_bytes())
 
 
 def test_a_manifest_of_the_first_schema_still_opens(tmp_path):
@@ -394,6 +401,20 @@ def test_a_killed_run_leaves_nothing_and_does_not_block_the_next(tmp_path, wheel
         os.killpg(process.pid, signal.SIGKILL)
     assert not (project / "dist").exists()
     assert release(pure_project(project), NIGHTLY, built=wheel).files[0].exists()
+
+
+def test_sigterm_ends_the_compiler_that_the_back_end_started(tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    hook = f"import subprocess; subprocess.run(['sh', '-c', 'exec sleep 600 > {fifo}'])"
+    settings = "[tool.hatch.build.hooks.custom]"
+    project = pure_project(tmp_path / "project", settings, files={"hatch_build.py": hook})
+    command = [sys.executable, "-m", "tensorflow_plugins", "release", "--nightly"]
+    with subprocess.Popen(command, cwd=project) as process, fifo.open() as compiler:
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+        assert select.select([compiler], [], [], 60)[0], "the compiler is still running"
+        assert compiler.read() == ""
+    assert not (project / "dist").exists()
 
 
 def test_which_modules_are_imported():

@@ -10,7 +10,8 @@ from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.pipeline import release, sdists
+from tensorflow_plugins_release.pipeline import release
+from tensorflow_plugins_release.pipeline.build import sdists
 from tests.pipeline.projects import NIGHTLY, commit, member, pure_project, write
 from tests.support.processes import uv
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import platform
-import subprocess
 import sys
 import sysconfig
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 import packaging
 from packaging.tags import sys_tags
 
+from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..index import IndexOptions, uv_environment
@@ -55,8 +55,8 @@ class Python:
             return running
         executable = _locate(request)
         site = Path(packaging.__file__).parents[1]
-        result = subprocess.run([executable, "-IBc", _DESCRIBE, site], capture_output=True)
-        if result.returncode:
+        result = processes.run([executable, "-IBc", _DESCRIBE, site])
+        if result.status:
             raise InputError(f"{executable} is too old or does not run. Use Python 3.10 or later.")
         version, free_threaded, tags = json.loads(result.stdout.splitlines()[-1])
         return cls(executable, version, free_threaded, tuple(tags))
@@ -66,12 +66,11 @@ def _locate(request: str) -> Path:
     from uv import find_uv_bin
 
     where = {name: value for name, value in os.environ.items() if name.startswith("UV_PYTHON_")}
-    found = subprocess.run(
+    found = processes.run(
         [find_uv_bin(), "python", "find", "--system", "--no-project", "--", request],
         env=where | uv_environment(IndexOptions()),
-        capture_output=True,
     )
-    if found.returncode:
+    if found.status:
         raise InputError(
             f"Python {request} was not found. Put it on PATH, give its path to --python, "
             'or install it, as with "uv python install".'

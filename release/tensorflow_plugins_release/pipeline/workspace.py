@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import shutil
-import subprocess
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.cache import cache_folder
 from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.process_trees import describe_exit
 
 from ..index import redact
 from ..progress import Progress
 
 _SHOWN_LINES = 25
-_MAX_LINE_BYTES = 64 << 10
 
 
 class StepError(Error):
@@ -111,25 +110,14 @@ class Workspace:
         self.log(redact(f"$ {shlex.join(map(str, command))}", secrets))
         self._logs_with_output.add(self._log)
         tail: deque[str] = deque(maxlen=_SHOWN_LINES)
-        with (
-            self._log.open("a", buffering=1, encoding="utf-8") as log,
-            subprocess.Popen(
-                command,
-                cwd=cwd or self.scratch,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                umask=0o022 if os.name == "posix" else -1,
-            ) as process,
-        ):
-            try:
-                while process.stdout and (line := process.stdout.readline(_MAX_LINE_BYTES)):
-                    tail.append(redact(line.decode(errors="replace").rstrip(), secrets))
-                    log.write(f"{tail[-1]}\n")
-            except BaseException:
-                process.kill()
-                raise
-        if status := process.returncode:
-            ending = f"signal {-status}" if status < 0 else f"exit status {status}"
-            raise Error("\n".join([f"{failure} ({ending}):", *(f"  {line}" for line in tail)]))
+        with self._log.open("a", buffering=1, encoding="utf-8") as log:
+
+            def record(line: str) -> None:
+                tail.append(redact(line, secrets))
+                log.write(f"{tail[-1]}\n")
+
+            folder = cwd or self.scratch
+            status = processes.stream(command, record, env=variables, cwd=folder, umask=0o022)
+        if status:
+            lines = (f"  {line}" for line in tail)
+            raise Error("\n".join([f"{failure} ({describe_exit(status)}):", *lines]))

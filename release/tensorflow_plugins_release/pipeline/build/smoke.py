@@ -3,32 +3,30 @@
 from __future__ import annotations
 
 import json
-import platform
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.flavours import is_flavour, usual_flavour
 
-from .contents import Contents
-from .distributions import Distribution
-from .environments import Environment, Installer
-from .pythons import Python
-from .settings import Settings
+from ..package_files import PackageFile
+from ..pythons import Python
+from ..release_settings import ReleaseSettings
+from .smoke_modules import SmokeTargets
+from .virtualenvs import Installer, Virtualenv
 
-_PROBE = Path(__file__).with_name("probe.py")
+_SCRIPT = Path(__file__).with_name("smoke_script.py")
 
 
 def smoke_test(
     installer: Installer,
     python: Python,
-    wheels: Sequence[Distribution],
-    settings: Settings,
+    wheels: Sequence[PackageFile],
+    settings: ReleaseSettings,
     built_with: Mapping[str, str],
     build_lock: Path | None,
 ) -> str | None:
     """Returns the TensorFlow that it ran on, if any. `built_with` is the build environment."""
-    contents = {wheel: Contents.of(wheel.path) for wheel in wheels}
+    contents = {wheel: SmokeTargets.of(wheel.path) for wheel in wheels}
     plugins = [wheel.name for wheel in wheels if contents[wheel].is_plugin]
     own: list[str | Path] = [*(wheel.path for wheel in wheels), *settings.smoke_requires]
     requirements = list(own)
@@ -50,10 +48,10 @@ def smoke_test(
         ranges = ",".join(text for found in contents.values() for text in found.tensorflow_ranges)
         if build_lock and build_lock.is_file():
             # TensorFlow allows newer dependencies than it works with, so the lock chooses them too.
-            tensorflow = (_flavour_in(built_with) or _usual_flavour()) + ranges
+            tensorflow = (_flavour_in(built_with) or usual_flavour()) + ranges
             options = ["--constraints", build_lock.as_uri()]  # uv would split a path at spaces
         else:
-            tensorflow, options = _tensorflow_in(built_with) or _usual_flavour() + ranges, []
+            tensorflow, options = _tensorflow_in(built_with) or usual_flavour() + ranges, []
         failure = (
             f"{tensorflow} does not install beside the wheels on Python {python.name}: "
             "name a TensorFlow in smoke-requires"
@@ -62,14 +60,14 @@ def smoke_test(
 
     versions = {wheel.name: str(wheel.version) for wheel in wheels}
     task = json.dumps({"versions": versions, "modules": modules, "plugins": plugins})
-    _run(environment, f"The installed wheels do not work on Python {python.name}", _PROBE, task)
+    _run(environment, f"The installed wheels do not work on Python {python.name}", _SCRIPT, task)
     if settings.smoke_test:
         failure = f"The project's smoke-test failed on Python {python.name}"
         _run(environment, failure, "-c", settings.smoke_test)
     return _tensorflow_in(environment.installed())
 
 
-def _run(environment: Environment, failure: str, *arguments: str | Path) -> None:
+def _run(environment: Virtualenv, failure: str, *arguments: str | Path) -> None:
     workspace = environment.installer.workspace
     variables = {"TF_PLUGINS_STRICT": "1", "TF_PLUGINS_CACHE_DIR": str(workspace.folder("trials"))}
     command = [environment.python, "-IBu", *arguments]
@@ -77,14 +75,9 @@ def _run(environment: Environment, failure: str, *arguments: str | Path) -> None
 
 
 def _flavour_in(installed: Mapping[str, str]) -> str | None:
-    return next((name for name in installed if name in FLAVOURS), None)
+    return next((name for name in installed if is_flavour(name)), None)
 
 
 def _tensorflow_in(installed: Mapping[str, str]) -> str | None:
     flavour = _flavour_in(installed)
     return flavour and f"{flavour}=={installed[flavour]}"
-
-
-def _usual_flavour() -> str:
-    has_cpu_build = sys.platform != "darwin" and platform.machine().lower() in ("x86_64", "amd64")
-    return "tensorflow-cpu" if has_cpu_build else "tensorflow"

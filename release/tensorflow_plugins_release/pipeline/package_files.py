@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import file_digest
 
-from .manifest import CHECKSUMS, MANIFEST_ENDING
+from ..wheels.names import SDIST_ENDING, WHEEL_ENDING, FileName
 from .pythons import Python
+from .release_manifest import CHECKSUMS, MANIFEST_ENDING
 
-ENDINGS = (".whl", ".tar.gz")
+ENDINGS = (WHEEL_ENDING, SDIST_ENDING)
 
 
 @dataclass(frozen=True)
-class Distribution:
+class PackageFile:
     path: Path
     name: str
     version: Version
@@ -28,14 +28,9 @@ class Distribution:
     """Empty for an sdist."""
 
     @classmethod
-    def at(cls, path: Path) -> Distribution:
-        try:
-            if path.name.endswith(".tar.gz"):
-                return cls(path, *parse_sdist_filename(path.name), frozenset())
-            name, version, _, tags = parse_wheel_filename(path.name)
-        except ValueError as error:
-            raise InputError(f"{path} is not named as a wheel or an sdist is: {error}.") from error
-        return cls(path, name, version, frozenset(map(str, tags)))
+    def at(cls, path: Path) -> PackageFile:
+        name = FileName.parse(path)
+        return cls(path, name.project, name.parsed_version, name.tag_set)
 
     @property
     def is_wheel(self) -> bool:
@@ -46,7 +41,7 @@ class Distribution:
         return file_digest(self.path)
 
 
-def wheels_for(python: Python, files: Iterable[Distribution]) -> list[Distribution]:
+def wheels_for(python: Python, files: Iterable[PackageFile]) -> list[PackageFile]:
     """Of each project, the wheel that an installer would choose for that Python, if any."""
     rank = {tag: position for position, tag in enumerate(python.tags)}
     fitting = [file for file in files if not file.tags.isdisjoint(rank)]
@@ -54,10 +49,10 @@ def wheels_for(python: Python, files: Iterable[Distribution]) -> list[Distributi
     return list({file.name: file for file in fitting}.values())
 
 
-def gather(arguments: Sequence[Path]) -> list[Distribution]:
+def gather(arguments: Sequence[Path]) -> list[PackageFile]:
     """The files that were built elsewhere, each once. Folders are searched to any depth."""
-    files: dict[str, Distribution] = {}
-    for file in map(Distribution.at, (path for given in arguments for path in _paths(given))):
+    files: dict[str, PackageFile] = {}
+    for file in map(PackageFile.at, (path for given in arguments for path in _paths(given))):
         # Back ends spell an sdist's name in several ways, but a release has only one.
         key = file.path.name if file.is_wheel else f"{file.name}-{file.version}"
         first = files.setdefault(key, file)

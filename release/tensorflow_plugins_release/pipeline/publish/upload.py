@@ -12,9 +12,9 @@ from urllib.parse import quote, urlsplit
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from ..index import IndexClient, IndexOptions, UnavailableError, redact
-from .distributions import Distribution
-from .workspace import Workspace
+from ...index import IndexClient, IndexOptions, UnavailableError, redact
+from ..package_files import PackageFile
+from ..workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Repository:
         listing = index_url or listing_url(address)
         return cls(address, listing, resolver.is_pypi(), username, password, cert, client_cert)
 
-    def missing(self, files: Sequence[Distribution], indexes: IndexOptions) -> list[Distribution]:
+    def missing(self, files: Sequence[PackageFile], indexes: IndexOptions) -> list[PackageFile]:
         """The files that are yet to be sent. Refuses if it holds one of them with other bytes."""
         options = replace(
             indexes,
@@ -89,7 +89,7 @@ class Repository:
             )
         return [file for file in files if file not in there]
 
-    def upload(self, workspace: Workspace, files: Sequence[Distribution]) -> None:
+    def upload(self, workspace: Workspace, files: Sequence[PackageFile]) -> None:
         variables = {k: v for k, v in os.environ.items() if not k.startswith("TWINE_")}
         variables |= {"TWINE_REPOSITORY_URL": self.url, "NO_COLOR": "1", "COLUMNS": "500"}
         # An empty value keeps twine from asking, where a repository wants no login.

@@ -6,23 +6,24 @@ import os
 import sys
 import sysconfig
 
-from ..extra import require_extra
-from .distributions import Distribution
-from .job import Job
+from tensorflow_plugins_loader.runtime.library_names import TENSORFLOW_LIBRARY_GLOBS
 
-# A plugin with its own copy of these registers itself there, and TensorFlow never sees it.
-_TENSORFLOW_LIBRARIES = ("libtensorflow*", "_pywrap_tensorflow*", "lib_pywrap_tensorflow*")
+from ...extra import require_extra
+from ..checks.checked_release import CheckedRelease
+from ..package_files import PackageFile
 
 
-def needs_repair(wheel: Distribution) -> bool:
+def needs_repair(wheel: PackageFile) -> bool:
     return any(tag.rpartition("-")[2].startswith("linux_") for tag in wheel.tags)
 
 
-def repair(job: Job, wheel: Distribution) -> Distribution:
+def repair(job: CheckedRelease, wheel: PackageFile) -> PackageFile:
     require_extra("auditwheel")
     workspace, settings = job.workspace, job.settings
     output = workspace.folder("repaired", wheel.path.stem)
-    options = [f"--exclude={name}" for name in (*_TENSORFLOW_LIBRARIES, *settings.repair_exclude)]
+    # A plugin with its own copy of TensorFlow would register itself with that copy.
+    excluded = (*TENSORFLOW_LIBRARY_GLOBS, *settings.repair_exclude)
+    options = [f"--exclude={name}" for name in excluded]
     if settings.manylinux:
         architecture = min(wheel.tags).rpartition("-linux_")[2]
         options.append(
@@ -36,4 +37,4 @@ def repair(job: Job, wheel: Distribution) -> Distribution:
         {**os.environ, "PATH": path, "SOURCE_DATE_EPOCH": str(job.epoch)},
     )
     (repaired,) = output.iterdir()
-    return Distribution.at(repaired)
+    return PackageFile.at(repaired)

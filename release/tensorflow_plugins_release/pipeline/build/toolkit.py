@@ -17,8 +17,8 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ..wheels.names import escaped
-from ..wheels.record import Row
+from ...wheels.names import escaped
+from ...wheels.record import Row
 
 TOOLKIT = "tensorflow-plugins"
 

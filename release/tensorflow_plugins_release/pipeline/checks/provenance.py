@@ -9,14 +9,14 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ..stamp.plan import make_plan
-from ..versions import Scheme
-from .distributions import Distribution
+from ...stamp.plan import make_plan
+from ...versions import Scheme
+from ..package_files import PackageFile
+from ..release_manifest import MANIFEST_ENDING, Manifest
 from .gates import makes_release
-from .manifest import MANIFEST_ENDING, Manifest
 
 
-def manifests_of(files: Sequence[Distribution]) -> list[Manifest]:
+def manifests_of(files: Sequence[PackageFile]) -> list[Manifest]:
     """The manifests that lie beside these files and list them. Each must have the right digest."""
     found = []
     for folder in sorted({file.path.parent for file in files}):

@@ -12,9 +12,9 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest, read_small, replacing
 
-from .checkout import IGNORE_ALL
-from .distributions import Distribution
-from .manifest import CHECKSUMS, MANIFEST_ENDING, Manifest
+from ..checks.checkout import IGNORE_ALL
+from ..package_files import PackageFile
+from ..release_manifest import CHECKSUMS, MANIFEST_ENDING, Manifest
 
 
 def check_usable(output: Path) -> None:
@@ -26,7 +26,7 @@ def check_usable(output: Path) -> None:
         raise InputError(f"{existing} cannot be written to. Give -o another folder.")
 
 
-def check_free(output: Path, files: Sequence[Distribution]) -> None:
+def check_free(output: Path, files: Sequence[PackageFile]) -> None:
     for file in files:
         target = output / file.path.name
         if target.exists() and file_digest(target) != file.sha256:
@@ -36,7 +36,7 @@ def check_free(output: Path, files: Sequence[Distribution]) -> None:
             )
 
 
-def deliver(output: Path, files: Sequence[Distribution], manifest: Manifest) -> None:
+def deliver(output: Path, files: Sequence[PackageFile], manifest: Manifest) -> None:
     """The manifest appears last, so a release that has one is complete."""
     texts = {
         manifest.file_name: f"{json.dumps(manifest.as_json(), indent=2)}\n".encode(),
@@ -68,7 +68,7 @@ def delivered(output: Path, fingerprint: str) -> Manifest | None:
     return None
 
 
-def _checksums(output: Path, files: Sequence[Distribution]) -> bytes:
+def _checksums(output: Path, files: Sequence[PackageFile]) -> bytes:
     """In the format of `sha256sum`. The lines of earlier files that are still there are kept."""
     path = output / CHECKSUMS
     earlier = os.fsdecode(read_small(path)).splitlines() if path.exists() else []

@@ -7,8 +7,9 @@ be added, with a default, but none may be removed or change its meaning.
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from tensorflow_plugins_loader.support.errors import InputError
@@ -61,21 +62,33 @@ class Manifest:
             values = json.loads(read_small(Path(path)))
             if values["schema"] != SCHEMA:
                 raise InputError(f"{path} was written by a later tfplug. Upgrade to read it.")
-            files = [ReleasedFile(**_known(ReleasedFile, file)) for file in values["files"]]
-            if any(Path(file.name).name != file.name for file in files):
-                raise ValueError("a file's name holds a folder")
-            return cls(**{**_known(cls, values), "files": files})
+            return cls(
+                **_typed(values, str, "name", "version", "scheme", "fingerprint"),
+                **_typed(values, dict, "tools", "build_environments", "locks", "inputs"),
+                **_typed(values, str | None, "commit"),
+                **_typed(values, bool, "uncommitted_changes"),
+                **_typed(values, int, "source_date_epoch"),
+                files=list(map(_released_file, values["files"])),
+            )
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is not a release manifest: {error}.") from error
 
 
-def _known(kind: type, values: dict[str, Any]) -> dict[str, Any]:
-    """The values that a class has fields for, each of the JSON type that its annotation names."""
-    known = {}
-    for each in fields(kind):
-        if each.name in values:
-            value = known[each.name] = values[each.name]
-            allowed = [option.partition("[")[0] for option in str(each.type).split(" | ")]
-            if ("None" if value is None else type(value).__name__) not in allowed:
-                raise TypeError(f'"{each.name}" cannot be {value!r}')
-    return known
+def _released_file(values: dict[str, Any]) -> ReleasedFile:
+    file = ReleasedFile(
+        **_typed(values, str, "name", "sha256"),
+        **_typed(values, int, "size"),
+        **_typed(values, list, "smoke_tests"),
+    )
+    if Path(file.name).name != file.name:
+        raise ValueError("a file's name holds a folder")
+    return file
+
+
+def _typed(values: dict[str, Any], kind: type | UnionType, *keys: str) -> dict[str, Any]:
+    """The values that a JSON object has for these keys. Each must be of that type."""
+    present = {key: values[key] for key in keys if key in values}
+    for key, value in present.items():
+        if not isinstance(value, kind):
+            raise TypeError(f'"{key}" cannot be {value!r}')
+    return present

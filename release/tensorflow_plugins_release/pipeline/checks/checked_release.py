@@ -1,4 +1,4 @@
-"""The check step: everything that a release goes by, gathered and judged before any is made."""
+"""A release's project, settings, Pythons and inputs, gathered and checked before the build."""
 
 from __future__ import annotations
 
@@ -13,41 +13,41 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest
 
-from ..locks import LockOptions, check_locks, existing_locks
-from ..project_version.operations import NoVersionError, read_version
-from ..project_version.sources import read_pyproject
-from ..versions import Scheme, source_date_epoch
+from ...locks import LockOptions, check_locks, existing_locks
+from ...project_version.operations import NoVersionError, read_version
+from ...project_version.sources import read_pyproject
+from ...versions import Scheme, source_date_epoch
+from ..package_files import PackageFile, gather
+from ..pythons import Python
+from ..release_manifest import Manifest
+from ..release_settings import ReleaseSettings
+from ..workspace import Workspace
 from . import gates, provenance
 from .checkout import Checkout
-from .distributions import Distribution, gather
-from .manifest import Manifest
-from .pythons import Python
-from .settings import Settings
-from .workspace import Workspace
 
 _EARLIEST_ZIP_TIME = 315619200  # 2 January 1980, which is within zip's range in any time zone
 
 
 @dataclass(frozen=True)
-class Job:
+class CheckedRelease:
     workspace: Workspace
     name: str
     scheme: Scheme
-    settings: Settings
+    settings: ReleaseSettings
     checkout: Checkout
     declared: Version | None
     """None where only the back end knows the version."""
     pythons: tuple[Python, ...]
     locks: tuple[Path, ...]
-    inputs: tuple[Distribution, ...]
+    inputs: tuple[PackageFile, ...]
     """The files that were built elsewhere. With any, nothing is built."""
     input_manifests: tuple[Manifest, ...]
     commit: str | None
     sources: str
-    """Stands for those that bear on the result, as they were at the check."""
+    """A digest of the source files, taken when the release was checked."""
 
     @classmethod
-    def checked(
+    def of(
         cls,
         workspace: Workspace,
         project: Path,
@@ -56,13 +56,13 @@ class Job:
         output: Path,
         pythons: Sequence[str],
         built: Sequence[Path],
-    ) -> Job:
+    ) -> CheckedRelease:
         if not built and not any((project / f).is_file() for f in ("pyproject.toml", "setup.py")):
             raise InputError(
                 f"{project} is not a project: it has no pyproject.toml or setup.py. "
                 "To release files that are already built, give them to --from."
             )
-        settings = Settings.of_project(project)
+        settings = ReleaseSettings.of_project(project)
         checkout = Checkout.read(project, [output, workspace.scratch.parent, *built])
         gates.check_committed(checkout, scheme)
         inputs = tuple(gather(built)) if built else ()

@@ -18,12 +18,12 @@ from ..progress import Progress, silent
 from ..project_version.sources import declared_name, read_pyproject
 from ..verify import VerifyOptions
 from ..versions import Scheme
-from .delivery import check_usable, delivered
-from .distributions import ENDINGS, Distribution
-from .job import Job
-from .manifest import Manifest
-from .publishing import Repository
-from .steps import Steps
+from .build.steps import BuildSteps
+from .checks.checked_release import CheckedRelease
+from .package_files import ENDINGS, PackageFile
+from .publish.output_folder import check_usable, delivered
+from .publish.upload import Repository
+from .release_manifest import Manifest
 from .workspace import Workspace
 
 
@@ -72,12 +72,12 @@ def release(
         with workspace.step("check", "Checking the checkout, versions and locks"):
             repository = Repository.find(publish, check_url) if publish else None
             paths = [Path(path).resolve() for path in inputs]
-            job = Job.checked(workspace, project, name, scheme, output, tuple(pythons), paths)
+            job = CheckedRelease.of(workspace, project, name, scheme, output, tuple(pythons), paths)
             rules = _rules(job, target, repository)
             indexes = pip_options()
             # Another build might give other bytes than those of which some are already uploaded.
             manifest = delivered(output, job.fingerprint) if repository and not force else None
-        steps = Steps(job, indexes)
+        steps = BuildSteps(job, indexes)
         if manifest:
             steps.resume((output / file.name for file in manifest.files), rules)
         else:
@@ -86,7 +86,7 @@ def release(
         if repository is None:
             return result
         with workspace.step("publish", f"Publishing to {redact(repository.url)}"):
-            if missing := repository.missing(list(map(Distribution.at, result.files)), indexes):
+            if missing := repository.missing(list(map(PackageFile.at, result.files)), indexes):
                 repository.upload(workspace, missing)
         return replace(result, uploaded=tuple(file.path.name for file in missing))
 
@@ -103,7 +103,7 @@ def _safe_name(name: str) -> str:
 
 
 def _rules(
-    job: Job, target: Literal["pypi", "private"] | None, repository: Repository | None
+    job: CheckedRelease, target: Literal["pypi", "private"] | None, repository: Repository | None
 ) -> VerifyOptions:
     rules = VerifyOptions.of_project(job.project)
     if repository and repository.is_pypi:

@@ -1,4 +1,4 @@
-"""What a wheel offers, as far as its smoke test needs to know."""
+"""The modules and plugins of a wheel that its smoke test imports."""
 
 from __future__ import annotations
 
@@ -7,24 +7,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..verify.plugins import is_plugin, manifests
-from ..verify.wheel import open_wheel
+from ...wheels.plugins import declared_plugins
+from ...wheels.wheel import open_wheel
 
 _MODULE = re.compile(r"((?:\w+/)*\w+)(?:\.py|\.(?:abi3|cp[\w-]+)\.(?:so|pyd))")
 _NOT_THE_PRODUCT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "conftest"}
 
 
 @dataclass(frozen=True)
-class Contents:
+class SmokeTargets:
     modules: tuple[str, ...]
     is_plugin: bool
     tensorflow_ranges: tuple[str, ...]
 
     @classmethod
-    def of(cls, path: Path) -> Contents:
+    def of(cls, path: Path) -> SmokeTargets:
         with open_wheel(path) as wheel:
-            ranges = tuple(filter(None, (manifest.tensorflow for _, manifest in manifests(wheel))))
-            return cls(top_level_modules(wheel.installed), is_plugin(wheel), ranges)
+            plugins = declared_plugins(wheel)
+            ranges = (plugin.manifest.tensorflow for plugin in plugins if plugin.manifest)
+            modules = top_level_modules(wheel.installed)
+            return cls(modules, bool(plugins), tuple(filter(None, ranges)))
 
 
 def top_level_modules(paths: Iterable[str]) -> tuple[str, ...]:

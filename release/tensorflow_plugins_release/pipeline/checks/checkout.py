@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-import subprocess
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.files import file_digest
 
@@ -18,8 +18,8 @@ from tensorflow_plugins_loader.support.files import file_digest
 GIT_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 IGNORE_ALL = b"*\n"
 _HEAD = ("--ignore-missing", "HEAD", "--")  # a new repository has none
-_LITTER = {"__pycache__", ".git", ".hg", ".nox", ".tox"}
-_LITTER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
+_IGNORED_FOLDERS = {"__pycache__", ".git", ".hg", ".nox", ".tox"}
+_IGNORED_FOLDER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Checkout:
                 target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
                 os.utime(target, (epoch, epoch))
             elif source.is_dir():  # a repository of its own that is no submodule
-                shutil.copytree(source, target, True, shutil.ignore_patterns(*_LITTER))
+                shutil.copytree(source, target, True, shutil.ignore_patterns(*_IGNORED_FOLDERS))
         return folder / self.project.relative_to(self.root)
 
 
@@ -113,16 +113,16 @@ def _loose_files(project: Path, products: Collection[Path]) -> Iterator[Path]:
     for parent, folders, files in os.walk(project):
         here = Path(parent)
         links = [name for name in folders if (here / name).is_symlink()]
-        folders[:] = [name for name in folders if not _is_litter(here / name, products)]
+        folders[:] = [name for name in folders if not _is_ignored_folder(here / name, products)]
         yield from (here / name for name in (*files, *links) if _is_source(here / name, products))
 
 
-def _is_litter(folder: Path, products: Collection[Path]) -> bool:
+def _is_ignored_folder(folder: Path, products: Collection[Path]) -> bool:
     return (
         folder in products
-        or folder.name in _LITTER
+        or folder.name in _IGNORED_FOLDERS
         or folder.suffix == ".egg-info"
-        or any((folder / mark).exists() for mark in _LITTER_MARKS)
+        or any((folder / mark).exists() for mark in _IGNORED_FOLDER_MARKS)
         or ((ignore := folder / ".gitignore").is_file() and ignore.read_bytes() == IGNORE_ALL)
     )
 
@@ -144,10 +144,10 @@ def _git(folder: Path, *arguments: str) -> str:
     variables = {k: v for k, v in os.environ.items() if k not in GIT_LOCATION_VARIABLES}
     command = ["git", "--no-optional-locks", *arguments]
     try:
-        result = subprocess.run(command, cwd=folder, env=variables, capture_output=True)
+        result = processes.run(command, cwd=folder, env=variables)
     except FileNotFoundError as error:
         raise Error(f"{folder} is a git checkout, but git is not on PATH. Install it.") from error
-    if result.returncode:
+    if result.status:
         raise Error(
             f'"git {arguments[0]}" failed in {folder}: {os.fsdecode(result.stderr).strip()}'
         )

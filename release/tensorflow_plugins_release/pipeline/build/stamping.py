@@ -16,39 +16,39 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_small
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..project_version.operations import restate_version
-from ..project_version.sources import read_pyproject
-from ..requirements import PROJECT_NAME
-from ..stamp import Stamped, stamp
-from ..stamp.metadata import restamp_metadata
-from ..stamp.plan import Move, Plan, make_plan
-from ..stamp.sources import restamp_file
-from ..versions import try_version
-from ..wheels.archive import open_archive
-from ..wheels.metadata import header_values
-from ..wheels.names import escaped
+from ...project_version.operations import restate_version
+from ...project_version.sources import read_pyproject
+from ...requirements import PROJECT_NAME
+from ...stamp import Stamped, stamp
+from ...stamp.metadata import restamp_metadata
+from ...stamp.plan import Move, Plan, make_plan
+from ...stamp.sources import restamp_file
+from ...versions import try_version
+from ...wheels.archive import open_archive
+from ...wheels.metadata import header_values
+from ...wheels.names import escaped
+from ..checks.checked_release import CheckedRelease
+from ..package_files import PackageFile
 from . import sdists
+from .backend import BackendError
 from .build_config import egg_infos, is_static, restamp_config
-from .building import BackendError
-from .distributions import Distribution
-from .job import Job
 
 
 @dataclass(frozen=True)
 class StampedSdist:
-    file: Distribution
+    file: PackageFile
     plan: Plan
     unproven: Path | None = None
     """Its unpacked sources, if only the back end can tell what they now build as."""
 
 
-def stamp_wheels(job: Job, files: Sequence[Distribution]) -> list[Stamped]:
+def stamp_wheels(job: CheckedRelease, files: Sequence[PackageFile]) -> list[Stamped]:
     wheels = [file.path for file in files if file.is_wheel]
     return stamp(wheels, job.scheme, output=job.workspace.folder("stamped"), project=job.project)
 
 
 def stamp_sdists(
-    job: Job, files: Sequence[Distribution], wheels: Sequence[Stamped]
+    job: CheckedRelease, files: Sequence[PackageFile], wheels: Sequence[Stamped]
 ) -> list[StampedSdist]:
     """Make the sdists among `files` agree with the stamped wheels. No command is run."""
     plan = make_plan([(file.name, file.version) for file in files], job.scheme, project=job.project)
@@ -56,7 +56,7 @@ def stamp_sdists(
 
 
 def _stamp_sdist(
-    job: Job, sdist: Distribution, plan: Plan, wheels: Sequence[Stamped]
+    job: CheckedRelease, sdist: PackageFile, plan: Plan, wheels: Sequence[Stamped]
 ) -> StampedSdist:
     move = plan.moves[sdist.name, sdist.version]
     name = f"{escaped(move.new_name or move.old_name)}-{move.new_version}.tar.gz"
@@ -68,7 +68,7 @@ def _stamp_sdist(
         sdists.pack(tree, target, job.epoch)
     else:
         shutil.copyfile(sdist.path, target)
-    return StampedSdist(Distribution.at(target), plan, tree if changed and not was_static else None)
+    return StampedSdist(PackageFile.at(target), plan, tree if changed and not was_static else None)
 
 
 def _restamp_tree(tree: Path, move: Move, plan: Plan, wheels: Sequence[Stamped]) -> bool:
@@ -110,7 +110,7 @@ def _twins(tree: Path, wheels: Sequence[Stamped]) -> Iterator[tuple[Path, str]]:
 
 
 def rebuild_fault(
-    job: Job, sdist: StampedSdist, metadata_of: Callable[[Path], bytes]
+    job: CheckedRelease, sdist: StampedSdist, metadata_of: Callable[[Path], bytes]
 ) -> str | None:
     """Why the sdist would not rebuild as it says. `metadata_of` asks the back end about a tree."""
     if sdist.unproven is None:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..index import IndexOptions, uv_environment
-from .checkout import GIT_LOCATION_VARIABLES
-from .pythons import Python
+from ...index import IndexOptions, uv_environment
+from ..checks.checkout import GIT_LOCATION_VARIABLES
+from ..pythons import Python
+from ..workspace import Workspace
 from .toolkit import TOOLKIT
-from .workspace import Workspace
 
 _WITHHELD = (
     # Credentials for the upload, which neither a build nor a dependency has any use for.
@@ -33,12 +33,12 @@ class Installer:
     def with_toolkit(self, wheel: Path) -> Installer:
         return replace(self, toolkit=wheel)
 
-    def create(self, purpose: str, python: Python) -> Environment:
+    def create(self, purpose: str, python: Python) -> Virtualenv:
         folder = self.workspace.folder(f"{purpose}-{python.name}")
         failure = f"No environment could be made with {python.executable}"
         self.uv(failure, "venv", "--no-project", "--python", python.executable, folder)
         (folder / "toolkit.txt").write_text(f"{TOOLKIT} @ {self.toolkit.as_uri()}\n")
-        return Environment(self, folder)
+        return Virtualenv(self, folder)
 
     def uv(self, failure: str, *arguments: str | Path) -> None:
         from uv import find_uv_bin
@@ -48,7 +48,7 @@ class Installer:
 
 
 @dataclass(frozen=True)
-class Environment:
+class Virtualenv:
     installer: Installer
     folder: Path
 

@@ -1,4 +1,4 @@
-"""The steps between the check and the upload, in their order."""
+"""The steps that turn a checked project into tested files, in their order."""
 
 from __future__ import annotations
 
@@ -10,25 +10,26 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ..index import IndexOptions
-from ..verify import VerifyOptions, verify
-from . import delivery, sdists
-from .building import Builder, Kind
-from .distributions import Distribution, wheels_for
-from .environments import Installer
-from .job import Job
-from .manifest import Manifest, ReleasedFile
-from .pythons import Python
+from ...index import IndexOptions
+from ...verify import VerifyOptions, verify
+from ..checks.checked_release import CheckedRelease
+from ..package_files import PackageFile, wheels_for
+from ..publish import output_folder
+from ..pythons import Python
+from ..release_manifest import Manifest, ReleasedFile
+from . import sdists
+from .backend import Builder, Kind
 from .repair import needs_repair, repair
 from .smoke import smoke_test
 from .stamping import StampedSdist, rebuild_fault, stamp_sdists, stamp_wheels
 from .toolkit import TOOLKIT, pack_toolkit
+from .virtualenvs import Installer
 
 
-class Steps:
-    """One run. Each step takes `files` as the one before left them."""
+class BuildSteps:
+    """The steps of one release. Each takes `files` as the step before left them."""
 
-    def __init__(self, job: Job, indexes: IndexOptions) -> None:
+    def __init__(self, job: CheckedRelease, indexes: IndexOptions) -> None:
         self.job = job
         self.files = list(job.inputs)
         self.notes: list[str] = []
@@ -36,11 +37,11 @@ class Steps:
         self._step = job.workspace.step
         self._builders: dict[Python, Builder] = {}
         self._tools = {TOOLKIT, "uv"}
-        self._smoke_tests: dict[Distribution, list[dict[str, str | None]]] = {}
+        self._smoke_tests: dict[PackageFile, list[dict[str, str | None]]] = {}
 
     def resume(self, files: Iterable[Path], rules: VerifyOptions) -> None:
-        """Take up the result of an earlier run, which may have been held to other rules."""
-        self.files = list(map(Distribution.at, files))
+        """Reuse the files of an earlier run. They are verified again, as the rules may differ."""
+        self.files = list(map(PackageFile.at, files))
         self.notes = [
             "Nothing was rebuilt: the output folder had these files, from the same sources."
         ]
@@ -53,11 +54,11 @@ class Steps:
         unstamped = self.files
         with self._step("stamp", "Stamping the wheels"):
             wheels = stamp_wheels(self.job, unstamped)
-            self.files = [Distribution.at(path) for path in sorted(w.output for w in wheels)]
+            self.files = [PackageFile.at(path) for path in sorted(w.output for w in wheels)]
             self.notes += [f"{w.output.name}: {note}" for w in wheels for note in w.notes]
             if not force:
                 # Known now, this need not wait for the slow steps. It is checked again after them.
-                delivery.check_free(output, self.files)
+                output_folder.check_free(output, self.files)
         self._verify(rules)
         # The smoke test only waits for its commands, and needs no sdist.
         with ThreadPoolExecutor(1) as background:
@@ -69,8 +70,8 @@ class Steps:
         with self._step("write", f"Writing to {output}"):
             manifest = self._manifest()
             if not force:
-                delivery.check_free(output, self.files)
-            delivery.deliver(output, self.files, manifest)
+                output_folder.check_free(output, self.files)
+            output_folder.deliver(output, self.files, manifest)
         return manifest
 
     def _build(self) -> None:
@@ -90,7 +91,7 @@ class Steps:
         with self._step("check", "Checking the version that was built"):
             job.check_version(self.files[0].version)
 
-    def _build_one(self, kind: Kind, python: Python, sdist: Distribution | None) -> Distribution:
+    def _build_one(self, kind: Kind, python: Python, sdist: PackageFile | None) -> PackageFile:
         with ThreadPoolExecutor(1) as background:
             source = background.submit(self._source, sdist)
             builder = self._builder(python)
@@ -134,7 +135,7 @@ class Steps:
             if file.is_wheel and file not in self._smoke_tests
         ]
 
-    def _smoke_test(self, python: Python, wheels: list[Distribution]) -> None:
+    def _smoke_test(self, python: Python, wheels: list[PackageFile]) -> None:
         builder = self._builders.get(python) or self._builders.get(self.job.pythons[0])
         built_with = builder.environment.installed() if builder else {}
         settings, lock = self.job.settings, self.job.build_lock(python)
@@ -165,11 +166,11 @@ class Steps:
             files=list(map(self._entry, self.files)),
         )
 
-    def _entry(self, file: Distribution) -> ReleasedFile:
+    def _entry(self, file: PackageFile) -> ReleasedFile:
         tests = self._smoke_tests.get(file, [])
         return ReleasedFile(file.path.name, file.path.stat().st_size, file.sha256, tests)
 
-    def _source(self, sdist: Distribution | None) -> Path:
+    def _source(self, sdist: PackageFile | None) -> Path:
         """Fresh sources for each build, so that none finds what another left."""
         folder = self.job.workspace.folder("source")
         if sdist:

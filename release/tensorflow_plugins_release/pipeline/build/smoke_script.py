@@ -20,10 +20,10 @@ def main(versions: dict[str, str], modules: list[str], plugins: list[str]) -> No
 
 
 def check_plugins(distributions: list[str]) -> None:
-    """A plain import, as a user's would be, and then the loader's word on each plugin."""
+    """Import TensorFlow as a user would, and see that the loader reports each plugin as loaded."""
     tensorflow = import_module("tensorflow")
     loader = import_module("tensorflow_plugins_loader.api")
-    names = import_module("tensorflow_plugins_loader.runtime.names")
+    names = import_module("tensorflow_plugins_loader.support.names")
     for distribution in distributions:
         own = [
             o

@@ -1,17 +1,16 @@
-"""`[tool.tfplug.release]`."""
+"""The settings of `[tool.tfplug.release]`."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
+from ..requirements import parse_requirement
 from ..settings import read_section
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReleaseSettings:
     pythons: tuple[str, ...]
     build_lock: str | None
     sdist: bool
@@ -24,12 +23,12 @@ class Settings:
     tag_prefix: str | None
 
     @classmethod
-    def of_project(cls, project: Path) -> Settings:
+    def of_project(cls, project: Path) -> ReleaseSettings:
         keys = [field.name.replace("_", "-") for field in fields(cls)]
         section = read_section(project, "release", keys)
         try:
-            requires = tuple(str(Requirement(text)) for text in section.strings("smoke-requires"))
-        except InvalidRequirement as error:
+            requires = tuple(map(str, map(parse_requirement, section.strings("smoke-requires"))))
+        except ValueError as error:
             raise section.invalid("smoke-requires", "a list of requirements") from error
         chooses_imports = "smoke-imports" in section.values
         return cls(

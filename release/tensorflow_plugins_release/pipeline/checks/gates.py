@@ -10,8 +10,8 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from ..project_version.operations import bumped
-from ..versions import Scheme, parse_version
+from ...project_version.operations import bumped
+from ...versions import Scheme, parse_version
 from .checkout import Checkout
 
 _SHOWN_CHANGES = 5

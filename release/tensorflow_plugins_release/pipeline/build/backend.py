@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Literal
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from .distributions import Distribution
-from .environments import Installer
-from .pythons import Python
+from ..package_files import PackageFile
+from ..pythons import Python
+from .virtualenvs import Installer
 
 if TYPE_CHECKING:
     from build import ProjectBuilder
@@ -45,11 +45,11 @@ class Builder:
         with self._backend(kind, project) as backend:
             self._provide(backend.build_system_requires)
 
-    def build(self, kind: Kind, source: Path) -> Distribution:
+    def build(self, kind: Kind, source: Path) -> PackageFile:
         output = self._workspace.folder("built", f"{kind}-{self.python.name}")
         with self._backend(kind, source) as backend:
             self._provide_all(backend, kind)
-            return Distribution.at(Path(backend.build(kind, output)))
+            return PackageFile.at(Path(backend.build(kind, output)))
 
     def metadata(self, source: Path) -> bytes:
         """The METADATA that a wheel would have. Most back ends tell without building one."""

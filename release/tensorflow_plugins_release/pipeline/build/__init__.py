@@ -1,0 +1,1 @@
+"""The second phase of a release: building, repairing, stamping, verifying and smoke-testing."""

@@ -1,0 +1,1 @@
+"""The third phase of a release: writing the output folder, and uploading from it."""
