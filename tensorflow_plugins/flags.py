@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorflow_plugins_loader.runtime.flavours import tensorflow_folder
+from tensorflow_plugins_loader.runtime.library_names import CC, FRAMEWORK
 from tensorflow_plugins_loader.support.errors import Error
 
 __all__ = ["BuildFlags", "build_flags"]
 
 # Grappler's functions and TF_Version are only in the second, which tf.sysconfig leaves out.
-_LIBRARIES = ("tensorflow_framework", "tensorflow_cc")
+_LIBRARIES = (FRAMEWORK, CC)
 # How TensorFlow's wheels are built. These change the layout of C++ types that cross the boundary.
 _ABI = ("-std=c++17", "-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64", "-DNDEBUG")
 
@@ -36,13 +37,13 @@ def build_flags(tensorflow: str | Path | None = None) -> BuildFlags:
             f"TensorFlow is not installed for {sys.executable}. Install the one to build against."
         )
     macos = sys.platform == "darwin"
-    libraries = [f"lib{name}.2.dylib" if macos else f"lib{name}.so.2" for name in _LIBRARIES]
+    libraries = [f"{name}.2.dylib" if macos else f"{name}.so.2" for name in _LIBRARIES]
     if missing := [name for name in ("include", *libraries) if not (folder / name).exists()]:
         raise Error(
             f"{folder} lacks {', '.join(missing)}. Install TensorFlow 2.15 or later from a wheel."
         )
     if macos:
-        linked = [f"-l{name}.2" for name in _LIBRARIES]
+        linked = [f"-l{name.removeprefix('lib')}.2" for name in _LIBRARIES]
     else:
         # Where --as-needed is the default, libraries that come before the sources are dropped.
         named = (f"-l:{library}" for library in libraries)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import pickle
 import signal
-import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Generic, TypeVar
+
+from tensorflow_plugins_loader.support import processes
+from tensorflow_plugins_loader.support.process_trees import describe_exit, is_crash
 
 T = TypeVar("T")
 
@@ -24,58 +25,44 @@ _FLAGS = {"isolated": "-I", "ignore_environment": "-E", "no_user_site": "-s"}
 
 @dataclass(frozen=True)
 class Ended(Generic[T]):
+    """The result of a call in a fresh process."""
+
     value: T | None
     problem: str | None
-    """What the process did in place of returning and exiting, such as "exited with status 3"."""
+    """Why there is no value, such as "exited with status 3". None if the call returned."""
     output: str
-    """The end of its stdout and stderr."""
+    """The end of the process's stdout and stderr."""
 
 
 def call_fresh(
     function: Callable[..., T], *arguments: Any, variables: Mapping[str, str], timeout: float
 ) -> Ended[T]:
-    """Call `function` in a new interpreter that has this one's `sys.path` and that environment."""
+    """Call `function` in a new interpreter that has this one's `sys.path`, and `variables` set."""
     flags = [flag for name, flag in _FLAGS.items() if getattr(sys.flags, name)]
     with TemporaryDirectory(prefix="tfplug-") as scratch:
         Path(scratch, "call").write_bytes(pickle.dumps((function, arguments)))
         path = [entry for entry in sys.path if isinstance(entry, str)]
         command = [sys.executable, *flags, "-uX", "faulthandler", "-c", _PROGRAM, scratch, *path]
-        # A file, unlike a pipe, is not held open by what a plugin leaves running.
+        # A file rather than a pipe, so that only the end of a long output is held in memory.
         with Path(scratch, "output").open("w+b") as output:
-            status = _run(command, output.fileno(), variables, timeout)
+            status, *_ = processes.run(
+                command, env=variables, timeout=timeout, output=output.fileno()
+            )
             output.seek(max(0, output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
             text = output.read().decode(errors="replace")
         answer = Path(scratch, "answer")
-        if status is None:
-            return Ended(None, f"did not end within {timeout:g} seconds", text)
-        if status < 0:
-            return Ended(None, f"died ({signal.strsignal(-status)})", text)
-        if status or not answer.exists():
-            return Ended(None, f"exited with status {status}", text)
-        return Ended(pickle.loads(answer.read_bytes()), None, text)
+        if status == 0 and answer.exists():
+            return Ended(pickle.loads(answer.read_bytes()), None, text)
+        return Ended(None, describe_ending(status, timeout), text)
 
 
-def _run(
-    command: list[str], output: int, variables: Mapping[str, str], timeout: float
-) -> int | None:
-    """The exit status, or None if time ran out. Nothing that the process started outlives it."""
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=output,
-        env=variables,
-        start_new_session=True,
-    ) as process:
-        try:
-            return process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            process.kill()
-            if sys.platform != "win32":
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
+def describe_ending(status: int | None, timeout: float) -> str:
+    """What a process did, to follow "the process". A status of None means that it timed out."""
+    if status is None:
+        return f"did not end within {timeout:g} seconds"
+    if is_crash(status):
+        return f"died ({signal.strsignal(-status) if status < 0 else describe_exit(status)})"
+    return f"exited with status {status}"
 
 
 def _serve() -> None:

@@ -126,10 +126,10 @@ def _write(folder: Path, files: dict[str, str]) -> None:
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(".part", ".tfplug-", folder.parent) as scratch:
-            draft = Path(scratch, folder.name)
+            temporary = Path(scratch, folder.name)
             for path, text in files.items():
-                (draft / path).parent.mkdir(parents=True, exist_ok=True)
-                (draft / path).write_bytes(text.encode())
-            draft.rename(folder)
+                (temporary / path).parent.mkdir(parents=True, exist_ok=True)
+                (temporary / path).write_bytes(text.encode())
+            temporary.rename(folder)
     except OSError as error:
         raise Error(f"{folder} could not be written: {error.strerror or error}.") from error

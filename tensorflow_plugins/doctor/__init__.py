@@ -20,8 +20,8 @@ from tensorflow_plugins_loader.support.files import file_digest
 from tensorflow_plugins_release.progress import Progress, silent
 
 from .culprits import find_culprits
+from .full_import import Died, Survived, import_without
 from .installation import HOOK_NOT_STARTED, NO_TENSORFLOW, Hook, hook_state, overwritten
-from .probe import Died, Survived, probe
 
 __all__ = ["Diagnosis", "diagnose"]
 
@@ -30,13 +30,15 @@ DEFAULT_TIMEOUT = 180.0
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Everything that `tfplug doctor` reports."""
+
     tensorflow: TensorFlow | None
     hook: Hook
     outcomes: tuple[Outcome, ...]
     problems: tuple[str, ...]
-    """Those of the environment. A plugin's own is the reason in its outcome."""
+    """The environment's problems. A plugin's problem is the reason in its outcome."""
     fingerprint: str | None
-    """Equal wherever the same plugins load into the same version of TensorFlow."""
+    """A digest that is equal wherever the same plugins load into the same version of TensorFlow."""
 
     @property
     def ok(self) -> bool:
@@ -44,7 +46,7 @@ class Diagnosis:
 
 
 def diagnose(*, timeout: float = DEFAULT_TIMEOUT, progress: Progress = silent) -> Diagnosis:
-    """Import TensorFlow with its plugins in a child, which also fills the trial cache.
+    """Import TensorFlow with its plugins in a child process, and report what happened.
 
     `timeout` is the seconds allowed to each import.
     """
@@ -54,7 +56,7 @@ def diagnose(*, timeout: float = DEFAULT_TIMEOUT, progress: Progress = silent) -
     def attempt(without: Sequence[str]) -> Survived | Died:
         label = f"Importing TensorFlow{' without ' if without else ''}{', '.join(without)}"
         progress(label, 0, 1)
-        result = probe(without, timeout)
+        result = import_without(without, timeout)
         progress(label, 1, 1)
         return result
 
@@ -97,7 +99,7 @@ def _blamed(outcome: Outcome, culprits: Mapping[str, Died]) -> Outcome:
 
 
 def _fingerprint(tensorflow: str, loaded: Iterable[Plugin]) -> str:
-    """No path goes in, since workers may be laid out differently."""
+    """A digest of versions and library contents. It has no paths, which differ between machines."""
     facts = sorted(
         repr((p.name, p.version, p.initializer, *map(file_digest, p.libraries))) for p in loaded
     )

@@ -4,38 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from .probe import Died, Survived
+from .full_import import Died, Survived
 
-Probe = Callable[[Sequence[str]], Survived | Died]
+Importer = Callable[[Sequence[str]], Survived | Died]
 """Imports TensorFlow without the named plugins."""
 
 
-def find_culprits(names: Sequence[str], probe: Probe) -> tuple[Survived | Died, dict[str, Died]]:
-    """The import without the culprits, and how each of them ended one.
+def find_culprits(
+    names: Sequence[str], attempt: Importer
+) -> tuple[Survived | Died, dict[str, Died]]:
+    """Return the result of an import without the culprits, and the crash that each one caused.
 
-    That import has died only if TensorFlow does so with no plugin at all.
+    The result is `Died` only if TensorFlow fails with no plugin at all.
     """
     culprits: dict[str, Died] = {}
-    while isinstance(result := probe([*culprits]), Died):
+    while isinstance(result := attempt([*culprits]), Died):
         suspects = [name for name in names if name not in culprits]
         if result.plugin in suspects:
             culprits[result.plugin] = result
         elif not suspects:
             break
-        elif isinstance(alone := probe(names), Died):
+        elif isinstance(alone := attempt(names), Died):
             return alone, culprits
         else:
-            name, death = _bisect(suspects, result, lambda rest: probe([*culprits, *rest]))
+            name, death = _bisect(suspects, result, lambda rest: attempt([*culprits, *rest]))
             culprits[name] = death
     return result, culprits
 
 
-def _bisect(suspects: Sequence[str], death: Died, probe: Probe) -> tuple[str, Died]:
+def _bisect(suspects: Sequence[str], death: Died, attempt: Importer) -> tuple[str, Died]:
     """The first plugin that, with those before it, kills the process after it has loaded."""
     harmless, deadly = 0, len(suspects)
     while deadly - harmless > 1:
         middle = (harmless + deadly) // 2
-        result = probe(suspects[middle:])
+        result = attempt(suspects[middle:])
         if isinstance(result, Died):
             deadly, death = middle, result
         else:

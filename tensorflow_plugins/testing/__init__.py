@@ -15,7 +15,7 @@ import pytest
 @pytest.fixture(scope="session")
 def run_with_plugin() -> Callable[..., Any]:
     """`run_with_plugin(plugin, function, *arguments)`: its result, from a fresh process."""
-    from .process import run_with_plugin
+    from .fixtures import run_with_plugin
 
     return run_with_plugin
 
@@ -23,7 +23,7 @@ def run_with_plugin() -> Callable[..., Any]:
 @pytest.fixture(scope="session")
 def check_device() -> Callable[..., None]:
     """`check_device(plugin, device_type, op, inputs)`: copies are exact; the op runs there."""
-    from .checks import check_device
+    from .fixtures import check_device
 
     return check_device
 
@@ -31,7 +31,7 @@ def check_device() -> Callable[..., None]:
 @pytest.fixture(scope="session")
 def check_filesystem() -> Callable[..., None]:
     """`check_filesystem(plugin, root)`: the filesystem keeps the contract of `tf.io.gfile`."""
-    from .checks import check_filesystem
+    from .fixtures import check_filesystem
 
     return check_filesystem
 
@@ -39,6 +39,6 @@ def check_filesystem() -> Callable[..., None]:
 @pytest.fixture(scope="session")
 def check_gradient() -> Callable[..., None]:
     """`check_gradient(plugin, op, inputs)`: the op's gradient agrees with finite differences."""
-    from .checks import check_gradient
+    from .fixtures import check_gradient
 
     return check_gradient

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensorflow_plugins.doctor.culprits import find_culprits
-from tensorflow_plugins.doctor.probe import Died, Survived
+from tensorflow_plugins.doctor.full_import import Died, Survived
 
 NAMES = [f"plugin-{number}" for number in range(12)]
 ALIVE = Survived("2.22.1", ())

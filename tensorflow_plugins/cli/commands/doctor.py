@@ -6,7 +6,7 @@ from dataclasses import asdict
 from tensorflow_plugins_loader.plugin import Outcome
 
 from ...doctor import DEFAULT_TIMEOUT, Diagnosis, diagnose
-from ..output import ProgressDisplay, add_json_option, print_json, print_table
+from ..output import ProgressDisplay, add_json_option, print_json, print_table, print_text
 
 _MAX_NAMES = 5
 
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 def _show(diagnosis: Diagnosis) -> None:
     found = diagnosis.tensorflow
     installed = f"{found.flavour} {found.version} in {found.folder}" if found else "no distribution"
-    print(f"TensorFlow:     {installed}")
+    print_text(f"TensorFlow:     {installed}")
     print(f"Start-up hook:  {diagnosis.hook}")
     print(f"Fingerprint:    {diagnosis.fingerprint or '-'}\n")
     if diagnosis.outcomes:
@@ -45,7 +45,7 @@ def _show(diagnosis: Diagnosis) -> None:
         print("No plugins are installed.")
     not_loaded = (outcome for outcome in diagnosis.outcomes if outcome.status != "loaded")
     for message in (*not_loaded, *diagnosis.problems):
-        print(f"\n{message}")
+        print_text(f"\n{message}")
     if diagnosis.ok:
         print("\nNo problems found.")
 

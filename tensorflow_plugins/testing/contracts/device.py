@@ -10,9 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 import tensorflow_plugins
-from tensorflow_plugins.testing.checks import Inputs, Op
 
-from .rules import as_tensors, broken, expect, expect_close, find_op
+from . import Inputs, Op
+from .expectations import as_tensors, broken, expect, expect_close, find_op
 
 # Empty, under a word, off every alignment, and over a staging buffer; two alike, to show overlap.
 _SIZES = (0, 1, 3, 1021, 1021, (4 << 20) + 1)

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 import tensorflow_plugins
 
-from .rules import broken, expect
+from .expectations import broken, expect
 
 gfile = tf.io.gfile
 

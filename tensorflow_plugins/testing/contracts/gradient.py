@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tensorflow_plugins.testing.checks import Inputs, Op
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .rules import as_tensors, broken, expect_close, find_op
+from . import Inputs, Op
+from .expectations import as_tensors, broken, expect_close, find_op
 
 # Any factor but 1 shows a gradient that ignores what flows into it.
 _UPSTREAM = 2.0

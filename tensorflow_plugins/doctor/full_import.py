@@ -17,20 +17,24 @@ from ..fresh import call_fresh
 
 @dataclass(frozen=True)
 class Survived:
+    """An import after which the process ran an op and exited normally."""
+
     version: str
-    """As TensorFlow itself reports it."""
+    """The value of `tf.__version__`."""
     outcomes: tuple[Outcome, ...]
 
 
 @dataclass(frozen=True)
 class Died:
+    """An import that failed, crashed or hung."""
+
     how: str
     plugin: str | None
-    """The one whose code was running, if any was."""
+    """The plugin whose code was running, if any."""
     output: str
 
 
-def probe(without: Iterable[str], timeout: float) -> Survived | Died:
+def import_without(without: Iterable[str], timeout: float) -> Survived | Died:
     """Import TensorFlow with every plugin but these, run an op, and exit."""
     disabled = [os.environ.get("TF_PLUGINS_DISABLE", ""), *map(glob.escape, without)]
     variables = {**os.environ, "TF_PLUGINS_DISABLE": ",".join(disabled), "TF_PLUGINS_STRICT": "0"}

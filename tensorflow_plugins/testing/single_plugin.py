@@ -1,4 +1,4 @@
-"""What the fresh process does: load one plugin, and make one call."""
+"""The child process of a fixture: it loads one plugin, and calls one function."""
 
 from __future__ import annotations
 
@@ -20,22 +20,26 @@ from tensorflow_plugins_loader.support.names import normalize
 
 
 @dataclass(frozen=True)
-class Request:
+class PluginCall:
+    """A function to call once a plugin is loaded."""
+
     plugin: str
     files: dict[str, str | None]
-    """Where the modules of the call's functions are."""
+    """The source file of each module that the call refers to, by module name."""
     call: bytes
-    """The function and its arguments. Unpickling them imports modules, so it waits for the load."""
+    """The pickled function and arguments. Unpickling imports modules, so it follows the load."""
     timeout: float
 
 
 @dataclass(frozen=True)
-class Answer:
+class CallResult:
+    """What the function returned, or the message that fails the test."""
+
     result: Any = None
     failure: str | None = None
 
 
-def serve(request: Request) -> Answer:
+def serve(request: PluginCall) -> CallResult:
     faulthandler.dump_traceback_later(request.timeout * 0.9)  # To show where a hang is.
     try:
         _load_alone(request.plugin)
@@ -43,15 +47,15 @@ def serve(request: Request) -> Answer:
             if file:
                 _import(name, file)
         function, arguments = pickle.loads(request.call)
-        return Answer(function(*arguments))
+        return CallResult(function(*arguments))
     except Error as error:
-        return Answer(failure=str(error))
+        return CallResult(failure=str(error))
     except Exception:
-        return Answer(failure=traceback.format_exc())
+        return CallResult(failure=traceback.format_exc())
 
 
 def plugin_name(plugin: str) -> str:
-    """The name that it loads under. A copy of an installed plugin's library is that plugin."""
+    """The plugin name for a name or path. A copy of an installed library has its plugin's name."""
     if not _is_path(plugin):
         return normalize(plugin)
     owners = (found.name for found in discover() if _holds(found, plugin))
@@ -59,7 +63,7 @@ def plugin_name(plugin: str) -> str:
 
 
 def _load_alone(plugin: str) -> None:
-    """Load it and the plugins that it comes after, and no others."""
+    """Load the plugin and those in its `after` list, and no others."""
     if _is_path(plugin):
         os.environ["TF_PLUGINS_PATH"] = os.path.abspath(plugin)
     name = plugin_name(plugin)

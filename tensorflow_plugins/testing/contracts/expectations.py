@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 import tensorflow_plugins
-from tensorflow_plugins.testing.checks import Inputs, Op
 from tensorflow_plugins_loader.support.errors import InputError
+
+from . import Inputs, Op
 
 
 def broken(label: str, rule: Callable[..., None], *arguments: Any) -> Iterator[str]:
