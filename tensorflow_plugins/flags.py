@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorflow_plugins_loader.runtime.flavours import tensorflow_folder
-from tensorflow_plugins_loader.runtime.library_names import CC, FRAMEWORK
+from tensorflow_plugins_loader.runtime.library_names import CC, FRAMEWORK, linked_file_name
 from tensorflow_plugins_loader.support.errors import Error
 
 __all__ = ["BuildFlags", "build_flags"]
@@ -36,13 +36,12 @@ def build_flags(tensorflow: str | Path | None = None) -> BuildFlags:
         raise Error(
             f"TensorFlow is not installed for {sys.executable}. Install the one to build against."
         )
-    macos = sys.platform == "darwin"
-    libraries = [f"{name}.2.dylib" if macos else f"{name}.so.2" for name in _LIBRARIES]
+    libraries = [linked_file_name(name) for name in _LIBRARIES]
     if missing := [name for name in ("include", *libraries) if not (folder / name).exists()]:
         raise Error(
             f"{folder} lacks {', '.join(missing)}. Install TensorFlow 2.15 or later from a wheel."
         )
-    if macos:
+    if sys.platform == "darwin":
         linked = [f"-l{name.removeprefix('lib')}.2" for name in _LIBRARIES]
     else:
         # Where --as-needed is the default, libraries that come before the sources are dropped.

@@ -15,7 +15,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import suggestion
 
@@ -100,7 +100,7 @@ def _read_layers(layers: tuple[str, ...]) -> dict[str, str]:
 def _clash(names: Names, kind: str, lock: str) -> str | None:
     if keyword.iskeyword(names.package) or names.package in sys.stdlib_module_names:
         return f'"{names.package}" is part of Python'
-    needed = names.distribution in FLAVOURS or f"\n{names.distribution}==" in lock
+    needed = is_flavour(names.distribution) or f"\n{names.distribution}==" in lock
     if needed or names.package in _TAKEN_PACKAGES:
         return f'"{names.package}" would hide a package that it needs'
     if kind == "device" and names.device_type in _TAKEN_DEVICES:

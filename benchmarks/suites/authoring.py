@@ -13,8 +13,12 @@ from cookiecutter.main import cookiecutter
 from benchmarks.measure import BIN, Sample, call, command, compare
 from tensorflow_plugins.flags import build_flags
 from tensorflow_plugins.scaffold import TEMPLATES, new_project
-from tensorflow_plugins.testing.checks import check_device, check_filesystem, check_gradient
-from tensorflow_plugins.testing.process import run_with_plugin
+from tensorflow_plugins.testing.fixtures import (
+    check_device,
+    check_filesystem,
+    check_gradient,
+    run_with_plugin,
+)
 from tests.support.environments import Installation
 from tests.support.templates import template_wheel
 

@@ -10,6 +10,7 @@ from tensorflow_plugins_loader.discovery import discover
 from tensorflow_plugins_loader.loading.causes import report_or_disable
 from tensorflow_plugins_loader.plugin import Outcome, Plugin
 from tensorflow_plugins_loader.runtime.flavours import (
+    NO_TENSORFLOW,
     TensorFlow,
     find_tensorflow,
     installed_tensorflows,
@@ -21,7 +22,7 @@ from tensorflow_plugins_release.progress import Progress, silent
 
 from .culprits import find_culprits
 from .full_import import Died, Survived, import_without
-from .installation import HOOK_NOT_STARTED, NO_TENSORFLOW, Hook, hook_state, overwritten
+from .installation import HOOK_NOT_STARTED, Hook, hook_state, overwritten
 
 __all__ = ["Diagnosis", "diagnose"]
 

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from tensorflow_plugins_loader import is_installed, is_turned_off
-from tensorflow_plugins_loader.runtime.flavours import TensorFlow
+from tensorflow_plugins_loader.runtime.flavours import (
+    INDIRECT_FLAVOURS,
+    TensorFlow,
+    released_flavour,
+)
 
 Hook = Literal["active", "turned off", "not started"]
-
-# On these platforms "tensorflow" is an empty distribution that requires the real one.
-_BEHIND_A_STUB = ("-intel", "-macos", "-cpu-aws")
 
 HOOK_NOT_STARTED = (
     "Python did not run the start-up file tensorflow_plugins.pth, so a plain import of tensorflow "
     "is not protected. Install tensorflow-plugins into site-packages; or call "
     "tensorflow_plugins.load() before the import, and set TF_PLUGINS_AUTOLOAD=0 to say so."
 )
-NO_TENSORFLOW = "TensorFlow is not installed. Install one flavour, such as tensorflow-cpu."
 
 
 def hook_state() -> Hook:
@@ -41,5 +41,6 @@ def overwritten(installed: Sequence[TensorFlow]) -> Iterator[str]:
 
 
 def _is_stub_and_real(sharing: Sequence[TensorFlow]) -> bool:
-    real = [one for one in sharing if one.flavour.endswith(_BEHIND_A_STUB)]
+    """On some platforms "tensorflow" is an empty distribution that requires the real one."""
+    real = [one for one in sharing if released_flavour(one.flavour) in INDIRECT_FLAVOURS]
     return len(real) == 1 and len({one.version for one in sharing}) == 1
