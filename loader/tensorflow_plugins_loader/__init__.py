@@ -15,28 +15,20 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-    from .hook import Around
-
-OFF = ("0", "false", "no", "off")
-
 
 class Interceptor:
-    """A finder that has `around(module, execute)` run one module."""
-
-    def __init__(self, name: str, around: "Around") -> None:
-        self._name = name
-        self._around = around
+    """The finder that hands `import tensorflow` to the loader."""
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name != self._name:
+        if name != "tensorflow":
             return None
         try:
             from .hook import intercepted_spec
         except ImportError:  # Uninstalled since this process started, as happens in notebooks.
             return None
-        return intercepted_spec(name, path, target, self._around)
+        return intercepted_spec(name, path, target, _import_tensorflow)
 
 
 def _import_tensorflow(module: "ModuleType", execute: "Callable[[], None]") -> None:
@@ -49,11 +41,11 @@ def _import_tensorflow(module: "ModuleType", execute: "Callable[[], None]") -> N
 
 
 def is_turned_off() -> bool:
-    """Whether the user has asked for no hook."""
-    return os.environ.get("TF_PLUGINS_AUTOLOAD", "").strip().lower() in OFF
+    """Whether TF_PLUGINS_AUTOLOAD turns the hook off."""
+    return os.environ.get("TF_PLUGINS_AUTOLOAD", "").strip().lower() in ("0", "false", "no", "off")
 
 
-_HOOK = Interceptor("tensorflow", _import_tensorflow)
+_HOOK = Interceptor()
 _forced = False
 
 

@@ -39,7 +39,7 @@ def require(name: str) -> Outcome:
     """Return a plugin's outcome if it loaded, and raise `PluginError` with the reason if not."""
     wanted = normalize(name)
     outcomes = _named(wanted, report()) or _named(wanted, load())
-    if not outcomes and wanted in SESSION.ledger.pending():
+    if not outcomes and wanted in SESSION.pending():
         raise PluginError(
             f'{wanted} is still waiting for a plugin in its "after" list. '
             "Ask for it inside a function, or import tensorflow before any plugin's package."
@@ -59,9 +59,7 @@ def ops(name: str) -> ModuleType:
     outcome = require(name)
     if not outcome.registered.ops:
         raise PluginError(f"{outcome.plugin} registers no ops.")
-    assert SESSION.runtime
-    known = sys.modules.get(module_name)
-    return known or SESSION.runtime.op_wrappers(module_name, outcome.registered.ops)
+    return sys.modules.get(module_name) or SESSION.op_wrappers(module_name, outcome.registered.ops)
 
 
 def _named(name: str, outcomes: tuple[Outcome, ...]) -> list[Outcome]:

@@ -1,4 +1,4 @@
-"""Having one module's code run inside a function of ours. Finding the module runs nothing."""
+"""Wrapping the execution of a module in a function. Merely finding the module runs nothing."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     Around = Callable[[ModuleType, Callable[[], None]], None]
-    """Gets the module, and the function that runs its code."""
+    """A wrapper: it is given the module, and the function that runs the module's code."""
 
 _searching: set[tuple[int, str]] = set()
 
@@ -21,7 +21,7 @@ _searching: set[tuple[int, str]] = set()
 def intercepted_spec(
     name: str, path: Sequence[str] | None, target: ModuleType | None, around: Around
 ) -> ModuleSpec | None:
-    """What the other finders find, with a loader that goes through `around`."""
+    """The spec that the other finders give, with a loader that goes through `around`."""
     search = get_ident(), name
     if search in _searching:  # Our own finder is asked too, also by other hooks of this sort.
         return None
@@ -32,11 +32,24 @@ def intercepted_spec(
     finally:
         _searching.discard(search)
     if spec and hasattr(spec.loader, "exec_module"):
-        spec.loader = _Loader(spec.loader, around)  # type: ignore[assignment]
+        spec.loader = _WrappingLoader(spec.loader, around)  # type: ignore[assignment]
     return spec
 
 
-class _Loader:
+class WrappingFinder:
+    """A finder that wraps the execution of one module in `around`."""
+
+    def __init__(self, name: str, around: Around) -> None:
+        self._name = name
+        self._around = around
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return intercepted_spec(name, path, target, self._around) if name == self._name else None
+
+
+class _WrappingLoader:
     """Stands in for a module's loader until the module runs."""
 
     def __init__(self, loader: Any, around: Around) -> None:

@@ -14,7 +14,7 @@ MAX_MANIFEST_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
-class Manifest:
+class PluginManifest:
     libraries: tuple[str, ...] = ()
     """Paths relative to the manifest, with forward slashes, in the order to load them."""
     initialize: str | None = None
@@ -25,12 +25,15 @@ class Manifest:
     """Normalised plugin names."""
 
 
-def parse_manifest(data: bytes, origin: object) -> Manifest:
+Manifest = PluginManifest
+
+
+def parse_manifest(data: bytes, origin: object) -> PluginManifest:
     """Parse and check a manifest; `origin` names it in the `InputError`."""
     if len(data) > MAX_MANIFEST_BYTES:
         raise InputError(f"{origin} is over the limit of {MAX_MANIFEST_BYTES >> 10} KiB.")
     table = parse_toml(data, origin)
-    known = [field.name for field in fields(Manifest)]
+    known = [field.name for field in fields(PluginManifest)]
     for key in table:
         if key not in known:
             raise InputError(f'{origin} has the unknown key "{key}". {suggestion(key, known)}')
@@ -45,7 +48,7 @@ def parse_manifest(data: bytes, origin: object) -> Manifest:
     tensorflow = table.get("tensorflow")
     if tensorflow is not None and not _is_specifier(tensorflow):
         raise _invalid(origin, "tensorflow", 'a version range such as ">=2.15"', tensorflow)
-    return Manifest(
+    return PluginManifest(
         libraries=tuple(library.replace("\\", "/") for library in libraries),
         initialize=initialize,
         tensorflow=tensorflow,

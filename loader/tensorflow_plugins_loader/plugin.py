@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Source = Literal["entry point", "folder", "TF_PLUGINS_PATH", "TF_PLUGGABLE_DEVICE_LIBRARY_PATH"]
+PluginSource = Literal[
+    "entry point", "folder", "TF_PLUGINS_PATH", "TF_PLUGGABLE_DEVICE_LIBRARY_PATH"
+]
 Status = Literal["loaded", "skipped", "failed"]
 
 
@@ -15,7 +17,7 @@ class Plugin:
     """What is known of a plugin without running any of it."""
 
     name: str
-    source: Source
+    source: PluginSource
     location: Path
     """The `sys.path` entry that it was found in, or the path that a variable gave."""
     distribution: str | None = None

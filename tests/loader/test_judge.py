@@ -4,20 +4,26 @@ import pytest
 
 from tensorflow_plugins_loader.trial.attempt import last_words
 from tensorflow_plugins_loader.trial.judge import judge
-from tensorflow_plugins_loader.trial.verdicts import Attempt, Candidate, Conflict, Fault, Pass
+from tensorflow_plugins_loader.trial.verdicts import (
+    Attempt,
+    LoadFault,
+    Pass,
+    PluginConflict,
+    TrialPlugin,
+)
 
-DEATH = Fault("init", message="died", exit_status=-6)
-HANG = Fault("init", timeout=1)
+DEATH = LoadFault("init", message="died", exit_status=-6)
+HANG = LoadFault("init", timeout=1)
 
 
 def verdicts(count, fault_of, after=None):
     """`fault_of(name, earlier)` says how a candidate fails. Returns the number of attempts too."""
     attempts = []
 
-    def attempt(lineup, tolerant):
+    def attempt(remaining, tolerant):
         result = Attempt()
         attempts.append(result)
-        for candidate in lineup:
+        for candidate in remaining:
             if fault := fault_of(candidate.name, result.passed):
                 result.culprit = (candidate.name, fault)
                 break
@@ -25,7 +31,7 @@ def verdicts(count, fault_of, after=None):
         return result
 
     names = map(str, range(count))
-    return judge([Candidate(n, (), (after or {}).get(n, ())) for n in names], attempt), len(
+    return judge([TrialPlugin(n, (), (after or {}).get(n, ())) for n in names], attempt), len(
         attempts
     )
 
@@ -41,13 +47,13 @@ def test_an_unexplained_conflict_is_traced_to_its_rival(rival):
     found, attempts = verdicts(
         20, lambda name, earlier: name == "19" and rival in earlier and DEATH
     )
-    assert found.pop("19") == Conflict(rival, message="died")
+    assert found.pop("19") == PluginConflict(rival, message="died")
     assert set(found.values()) == {Pass()}
     assert attempts <= 8
 
 
 def test_a_child_that_cannot_start_is_started_once():
-    fault = Fault("start", message="no memory")
+    fault = LoadFault("start", message="no memory")
     assert verdicts(2, lambda *_: fault) == ({"0": fault, "1": fault}, 1)
 
 

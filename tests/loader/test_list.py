@@ -34,3 +34,11 @@ def test_an_unreadable_plugin_folder_is_reported(bare):
 
 def test_no_plugins(bare):
     assert bare.tfplug("list").stdout == "No plugins are installed.\n"
+
+
+def test_escape_codes_in_a_path_are_shown_and_not_sent(bare):
+    drop(bare.site, "a\x1b[2J\nb", "library")
+    result = bare.tfplug("list", env={"TF_PLUGINS_PATH": "/gone\x1b[31m"}, status=1)
+    assert "\x1b" not in result.stdout + result.stderr
+    assert "liba\\x1b[2J\\nb.so" in result.stdout
+    assert "/gone\\x1b[31m" in result.stderr

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorflow_plugins_loader.manifest import Manifest, parse_manifest
+from tensorflow_plugins_loader.manifest import PluginManifest, parse_manifest
 from tensorflow_plugins_loader.support.errors import InputError
 
 FULL = b"""
@@ -15,13 +15,13 @@ after = ["Other_Plugin"]
 
 @pytest.mark.parametrize("data", [FULL, b"\xef\xbb\xbf" + FULL, FULL.replace(b"\n", b"\r\n")])
 def test_every_key(data):
-    assert parse_manifest(data, "plugin.toml") == Manifest(
+    assert parse_manifest(data, "plugin.toml") == PluginManifest(
         ("libacme.so", "lib/libmore.so"), "acme.gradients:register", ">=2.15", ("other-plugin",)
     )
 
 
 def test_every_key_is_optional():
-    assert parse_manifest(b"# nothing\n", "plugin.toml") == Manifest()
+    assert parse_manifest(b"# nothing\n", "plugin.toml") == PluginManifest()
 
 
 @pytest.mark.parametrize(
@@ -55,4 +55,4 @@ def test_damage_gives_a_manifest_or_an_input_error(position, removed, inserted):
         result = parse_manifest(FULL[:position] + inserted + FULL[position + removed :], "origin")
     except InputError as error:
         result = error
-    assert isinstance(result, Manifest) or str(result).startswith("origin")
+    assert isinstance(result, PluginManifest) or str(result).startswith("origin")

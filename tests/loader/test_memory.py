@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tensorflow_plugins_loader.plugin import Registered
-from tensorflow_plugins_loader.trial import memory
-from tensorflow_plugins_loader.trial.memory import MAX_FILES, Memory, conditions
+from tensorflow_plugins_loader.trial import pass_cache as memory
+from tensorflow_plugins_loader.trial.pass_cache import MAX_FILES, Memory, conditions
 from tensorflow_plugins_loader.trial.runner import Trial
-from tensorflow_plugins_loader.trial.verdicts import Candidate, Fault, Pass
+from tensorflow_plugins_loader.trial.verdicts import LoadFault, Pass, TrialPlugin
 from tests.loader import native
 from tests.loader.support import as_user, drop, observe, write
 from tests.support.processes import run
@@ -37,7 +37,7 @@ def trial(tensorflow, cache, monkeypatch):
     monkeypatch.setattr(sys, "executable", str(tensorflow.python))
 
     def verdicts(*libraries):
-        candidates = [Candidate(library.stem, (str(library),)) for library in libraries]
+        candidates = [TrialPlugin(library.stem, (str(library),)) for library in libraries]
         running = Trial(candidates, tensorflow.site / "tensorflow", 60)
         running.start()
         return list(running.verdicts().values())
@@ -62,7 +62,7 @@ def test_other_bytes_at_the_same_size_and_time_are_tried(trial, processes, tmp_p
     with library.open("r+b") as file:
         file.write(b"junk")
     os.utime(library, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert isinstance(trial(library)[0], Fault)
+    assert isinstance(trial(library)[0], LoadFault)
 
 
 def test_installing_a_driver_is_enough(trial, tmp_path):
@@ -134,10 +134,10 @@ def test_no_garbled_entry_counts(cache):
 def test_a_load_that_did_not_end_voids_the_pass_until_the_next_one(cache):
     remembered = Memory(cache, "facts")
     remembered.keep(PASSES)
-    with remembered.at_stake():
+    with remembered.crash_marker():
         pass
     assert remembered.recall() == PASSES
-    with pytest.raises(RuntimeError), remembered.at_stake():
+    with pytest.raises(RuntimeError), remembered.crash_marker():
         raise RuntimeError
     assert remembered.recall() is None
     remembered.keep(PASSES)
@@ -154,12 +154,12 @@ def test_old_entries_go(cache):
 
 USE = """
 import pathlib, sys
-from tensorflow_plugins_loader.trial.memory import Memory, Pass
+from tensorflow_plugins_loader.trial.pass_cache import Memory, Pass
 memory, passes = Memory(pathlib.Path(sys.argv[1]), "facts"), {"acme": Pass(("ops",))}
 for _ in range(int(sys.argv[2])):
     print(memory.recall() in (None, passes) if sys.argv[2] != "1" else memory.recall())
     memory.keep(passes)
-    with memory.at_stake():
+    with memory.crash_marker():
         pass
 """
 
@@ -181,8 +181,8 @@ def test_32_processes_share_the_cache(cache):
 def test_32_trials_start_at_once(environment, cache, tensorflow, processes):
     script = f"""
 from pathlib import Path
-from tensorflow_plugins_loader.trial.runner import Candidate, Trial
-candidates = [Candidate("good", ({str(native.witnessed("good"))!r},))]
+from tensorflow_plugins_loader.trial.runner import TrialPlugin, Trial
+candidates = [TrialPlugin("good", ({str(native.witnessed("good"))!r},))]
 trial = Trial(candidates, Path({str(tensorflow.site / "tensorflow")!r}), 30)
 trial.start()
 print(trial.verdicts())

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tensorflow_plugins_loader.planning.plan import make_plan
-from tensorflow_plugins_loader.planning.variables import DEFAULT_TRIAL_TIMEOUT, Settings
+from tensorflow_plugins_loader.planning.load_plan import make_plan
+from tensorflow_plugins_loader.planning.variables import DEFAULT_TRIAL_TIMEOUT, LoaderSettings
 from tensorflow_plugins_loader.plugin import Plugin
 
 
@@ -17,7 +17,7 @@ def plugin(name, *libraries, distribution=None, **fields):
 
 def plan(*plugins, resident=(), **variables):
     identity = {path: path.stem for one in plugins for path in one.libraries}
-    settings = Settings.read({f"TF_PLUGINS_{key.upper()}": v for key, v in variables.items()})
+    settings = LoaderSettings.read({f"TF_PLUGINS_{key.upper()}": v for key, v in variables.items()})
     return make_plan(plugins, settings, "2.23.0.dev1", identity, resident)
 
 
@@ -98,7 +98,10 @@ def test_each_plugin_is_settled_or_follows_all_it_must(graph):
 
 @pytest.mark.parametrize("value", ["soon", "0", "-1", "nan"])
 def test_a_senseless_timeout_is_reported(value, caplog):
-    assert Settings.read({"TF_PLUGINS_TRIAL_TIMEOUT": value}).trial_timeout == DEFAULT_TRIAL_TIMEOUT
+    assert (
+        LoaderSettings.read({"TF_PLUGINS_TRIAL_TIMEOUT": value}).trial_timeout
+        == DEFAULT_TRIAL_TIMEOUT
+    )
     assert f"not {value!r}" in caplog.text
 
 
@@ -106,4 +109,4 @@ def test_a_senseless_timeout_is_reported(value, caplog):
     ("value", "strict"), [("1", True), ("True", True), ("0", False), ("", False)]
 )
 def test_strict(value, strict):
-    assert Settings.read({"TF_PLUGINS_STRICT": value}).strict is strict
+    assert LoaderSettings.read({"TF_PLUGINS_STRICT": value}).strict is strict

@@ -42,7 +42,7 @@ def _in_site(sites: Sequence[Site], index: int) -> Iterator[Plugin]:
 
 
 def _with_folder_libraries(plugin: Plugin, in_folder: list[Plugin]) -> Plugin:
-    """Take from `in_folder` the libraries of an entry point's name: together they are a plugin."""
+    """Add the folder libraries that have the entry point's name, and drop them from `in_folder`."""
     for other in in_folder:
         if other.name == plugin.name and other.distribution == plugin.distribution:
             in_folder.remove(other)

@@ -15,7 +15,7 @@ from ..support.files import file_digest
 
 
 def identities(plugins: Iterable[Plugin]) -> dict[Path, Hashable]:
-    """Values that are equal for equal libraries. Only distinct files of one size are read."""
+    """A key for each library, equal for links and copies. Only files of equal size are read."""
     found: dict[Path, Hashable] = {}
     by_size: defaultdict[int, list[Path]] = defaultdict(list)
     for library in {library for plugin in plugins for library in plugin.libraries}:
@@ -33,7 +33,7 @@ def identities(plugins: Iterable[Plugin]) -> dict[Path, Hashable]:
 
 
 def without_stray_copies(plugins: Sequence[Plugin]) -> list[Plugin]:
-    """Drop what only repeats a library: within a plugin, or as a file of no distribution."""
+    """Drop a plugin's repeated libraries, and unowned files that repeat another library."""
     identity = identities(plugins)
     seen = {
         identity[path] for plugin in plugins if plugin.distribution for path in plugin.libraries

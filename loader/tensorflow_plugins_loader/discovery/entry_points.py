@@ -10,33 +10,28 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ..plugin import Plugin
-from ..runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE
+from ..runtime.names import MANIFEST_FILE
 from ..support.errors import InputError
 from ..support.files import read_small
 from ..support.names import normalize
-from .metadata import Distribution
+from .metadata import plugin_targets
 from .sites import Site, ZipSite
 
 _ADVICE = "Reinstall it, and tell its maintainers if this stays."
 
 
 def entry_point_plugins(site: Site, info: str, reach: Sequence[Site]) -> list[Plugin]:
-    """The plugins of one distribution. Its packages lie in `reach`: its own site, or a later one.
+    """The plugins of one distribution. `reach` is its own site and all later ones.
 
-    Editable installs add their folders after their site, and the working folder comes before it.
+    Its package is sought only there: an editable install adds its folder after its site, while
+    the working folder, which must not stand in for the package, comes before.
     """
     name, version = site.identity(info)
     blank = Plugin(name, "entry point", site.path, name, version)
     try:
-        entry_points = Distribution(site, info).entry_points.select(group=ENTRY_POINT_GROUP)
-        targets = [(point.name, point.module, point.attr) for point in entry_points]
-        if not all(name for name, _, _ in targets):
-            raise ValueError("an entry point has no name")
-    except (ValueError, TypeError, AttributeError, AssertionError):
-        problem = (
-            f"{site.path / info / 'entry_points.txt'} has a line that is not of the form "
-            f'"name = module" or "name = module:function". {_ADVICE}'
-        )
+        targets = plugin_targets(site.read(info, "entry_points.txt"))
+    except ValueError as error:
+        problem = f"{site.path / info / 'entry_points.txt'} {error}. {_ADVICE}"
         return [replace(blank, problem=problem)]
     return [
         _plugin(replace(blank, name=normalize(name)), module, function, reach)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..plugin import Plugin, Source
+from ..plugin import Plugin, PluginSource
 from ..runtime.library_names import is_scanned, plugin_name_of
 from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
 from .sites import Site
@@ -17,7 +17,7 @@ _RECORD_ROW = re.compile(rb'%s[/\\]([^/\\\r\n]+?)"?,[^,\r\n]*,(\d*)\r?$' % _FOLD
 
 
 def folder_plugins(site: Site) -> list[Plugin]:
-    """One plugin for each distribution with libraries in the folder, and one for each other."""
+    """One plugin for each distribution with libraries in the folder, and one per unowned file."""
     folder = site.path / PLUGIN_FOLDER
     if PLUGIN_FOLDER not in site.names or not os.path.isdir(folder):
         return []
@@ -46,7 +46,7 @@ def variable_plugins() -> Iterator[Plugin]:
     yield from _named_by(DEVICE_VARIABLE, os.environ.get(DEVICE_VARIABLE, ""))
 
 
-def _named_by(variable: Source, entry: str) -> Iterator[Plugin]:
+def _named_by(variable: PluginSource, entry: str) -> Iterator[Plugin]:
     if not entry:  # Unlike in PATH, an empty entry is not the working folder.
         return
     path = Path(os.path.abspath(os.path.expanduser(entry)))
@@ -66,7 +66,7 @@ def _libraries_in(folder: Path) -> list[Path]:
 
 
 def _owners(site: Site, libraries: Sequence[Path]) -> dict[Path, str]:
-    """Which distribution's RECORD lists each library. Where two do, the one with its size."""
+    """The distribution whose RECORD lists each library; of two, the one with the right size."""
     owners: dict[Path, str] = {}
     unsettled = {os.fsencode(library.name): library for library in libraries}
     for info in _likely_owners_first(site, libraries) if libraries else ():
@@ -84,7 +84,7 @@ def _owners(site: Site, libraries: Sequence[Path]) -> dict[Path, str]:
 
 
 def _likely_owners_first(site: Site, libraries: Sequence[Path]) -> list[str]:
-    """RECORD files are large, and the search ends when every library has its owner."""
+    """The order in which to read the RECORD files, which are large, so as to stop early."""
     words = {plugin_name_of(library.name).partition("-")[0] for library in libraries}
     likely = re.compile("|".join([*map(re.escape, words), "_tensorflow", "tensorflow_[a-z]"]))
     return sorted(site.distributions, key=lambda info: (not likely.search(info), info))

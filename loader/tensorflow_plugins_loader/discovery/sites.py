@@ -1,4 +1,4 @@
-"""The entries of `sys.path`, and the few of their many metadata files that concern us."""
+"""The entries of `sys.path`, and the metadata files in them that declare plugins."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ MAX_METADATA_BYTES = 64 << 20
 
 
 class Site:
-    """A folder on `sys.path`. Its distributions go by the names of their metadata folders."""
+    """A folder on `sys.path`. An `info` is the name of a distribution's metadata folder."""
 
     def __init__(self, path: str, names: list[str]) -> None:
         self.path = Path(path)
@@ -86,20 +86,21 @@ class Site:
         """A distribution's normalised name, and its version."""
         if found := _STANDARD_NAME.fullmatch(info):
             return normalize(found[1]), found[2]
-        from .metadata import Distribution
+        from .metadata import metadata_version
 
-        has_metadata = self.read(info, "METADATA") or self.read(info, "PKG-INFO")
-        version = Distribution(self, info).metadata.json.get("version") if has_metadata else None
-        return project(info), str(version) if version else None
+        return project(info), metadata_version(self._metadata(info))
 
     def shadows(self, info: str) -> bool:
         """Whether this site has the project too, so that Python would import it from here."""
         wanted = project(info)
         return any(
-            project(own) == wanted and (self.read(own, "METADATA") or self.read(own, "PKG-INFO"))
+            project(own) == wanted and self._metadata(own)
             for own in self.distributions
             if own[0].lower() == wanted[:1]
         )
+
+    def _metadata(self, info: str) -> bytes:
+        return self.read(info, "METADATA") or self.read(info, "PKG-INFO")
 
     def _age(self, info: str) -> tuple[float, str]:
         with suppress(OSError):

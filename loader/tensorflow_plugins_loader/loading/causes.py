@@ -1,4 +1,4 @@
-"""Verdicts in plain words: the cause, and what to do."""
+"""The messages for plugins that failed: the cause, and what to do."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from collections.abc import Mapping
 
 from ..plugin import Plugin
 from ..runtime.link_errors import parse_link_error
-from ..trial.verdicts import Conflict, Fault
+from ..support.process_trees import describe_exit, is_crash
+from ..support.text import printable, shortened
+from ..trial.verdicts import LoadFault, PluginConflict
 
 _REINSTALL = "Reinstall or remove it."
 _LINK_ADVICE = {
@@ -20,7 +22,7 @@ _LINK_ADVICE = {
 _MAX_QUOTE = 300
 
 
-def explain(plugin: Plugin, fault: Fault, tensorflow: str) -> str:
+def explain(plugin: Plugin, fault: LoadFault, tensorflow: str) -> str:
     file = os.path.basename(fault.library)
     if fault.stage == "read":
         return _unreadable(fault)
@@ -42,7 +44,7 @@ def explain(plugin: Plugin, fault: Fault, tensorflow: str) -> str:
 
 
 def explain_conflict(
-    plugin: Plugin, conflict: Conflict, plugins: Mapping[str, Plugin], tensorflow: str
+    plugin: Plugin, conflict: PluginConflict, plugins: Mapping[str, Plugin], tensorflow: str
 ) -> str:
     rival = plugins[conflict.rival]
     cause = (
@@ -66,7 +68,7 @@ def report_or_disable(plugin: Plugin) -> str:
     return f"Tell its maintainers, and set TF_PLUGINS_DISABLE={plugin.name} to skip it."
 
 
-def _unreadable(fault: Fault) -> str:
+def _unreadable(fault: LoadFault) -> str:
     if os.path.exists(fault.library):
         return f"{fault.library} cannot be read{_quote(fault)}. Fix its permissions, or remove it."
     if os.path.islink(fault.library):
@@ -75,7 +77,7 @@ def _unreadable(fault: Fault) -> str:
     return f"its library {fault.library} is missing. Reinstall or rebuild it."
 
 
-def _link_error(plugin: Plugin, fault: Fault, tensorflow: str) -> str:
+def _link_error(plugin: Plugin, fault: LoadFault, tensorflow: str) -> str:
     failure = parse_link_error(fault.message, fault.library)
     if failure is None:
         return f"{fault.library} cannot be linked{_quote(fault)}. {_REINSTALL}"
@@ -88,17 +90,15 @@ def _link_error(plugin: Plugin, fault: Fault, tensorflow: str) -> str:
 def _ending(status: int | None) -> str:
     if status is None:
         return "failed to initialise"
-    if status >= 0:
-        return f"ends the process while loading, with exit status {status}"
     if status == -signal.SIGABRT:
         return "aborts the process while loading"
-    return f"crashes while loading, with signal {-status} ({signal.strsignal(-status)})"
+    how = "crashes" if is_crash(status) else "ends the process"
+    return f"{how} while loading, with {describe_exit(status)}"
 
 
-def _quote(source: Fault | Conflict) -> str:
+def _quote(source: LoadFault | PluginConflict) -> str:
     return f" ({_one_line(source.message)})" if source.message else ""
 
 
 def _one_line(text: str) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return line if len(line) <= _MAX_QUOTE else f"{line[:_MAX_QUOTE]}..."
+    return shortened(printable(" ".join(text.split())), _MAX_QUOTE)

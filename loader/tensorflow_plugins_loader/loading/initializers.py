@@ -1,4 +1,4 @@
-"""Running a plugin's Python, at a moment when its package can be imported."""
+"""Running a plugin's initializer, at a moment when its package can be imported."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def run_initializer(reference: str) -> None:
 
 
 def unfinished_import(reference: str) -> ModuleSpec | None:
-    """A module that the initializer may need and that is only half run.
+    """A module that the initializer may need and whose import has not finished.
 
     `import acme` runs `import tensorflow` at its top, long before it defines its initializer.
     """

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..planning.order import prerequisites
 from ..plugin import Plugin, Registered
-from ..runtime.exports import PLUGGABLE_KINDS, Wiring, is_open
 from ..runtime.internals import Runtime
+from ..runtime.wiring import PLUGGABLE_KINDS, Wiring, is_open
 from ..support.errors import PluginError
 from ..trial.runner import Trial
-from ..trial.verdicts import Candidate, Conflict, Fault, Pass, Stage
+from ..trial.verdicts import LoadFault, Pass, PluginConflict, Stage, TrialPlugin
 from .causes import explain, explain_conflict
 
 _TOO_LATE = (
@@ -20,8 +20,8 @@ _TOO_LATE = (
 )
 
 
-class Libraries:
-    """The native side of a plan. The trial starts at once."""
+class NativeLoader:
+    """Loads the libraries of a plan. Creating one starts their trial."""
 
     def __init__(
         self, plugins: Sequence[Plugin], scanned: Collection[Path], folder: Path, timeout: float
@@ -31,7 +31,7 @@ class Libraries:
         self._scanned = scanned
         before = prerequisites(plugins)
         candidates = [
-            Candidate(p.name, tuple(map(str, p.libraries)), tuple(sorted(before[p.name])))
+            TrialPlugin(p.name, tuple(map(str, p.libraries)), tuple(sorted(before[p.name])))
             for p in plugins
             if p.libraries
         ]
@@ -39,13 +39,13 @@ class Libraries:
         self.trial.start()
 
     def load(self, plugin: Plugin, runtime: Runtime, wiring: Wiring) -> Pass:
-        """Load them, or raise a `PluginError` whose message is the reason."""
+        """Load a plugin's libraries, or raise a `PluginError` whose message is the reason."""
         verdict = self.trial.verdicts().get(plugin.name)
         if verdict is None:
             raise PluginError("a plugin that it follows has changed on disk. Restart Python.")
-        if isinstance(verdict, Fault):
+        if isinstance(verdict, LoadFault):
             raise PluginError(explain(plugin, verdict, runtime.version))
-        if isinstance(verdict, Conflict):
+        if isinstance(verdict, PluginConflict):
             raise PluginError(explain_conflict(plugin, verdict, self._plugins, runtime.version))
 
         done = _kinds_in_place(plugin, verdict.registered, runtime)
@@ -61,13 +61,13 @@ class Libraries:
                     stage = "init"
                     wiring.connect(library, done | PLUGGABLE_KINDS if library in scanned else done)
                 except Exception as error:
-                    fault = Fault(stage, str(library), str(error))
+                    fault = LoadFault(stage, str(library), str(error))
                     raise PluginError(explain(plugin, fault, runtime.version)) from error
         return verdict
 
 
 def _kinds_in_place(plugin: Plugin, registered: Registered, runtime: Runtime) -> frozenset[str]:
-    """What the program has wired by itself. Raises if it gave the names to another library."""
+    """The kinds that the program has wired itself. Raises if another library took the names."""
     present = Registered(
         devices=tuple(runtime.device_types()) if registered.devices else (),
         schemes=tuple(runtime.schemes()) if registered.schemes else (),

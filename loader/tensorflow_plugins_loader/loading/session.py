@@ -5,39 +5,47 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from ..planning.variables import Settings, log
+from ..planning.variables import LoaderSettings, log
 from ..plugin import Outcome
 from ..runtime.internals import Runtime, StockScan, UnknownTensorFlowError
 from ..support.errors import PluginError
-from .batch import Batch, prepare
-from .ledger import Ledger
+from .initializers import when_imported
+from .load_queue import LoadQueue
+from .preparation import Batch, prepare
 
 
 class Session:
-    """There is one, since a library can be loaded into a process once."""
+    """The loader's state. There is one per process, since a library can be loaded only once."""
 
     def __init__(self) -> None:
-        self.runtime: Runtime | None = None
-        self.ledger = Ledger(self._resume)
-        self._settings = Settings()
+        self._runtime: Runtime | None = None
+        self._queue = LoadQueue()
+        self._settings = LoaderSettings()
         self._lock = threading.RLock()
         self._busy = False
         self._gave_up = False
 
     def report(self) -> tuple[Outcome, ...]:
-        return tuple(self.ledger.outcomes.copy().values())
+        return self._queue.outcomes()
+
+    def pending(self) -> set[str]:
+        return self._queue.pending()
+
+    def op_wrappers(self, module_name: str, ops: Iterable[str]) -> ModuleType:
+        assert self._runtime
+        return self._runtime.op_wrappers(module_name, ops)
 
     def import_tensorflow(self, module: ModuleType, execute: Callable[[], None]) -> None:
         """Run TensorFlow's `__init__` without its plugin scan, and then load the plugins."""
         scan = StockScan(module)
         with self._batch(module) as batch:
             with scan.held_back():
-                _with_room_for_frames(execute)
+                execute()
             if batch:
                 self._load(batch, module)
             if self._gave_up:
@@ -57,7 +65,7 @@ class Session:
 
     @contextmanager
     def _turn(self) -> Iterator[bool]:
-        """One thread at a time. False for a plugin that calls back in while it is being loaded."""
+        """Hold the lock. Yields False if a plugin calls the loader while it is being loaded."""
         with self._lock:
             was_busy, self._busy = self._busy, True
             try:
@@ -67,7 +75,7 @@ class Session:
 
     @contextmanager
     def _batch(self, tensorflow: ModuleType) -> Iterator[Batch | None]:
-        """What there is to load. Its trial does not outlive the block."""
+        """Find the plugins to load. Their trial is ended when the block ends."""
         with self._turn() as is_ours:
             batch = None
             try:
@@ -81,7 +89,7 @@ class Session:
         file = getattr(tensorflow, "__file__", None)
         if not file:
             return None  # A folder that merely has the name.
-        self._settings = Settings.read(os.environ)
+        self._settings = LoaderSettings.read(os.environ)
         try:
             return prepare(Path(file).parent, self._settings, self.report())
         except Exception as error:
@@ -90,7 +98,7 @@ class Session:
 
     def _load(self, batch: Batch, tensorflow: ModuleType) -> None:
         try:
-            self.runtime = Runtime(tensorflow)
+            self._runtime = Runtime(tensorflow)
             if batch.libraries:
                 batch.libraries.trial.verdicts()
         except UnknownTensorFlowError as error:
@@ -99,12 +107,13 @@ class Session:
         except Exception as error:
             self._give_up(f"could not try the plugins ({error!r})", batch)
         else:
-            self.ledger.add(batch, warn=not self._settings.strict)
+            self._queue.add(batch, warn=not self._settings.strict)
             self._advance()
 
     def _advance(self) -> None:
-        assert self.runtime
-        self.ledger.advance(self.runtime)
+        assert self._runtime
+        for spec in self._queue.advance(self._runtime):
+            when_imported(spec, self._resume)
         failures = [str(outcome) for outcome in self.report() if outcome.status == "failed"]
         if failures and self._settings.strict:
             raise PluginError("\n".join(failures))
@@ -116,18 +125,7 @@ class Session:
             "Upgrade tensorflow-plugins."
         )
         log.warning("%s", reason)
-        for plugin in batch.plan.load if batch else ():
-            self.ledger.outcomes[plugin] = Outcome(plugin, "skipped", reason)
+        self._queue.skip(batch.plan.load if batch else (), reason)
 
-
-def _with_room_for_frames(call: Callable[[], None]) -> None:
-    """CPython keeps frames in 16 KiB blocks, and maps and unmaps one whenever a call crosses the
-    edge. Our frames would shift those edges into hot spots of TensorFlow's deep imports, at twice
-    the cost of all our own work. One frame of just over 256 KiB gets a block with as much to spare.
-    """
-    call()
-
-
-_with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=1 << 15)
 
 SESSION = Session()

@@ -1,4 +1,4 @@
-"""The order that `after` asks for."""
+"""Ordering plugins by the `after` lists in their manifests."""
 
 from __future__ import annotations
 

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from .. import OFF
 from ..plugin import Plugin
 from ..support.names import normalize
 
@@ -18,19 +17,19 @@ log = logging.getLogger("tensorflow_plugins")
 
 
 @dataclass(frozen=True)
-class Settings:
+class LoaderSettings:
     disable: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     strict: bool = False
     trial_timeout: float = DEFAULT_TRIAL_TIMEOUT
 
     @classmethod
-    def read(cls, variables: Mapping[str, str]) -> Settings:
+    def read(cls, variables: Mapping[str, str]) -> LoaderSettings:
         strict = variables.get("TF_PLUGINS_STRICT", "").strip().lower()
         return cls(
             disable=_patterns(variables.get("TF_PLUGINS_DISABLE", "")),
             only=_patterns(variables.get("TF_PLUGINS_ONLY", "")),
-            strict=strict not in ("", *OFF),
+            strict=strict not in ("", "0", "false", "no", "off"),
             trial_timeout=_timeout(variables.get("TF_PLUGINS_TRIAL_TIMEOUT", "")),
         )
 

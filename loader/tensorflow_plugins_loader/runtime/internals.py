@@ -1,4 +1,4 @@
-"""All that we know of TensorFlow's private names. No other module may use one."""
+"""TensorFlow's private Python names. No module outside this package may use one."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .. import Interceptor
+from ..hook import WrappingFinder
 from ..support.errors import Error
 from .names import DEVICE_VARIABLE, PLUGIN_FOLDER
+from .private_paths import GLOBAL_FLAGS_FILE, RUNTIME_MODULE
 
 _LOADING = "tensorflow.python.framework.load_library"
 _SCAN_FUNCTIONS = ("load_library", "load_pluggable_device_library")
@@ -44,7 +45,7 @@ class StockScan:
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
-        interceptor = Interceptor(_LOADING, self._execute_and_wrap)
+        interceptor = WrappingFinder(_LOADING, self._execute_and_wrap)
         sys.meta_path.insert(0, interceptor)
         if _LOADING in sys.modules:  # An earlier import failed, or this is a reload.
             self._wrap(sys.modules[_LOADING])
@@ -58,7 +59,7 @@ class StockScan:
                 vars(sys.modules[_LOADING]).update(originals)
 
     def release(self) -> None:
-        """Make the calls after all."""
+        """Run the scan that was held back."""
         for call in self._calls:
             call()
 
@@ -117,7 +118,7 @@ class Runtime:
         return self._context()._context_handle is not None
 
     def device_types(self) -> set[str]:
-        """Those of pluggable devices."""
+        """The types of the pluggable devices."""
         return _device_types(self._list_devices())
 
     def schemes(self) -> set[str]:
@@ -157,9 +158,9 @@ class BareRuntime:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        is_global = any(folder.glob("python/pywrap_dlopen_global_flags.py*"))
+        is_global = any(folder.glob(f"{GLOBAL_FLAGS_FILE}*"))
         mode = ctypes.RTLD_GLOBAL if is_global else ctypes.RTLD_LOCAL
-        self.c_api = ctypes.PyDLL(self._path("python._pywrap_tensorflow_internal"), mode)
+        self.c_api = ctypes.PyDLL(self._path(RUNTIME_MODULE.replace("/", ".")), mode)
         self._file_io = self._extension("python.lib.io._pywrap_file_io")
 
     def schemes(self) -> set[str]:

@@ -14,8 +14,8 @@ from threading import Event
 from typing import Any
 
 from ..runtime.internals import UnknownTensorFlowError
-from .process import Child
-from .verdicts import MARK, Attempt, Candidate, Fault, Pass
+from .launching import TrialProcess
+from .verdicts import MARK, Attempt, LoadFault, Pass, TrialPlugin
 
 START_SECONDS = 300.0
 """For opening TensorFlow, which is no plugin's doing and is slow on a busy network disk."""
@@ -36,7 +36,7 @@ def attempt(
     tensorflow: Path,
     timeout: float,
     cancelled: Event,
-    candidates: Sequence[Candidate],
+    candidates: Sequence[TrialPlugin],
     tolerant: Collection[str],
 ) -> Attempt:
     """Load the candidates in one child. The `tolerant` ones may define an op that exists."""
@@ -47,9 +47,9 @@ def attempt(
     }
     watch = _Watch(timeout)
     try:
-        child = Child(json.dumps(request).encode())
+        child = TrialProcess(json.dumps(request).encode())
     except OSError as error:
-        return Attempt(culprit=("", Fault("start", message=str(error))))
+        return Attempt(culprit=("", LoadFault("start", message=str(error))))
     with closing(child):
         watch.follow(child, cancelled)
     return watch.result
@@ -60,12 +60,12 @@ class _Watch:
         self.result = Attempt()
         self._timeout = timeout
         self._name = ""
-        self._step = Fault("start")
+        self._step = LoadFault("start")
         self._seconds_left = max(timeout, START_SECONDS)
         self._output: deque[bytes] = deque(maxlen=100)
         self._finished = False
 
-    def follow(self, child: Child, cancelled: Event) -> None:
+    def follow(self, child: TrialProcess, cancelled: Event) -> None:
         while not self._finished:
             if cancelled.is_set():
                 raise CancelledError
@@ -89,7 +89,7 @@ class _Watch:
     def _hear(self, event: str, details: dict[str, Any]) -> None:
         if event == "begin":
             self._name = details["name"]
-            self._step = Fault(details["stage"], details["library"])
+            self._step = LoadFault(details["stage"], details["library"])
             self._output.clear()
             # Linking and initialising share a library's time.
             allowed = {"link": self._timeout, "describe": DESCRIBE_SECONDS}

@@ -6,9 +6,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from .verdicts import Attempt, Candidate, Conflict, Fault, Pass, Verdict
+from .verdicts import Attempt, LoadFault, Pass, PluginConflict, TrialPlugin, TrialVerdict
 
-Try = Callable[[Sequence[Candidate], Collection[str]], Attempt]
+Try = Callable[[Sequence[TrialPlugin], Collection[str]], Attempt]
 """Loads candidates in a fresh process; those named may define an op that exists."""
 
 
@@ -16,27 +16,27 @@ Try = Callable[[Sequence[Candidate], Collection[str]], Attempt]
 class _Suspect:
     """A candidate that passes alone, and failed after the `company`."""
 
-    candidate: Candidate
-    company: list[Candidate]
-    fault: Fault
+    candidate: TrialPlugin
+    company: list[TrialPlugin]
+    fault: LoadFault
     alone: Pass
 
 
-def judge(candidates: Sequence[Candidate], attempt: Try) -> dict[str, Verdict]:
+def judge(candidates: Sequence[TrialPlugin], attempt: Try) -> dict[str, TrialVerdict]:
     """A verdict for each candidate, except those that must follow one that failed."""
-    faults: dict[str, Fault] = {}
+    faults: dict[str, LoadFault] = {}
     suspects = []
     tolerant: set[str] = set()
     while True:
-        lineup = [c for c in candidates if faults.keys().isdisjoint((c.name, *c.after))]
-        result = attempt(lineup, tolerant) if lineup else Attempt()
+        remaining = [c for c in candidates if faults.keys().isdisjoint((c.name, *c.after))]
+        result = attempt(remaining, tolerant) if remaining else Attempt()
         faults |= result.unlinked
         if result.culprit is None:
             break
         name, fault = result.culprit
         if fault.stage == "start":
-            return {**{candidate.name: fault for candidate in lineup}, **faults}
-        suspect = _try_alone(lineup, result, attempt)
+            return {**{candidate.name: fault for candidate in remaining}, **faults}
+        suspect = _try_alone(remaining, result, attempt)
         if suspect and name not in tolerant and _redefines_stock_op(suspect, result.passed):
             tolerant.add(name)
             continue
@@ -48,12 +48,12 @@ def judge(candidates: Sequence[Candidate], attempt: Try) -> dict[str, Verdict]:
     return {**result.passed, **faults, **conflicts}
 
 
-def _try_alone(lineup: Sequence[Candidate], result: Attempt, attempt: Try) -> _Suspect | None:
+def _try_alone(remaining: Sequence[TrialPlugin], result: Attempt, attempt: Try) -> _Suspect | None:
     assert result.culprit
     name, fault = result.culprit
-    position = [candidate.name for candidate in lineup].index(name)
-    candidate = lineup[position]
-    company = [other for other in lineup[:position] if other.name in result.passed]
+    position = [candidate.name for candidate in remaining].index(name)
+    candidate = remaining[position]
+    company = [other for other in remaining[:position] if other.name in result.passed]
     if not company or fault.timeout:  # Nobody should wait for a hang twice.
         return None
     needed = [other for other in company if other.name in candidate.after]
@@ -70,15 +70,15 @@ def _redefines_stock_op(suspect: _Suspect, passed: Mapping[str, Pass]) -> bool:
 
 def _conflict(
     suspect: _Suspect, passed: Mapping[str, Pass], attempt: Try, tolerant: Collection[str]
-) -> Conflict:
+) -> PluginConflict:
     company = suspect.company
     for other in company:
         theirs = passed.get(other.name, Pass()).registered
         if shared := suspect.alone.registered.shared_with(theirs):
-            return Conflict(other.name, shared)
+            return PluginConflict(other.name, shared)
 
     def fails_after(last: int) -> bool:
         return attempt([*company[: last + 1], suspect.candidate], tolerant).culprit is not None
 
     rival = company[bisect_left(range(len(company) - 1), True, key=fails_after)]
-    return Conflict(rival.name, message=suspect.fault.message)
+    return PluginConflict(rival.name, message=suspect.fault.message)

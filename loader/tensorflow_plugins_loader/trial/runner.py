@@ -16,19 +16,19 @@ from ..support.errors import Error
 from ..support.files import file_digest
 from .attempt import attempt
 from .judge import judge
-from .memory import Memory, conditions
-from .process import can_spawn
-from .verdicts import Candidate, Fault, Pass, Verdict
+from .launching import can_spawn
+from .pass_cache import Memory, conditions
+from .verdicts import LoadFault, Pass, TrialPlugin, TrialVerdict
 
 
 class Trial:
-    def __init__(self, candidates: Sequence[Candidate], tensorflow: Path, timeout: float) -> None:
+    def __init__(self, candidates: Sequence[TrialPlugin], tensorflow: Path, timeout: float) -> None:
         self._candidates = candidates
         self._tensorflow = tensorflow
         self._timeout = timeout
         self._folder = _memory_folder()
         self._memory: Memory | None = None
-        self._verdicts: dict[str, Verdict] = {}
+        self._verdicts: dict[str, TrialVerdict] = {}
         self._error: Exception | None = None
         self._cancelled = threading.Event()
         self._ended = threading.Event()
@@ -39,7 +39,7 @@ class Trial:
         else:  # A fork is only safe before the import goes on.
             self._run()
 
-    def verdicts(self) -> dict[str, Verdict]:
+    def verdicts(self) -> dict[str, TrialVerdict]:
         self._ended.wait()
         if self._error:
             raise self._error
@@ -55,7 +55,7 @@ class Trial:
         if self._memory is None:
             yield
         else:
-            with self._memory.at_stake():
+            with self._memory.crash_marker():
                 yield
 
     def _run(self) -> None:
@@ -66,24 +66,28 @@ class Trial:
         finally:
             self._ended.set()
 
-    def _decide(self) -> dict[str, Verdict]:
-        unreadable: dict[str, Verdict] = {}
+    def _decide(self) -> dict[str, TrialVerdict]:
+        unreadable: dict[str, TrialVerdict] = {}
         digests = []
         for candidate in self._candidates:
             for library in candidate.libraries:
                 try:
                     digests.append(_digest_of_file(library))
                 except OSError as error:
-                    fault = Fault("read", library, error.strerror or str(error))
+                    fault = LoadFault("read", library, error.strerror or str(error))
                     unreadable.setdefault(candidate.name, fault)
-        lineup = [c for c in self._candidates if unreadable.keys().isdisjoint((c.name, *c.after))]
+        remaining = [
+            c for c in self._candidates if unreadable.keys().isdisjoint((c.name, *c.after))
+        ]
 
-        self._memory = Memory(self._folder, [conditions(self._tensorflow), lineup, digests])
+        self._memory = Memory(self._folder, [conditions(self._tensorflow), remaining, digests])
         if (remembered := self._memory.recall()) is not None:
             return {**remembered, **unreadable}
-        verdicts = judge(lineup, partial(attempt, self._tensorflow, self._timeout, self._cancelled))
+        verdicts = judge(
+            remaining, partial(attempt, self._tensorflow, self._timeout, self._cancelled)
+        )
         passes = {name: found for name, found in verdicts.items() if isinstance(found, Pass)}
-        if lineup and len(passes) == len(lineup):
+        if remaining and len(passes) == len(remaining):
             self._memory.keep(passes)
         return {**verdicts, **unreadable}
 

@@ -14,7 +14,7 @@ Stage = Literal["read", "start", "link", "init", "describe"]
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TrialPlugin:
     name: str
     libraries: tuple[str, ...]
     after: tuple[str, ...] = ()
@@ -33,7 +33,7 @@ class Pass:
 
 
 @dataclass(frozen=True)
-class Fault:
+class LoadFault:
     """How a library failed: with an error, by ending the process, or by taking too long."""
 
     stage: Stage
@@ -46,7 +46,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Conflict:
+class PluginConflict:
     """A plugin that passes alone, but not after `rival`."""
 
     rival: str
@@ -55,7 +55,7 @@ class Conflict:
     message: str = ""
 
 
-Verdict = Pass | Fault | Conflict
+TrialVerdict = Pass | LoadFault | PluginConflict
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Attempt:
     """What one child process found."""
 
     passed: dict[str, Pass] = field(default_factory=dict)
-    unlinked: dict[str, Fault] = field(default_factory=dict)
+    unlinked: dict[str, LoadFault] = field(default_factory=dict)
     """These failed before any of their code ran, so the child went on."""
-    culprit: tuple[str, Fault] | None = None
+    culprit: tuple[str, LoadFault] | None = None
     """The candidate at which the child stopped."""

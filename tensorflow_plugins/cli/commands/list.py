@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from tensorflow_plugins_loader.discovery import discover
 from tensorflow_plugins_loader.plugin import Plugin
+from tensorflow_plugins_loader.support.text import printable
 
 from ..output import add_json_option, print_json, print_table
 
@@ -24,10 +25,10 @@ def run(args: argparse.Namespace) -> int:
         print("No plugins are installed.")
     faulty = [plugin for plugin in plugins if plugin.problem]
     for plugin in faulty:
-        print(f"{plugin} cannot be loaded: {plugin.problem}", file=sys.stderr)
+        print(printable(f"{plugin} cannot be loaded: {plugin.problem}"), file=sys.stderr)
     return 1 if faulty else 0
 
 
 def _row(plugin: Plugin) -> tuple[str, ...]:
-    files = [*map(str, plugin.libraries), *filter(None, [plugin.initializer])]
-    return plugin.name, plugin.version or "-", plugin.source, "\n".join(files) or "-"
+    files = [printable(str(file)) for file in (*plugin.libraries, plugin.initializer) if file]
+    return printable(plugin.name), plugin.version or "-", plugin.source, "\n".join(files) or "-"

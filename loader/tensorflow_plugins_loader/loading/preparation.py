@@ -7,30 +7,27 @@ import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..discovery import declared
 from ..discovery.copies import identities, without_stray_copies
-from ..planning.plan import Plan, make_plan
-from ..planning.variables import Settings
+from ..planning.load_plan import LoadPlan, make_plan
+from ..planning.variables import LoaderSettings
 from ..plugin import Outcome, Plugin
-from ..runtime.exports import is_open
 from ..runtime.flavours import tensorflow_in
 from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
-
-if TYPE_CHECKING:
-    from .libraries import Libraries
+from ..runtime.wiring import is_open
+from .libraries import NativeLoader
 
 
 @dataclass(frozen=True)
 class Batch:
-    plan: Plan
-    """Of the plugins that have no outcome yet."""
-    libraries: Libraries | None
+    plan: LoadPlan
+    """It covers only the plugins that have no outcome yet."""
+    libraries: NativeLoader | None
     version_is_checked: bool
 
 
-def prepare(folder: Path, settings: Settings, earlier: Collection[Outcome]) -> Batch:
+def prepare(folder: Path, settings: LoaderSettings, earlier: Collection[Outcome]) -> Batch:
     """Find the plugins for the TensorFlow in `folder`, plan, and start the trial."""
     known = {_key(outcome.plugin): outcome for outcome in earlier}
     # One whose initializer failed has its libraries in the process all the same.
@@ -51,15 +48,13 @@ def prepare(folder: Path, settings: Settings, earlier: Collection[Outcome]) -> B
     version = installed.version if installed else None
     whole = make_plan(plugins, settings, version, identity, resident)
 
-    plan = Plan(
+    plan = LoadPlan(
         load=tuple(plugin for plugin in whole.load if _key(plugin) not in loaded),
         settled=tuple(outcome for outcome in whole.settled if _key(outcome.plugin) not in known),
     )
     libraries = None
     if any(plugin.libraries for plugin in plan.load):
-        from .libraries import Libraries
-
-        libraries = Libraries(whole.load, scanned, folder, settings.trial_timeout)
+        libraries = NativeLoader(whole.load, scanned, folder, settings.trial_timeout)
     return Batch(plan, libraries, version_is_checked=installed is not None)
 
 
@@ -68,7 +63,7 @@ def _key(plugin: Plugin) -> tuple[object, ...]:
 
 
 def _scanned_by_tensorflow(plugins: Sequence[Plugin], earlier: Collection[Outcome]) -> set[Path]:
-    """The libraries in TensorFlow's own places that are in the process, and not by our doing."""
+    """The libraries that TensorFlow's own scan has loaded into this process."""
     if "tensorflow.python" not in sys.modules:
         return set()
     ours = {os.path.realpath(path) for outcome in earlier for path in outcome.plugin.libraries}

@@ -61,7 +61,7 @@ class Memory:
             keep_newest(self._entry.parent, MAX_FILES)
 
     @contextmanager
-    def at_stake(self) -> Iterator[None]:
+    def crash_marker(self) -> Iterator[None]:
         """Leave a marker, which voids the entry, unless the block ends well."""
         marker = self._new_file("loading")
         with suppress(OSError):

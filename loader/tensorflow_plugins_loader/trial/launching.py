@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -11,7 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
 
-_BOOTSTRAP = f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.child import main; main()"
+from ..support.process_trees import ProcessTree
+
+_BOOTSTRAP = (
+    f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.in_child import main; main()"
+)
 _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "PYTHONFAULTHANDLER": "", "PYTHONDEVMODE": ""}
 """So that the last words of a process that dies are the library's."""
 _MAX_LINE = 1 << 20
@@ -25,7 +28,7 @@ def can_spawn() -> bool:
     return is_python and not getattr(sys, "frozen", False)
 
 
-class Child:
+class TrialProcess:
     """A trial process in a group of its own."""
 
     def __init__(self, request: bytes) -> None:
@@ -42,6 +45,7 @@ class Child:
         finally:
             os.close(child_input)
             os.close(child_output)
+        self._tree = ProcessTree(self._process.pid)
         threading.Thread(target=self._read, args=(output,), daemon=True).start()
         # If the child is gone already, its exit status tells why.
         with suppress(OSError), open(self._lifeline, "wb", closefd=False) as requests:
@@ -60,11 +64,7 @@ class Child:
         return self._process.poll()
 
     def kill(self) -> None:
-        with suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL)
+        self._tree.kill()
 
     def close(self) -> None:
         self._closed = True
@@ -107,7 +107,7 @@ class _Fork:
     """What `Popen` gives, for a copy of this process."""
 
     def __init__(self, stdin: int, stdout: int) -> None:
-        from .child import main
+        from .in_child import main
 
         if not hasattr(os, "fork"):
             raise OSError("this application has no Python interpreter to start")

@@ -1,31 +1,31 @@
-"""What this process has loaded, what it has yet to, and the steps from one to the other."""
+"""The plugins that are waiting to load, and the outcomes of those that are done."""
 
 from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib.machinery import ModuleSpec
 
-from ..planning.plan import after_fault, range_fault
+from ..planning.load_plan import after_fault, range_fault
 from ..planning.variables import log
 from ..plugin import Outcome, Plugin
-from ..runtime.exports import Wiring
 from ..runtime.internals import Runtime
+from ..runtime.wiring import Wiring
 from ..support.errors import PluginError
-from .batch import Batch
-from .initializers import run_initializer, unfinished_import, when_imported
+from .causes import explain_exception
+from .initializers import run_initializer, unfinished_import
+from .preparation import Batch
 
 
-class Ledger:
+class LoadQueue:
     """A plugin takes two steps: its libraries are opened, and then its initializer runs."""
 
-    def __init__(self, on_import_end: Callable[[], None]) -> None:
-        """`on_import_end` is called when an import that held up an initializer is over."""
-        self.outcomes: dict[Plugin, Outcome] = {}
-        self._on_import_end = on_import_end
+    def __init__(self) -> None:
+        self._outcomes: dict[Plugin, Outcome] = {}
         self._failure_level = logging.WARNING
         self._called: set[int | None] = set()
         self._unopened: dict[Plugin, Batch] = {}
@@ -37,10 +37,17 @@ class Ledger:
             self._record(outcome)
         self._unopened |= dict.fromkeys(batch.plan.load, batch)
 
-    def advance(self, runtime: Runtime) -> None:
-        """Take every step that can be taken now."""
+    def skip(self, plugins: Iterable[Plugin], reason: str) -> None:
+        self._outcomes |= {plugin: Outcome(plugin, "skipped", reason) for plugin in plugins}
+
+    def advance(self, runtime: Runtime) -> list[ModuleSpec]:
+        """Take every step that can be taken now. Returns the imports that hold up the others."""
         while step := self._next_step(runtime):
             step()
+        return list(filter(None, map(_held_up_by, self._uninitialized)))
+
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return tuple(self._outcomes.copy().values())
 
     def pending(self) -> set[str]:
         return {plugin.name for plugin in (*self._unopened, *self._uninitialized)}
@@ -53,10 +60,8 @@ class Ledger:
                 return partial(self._open, plugin, runtime)
         awaited = {name for plugin in self._unopened if plugin.libraries for name in plugin.after}
         for plugin in sorted(self._uninitialized, key=lambda plugin: plugin.name not in awaited):
-            spec = unfinished_import(str(plugin.initializer))
-            if spec is None:
+            if _held_up_by(plugin) is None:
                 return partial(self._initialize, plugin)
-            when_imported(spec, self._on_import_end)
         return None
 
     def _open(self, plugin: Plugin, runtime: Runtime) -> None:
@@ -83,15 +88,13 @@ class Ledger:
         return Outcome(plugin, "loaded", kinds=found.kinds, registered=found.registered)
 
     def _initialize(self, plugin: Plugin) -> None:
-        outcome = self.outcomes[plugin]
+        outcome = self._outcomes[plugin]
         with _step(plugin) as elapsed:
             try:
                 run_initializer(str(plugin.initializer))
             except KeyboardInterrupt:
                 raise
             except BaseException as error:
-                from .causes import explain_exception
-
                 log.debug("The initializer of %s raised", plugin, exc_info=True)
                 outcome = replace(outcome, status="failed", reason=explain_exception(plugin, error))
             self._uninitialized.remove(plugin)
@@ -99,18 +102,22 @@ class Ledger:
             self._record(replace(outcome, kinds=kinds, seconds=outcome.seconds + elapsed()))
 
     def _named(self, status: str) -> set[str]:
-        return {outcome.name for outcome in self.outcomes.values() if outcome.status == status}
+        return {outcome.name for outcome in self.outcomes() if outcome.status == status}
 
     def _record(self, outcome: Outcome) -> None:
-        self.outcomes[outcome.plugin] = outcome
+        self._outcomes[outcome.plugin] = outcome
         if outcome.status != "loaded":
             level = self._failure_level if outcome.status == "failed" else logging.INFO
             log.log(level, "%s", outcome)
 
 
+def _held_up_by(plugin: Plugin) -> ModuleSpec | None:
+    return unfinished_import(str(plugin.initializer))
+
+
 @contextmanager
 def _step(plugin: Plugin) -> Iterator[Callable[[], float]]:
-    """Time a step, and tell the log whose it is, in case it takes the process with it."""
+    """Time a step, and log its plugin first, in case the step kills the process."""
     log.debug("Loading %s", plugin, extra={"plugin": plugin.name})
     start = time.perf_counter()
     yield lambda: time.perf_counter() - start

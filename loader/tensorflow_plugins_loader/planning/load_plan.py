@@ -1,4 +1,4 @@
-"""Deciding, from the declarations alone, which plugins to try and in what order."""
+"""The plan of an import: which plugins to load, and which are skipped or fail untried."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from pathlib import Path
 from ..plugin import Outcome, Plugin
 from ..runtime.flavours import in_range
 from .order import in_load_order, prerequisites
-from .variables import Settings
+from .variables import LoaderSettings
 
 
 @dataclass(frozen=True)
-class Plan:
+class LoadPlan:
     load: tuple[Plugin, ...]
     """Names are unique here, and each plugin follows those in its `after`."""
     settled: tuple[Outcome, ...]
@@ -23,12 +23,12 @@ class Plan:
 
 def make_plan(
     plugins: Sequence[Plugin],
-    settings: Settings,
+    settings: LoaderSettings,
     tensorflow: str | None,
     identity: Mapping[Path, Hashable],
     resident: Collection[Plugin] = (),
-) -> Plan:
-    """`identity` is equal for equal libraries; `resident` plugins are in the process already."""
+) -> LoadPlan:
+    """Plan an import. `identity` is equal for equal libraries; `resident` plugins are loaded."""
     settled = []
     chosen: list[Plugin] = []
     unfit: list[Outcome] = []
@@ -54,7 +54,7 @@ def make_plan(
             failed.add(plugin.name)
         else:
             load.append(plugin)
-    return Plan(tuple(load), tuple(settled))
+    return LoadPlan(tuple(load), tuple(settled))
 
 
 def range_fault(plugin: Plugin, tensorflow: str | None) -> str | None:

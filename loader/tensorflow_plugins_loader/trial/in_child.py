@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..plugin import Registered
-from ..runtime.exports import Wiring, is_open
 from ..runtime.internals import BareRuntime, UnknownTensorFlowError
 from ..runtime.names import KINDS
+from ..runtime.wiring import Wiring, is_open
 from .c_api import CApi, first_string
-from .verdicts import MARK, Candidate, Pass, Stage
+from .verdicts import MARK, Pass, Stage, TrialPlugin
 
 
 def main() -> NoReturn:
@@ -31,8 +31,8 @@ def main() -> NoReturn:
         with open(lifeline, "rb", closefd=False) as requests:
             request = json.loads(requests.readline())
         _leave_nothing_behind(lifeline)
-        candidates = [Candidate(**candidate) for candidate in request["candidates"]]
-        _Trial(answers).run(Path(request["tensorflow"]), candidates, request["tolerant"])
+        candidates = [TrialPlugin(**candidate) for candidate in request["candidates"]]
+        _Reporter(answers).run(Path(request["tensorflow"]), candidates, request["tolerant"])
     except BaseException as error:
         os.write(2, f"\n{type(error).__name__}: {error}\n".encode(errors="replace"))
         os._exit(1)
@@ -54,11 +54,11 @@ def _leave_nothing_behind(lifeline: int) -> None:
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
-class _Trial:
+class _Reporter:
     def __init__(self, answers: int) -> None:
         self._answers = answers
 
-    def run(self, tensorflow: Path, candidates: list[Candidate], tolerant: list[str]) -> None:
+    def run(self, tensorflow: Path, candidates: list[TrialPlugin], tolerant: list[str]) -> None:
         try:
             self._load_all(_Bench(tensorflow, self), candidates, tolerant)
         except UnknownTensorFlowError as error:
@@ -69,13 +69,13 @@ class _Trial:
     def say(self, event: str, **details: object) -> None:
         os.write(self._answers, b"\n%s%s\n" % (MARK, json.dumps([event, details]).encode()))
 
-    def begin(self, stage: Stage, candidate: Candidate, library: str) -> None:
+    def begin(self, stage: Stage, candidate: TrialPlugin, library: str) -> None:
         self.say("begin", stage=stage, name=candidate.name, library=library)
 
     def _load_all(
-        self, bench: _Bench, candidates: Sequence[Candidate], tolerant: Collection[str]
+        self, bench: _Bench, candidates: Sequence[TrialPlugin], tolerant: Collection[str]
     ) -> None:
-        passed: list[tuple[Candidate, Pass]] = []
+        passed: list[tuple[TrialPlugin, Pass]] = []
         unlinked: set[str] = set()
         for candidate in candidates:
             if not unlinked.isdisjoint(candidate.after):
@@ -105,7 +105,7 @@ class _LinkError(Exception):
 class _Bench:
     """A TensorFlow without its Python half, and what the plugins have added to it."""
 
-    def __init__(self, tensorflow: Path, trial: _Trial) -> None:
+    def __init__(self, tensorflow: Path, trial: _Reporter) -> None:
         self._trial = trial
         self._runtime = BareRuntime(tensorflow)
         self.api = CApi(self._runtime.c_api)
@@ -115,7 +115,7 @@ class _Bench:
         self._schemes = self._runtime.schemes()
         self._devices: set[str] = set()
 
-    def load(self, candidate: Candidate, *, tolerant: bool) -> Pass:
+    def load(self, candidate: TrialPlugin, *, tolerant: bool) -> Pass:
         kinds: set[str] = set()
         for index, library in enumerate(candidate.libraries):
             self._trial.begin("link", candidate, library)
@@ -138,7 +138,7 @@ class _Bench:
         added["filesystem"] = registered.schemes
         return Pass(tuple(kind for kind in KINDS if kind in kinds or added.get(kind)), registered)
 
-    def describe(self, candidate: Candidate, result: Pass) -> Pass:
+    def describe(self, candidate: TrialPlugin, result: Pass) -> Pass:
         """Add the names that TensorFlow keeps to itself."""
         libraries = [Path(library) for library in candidate.libraries]
         platforms = dict(filter(None, map(self.api.platform_of, libraries)))
