@@ -25,7 +25,7 @@ _LAST_SECOND = 253402300799  # of the year 9999
 
 
 class Scheme(NamedTuple):
-    """A rule that gives a new version. Make one with the class methods, which check their input."""
+    """A rule for a new version. Make one with the class methods, which check their input."""
 
     kind: Literal["nightly", "release", "snapshot", "custom", "explicit"]
     ending: str
@@ -99,7 +99,7 @@ class Scheme(NamedTuple):
 
 
 def parse_version(text: Version | str) -> Version:
-    """A version in Python's or C's spelling. Its `str` is safe in a header or a file name."""
+    """Parse a version in Python's or C's spelling. Its `str` is safe in a header or file name."""
     if isinstance(text, Version):
         return text
     if len(text) > MAX_VERSION_LENGTH:
@@ -132,7 +132,7 @@ def c_spelling(version: Version) -> str:
 
 
 def source_date_epoch() -> int | None:
-    """The time that a reproducible build is to take for now, if one is set."""
+    """`SOURCE_DATE_EPOCH`, which a reproducible build uses in place of the current time."""
     text = os.environ.get("SOURCE_DATE_EPOCH", "").strip()
     if not text:
         return None

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_release.stamp import MemberChange, sources, stamp
+from tensorflow_plugins_release.stamp import MemberChange, package, stamp
 from tensorflow_plugins_release.versions import Scheme
 from tests.stamp.archives import NIGHTLY, contents, patch, repack, stamped
 from tests.support.wheels import make_wheel
@@ -162,7 +162,7 @@ def test_one_bad_wheel_is_refused_by_cause_and_nothing_is_written(tmp_path, spoi
 
 
 def test_too_much_source_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_SOURCE_BYTES", 1 << 20)
+    monkeypatch.setattr(package, "MAX_SOURCE_BYTES", 1 << 20)
     wheel = make_wheel(tmp_path, files={f"m{n}.py": "#" * 400_000 for n in range(3)})
     with pytest.raises(InputError, match=r"\.whl: The files .* are over 1 MiB in all"):
         stamp(wheel, NIGHTLY)

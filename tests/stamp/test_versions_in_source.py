@@ -7,16 +7,16 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.source_versions.literals import (
+    declared_spot,
     declared_version,
-    find_literals,
-    set_version,
+    with_version,
 )
 from tensorflow_plugins_release.source_versions.version_files import (
     imported_version_files,
     version_files,
 )
-from tensorflow_plugins_release.stamp.plan import Move
-from tensorflow_plugins_release.stamp.sources import restamp_file
+from tensorflow_plugins_release.stamp.moves import Move
+from tensorflow_plugins_release.stamp.package import restamp_file
 
 DEV = "1.3.0.dev7"
 
@@ -91,7 +91,7 @@ def test_an_equal_value_that_means_something_else_stays(text):
 def test_another_encoding_keeps_its_bytes():
     text = '# coding: latin-1\nx = "éé"; __version__ = "{}"\n'
     old, new = (text.format(version).encode("latin-1") for version in ("1.2", "2.0"))
-    assert set_version(old, Version("1.2"), Version("2.0")) == new
+    assert with_version(old, Version("1.2"), Version("2.0")) == new
 
 
 @pytest.mark.parametrize(
@@ -131,6 +131,31 @@ def test_other_forms(before, old, new, after):
 @pytest.mark.parametrize("new", [DEV, "1.3.1", "2.0", "1.2.0+cpu"])
 def test_a_version_made_from_numbers_agrees(text, new):
     assert executed(restamp(text, new))["__version__"] == new
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'version = "api/v%d" % VERSION[0]',
+        '__version__ = "api/v%d" % VERSION[0]',
+        'version = "v%d" % VERSION[0]',
+        'version = "%d.%d" % VERSION[:2]',
+        'version = f"acme/{VERSION[0]}.{VERSION[1]}.{VERSION[2]}"',
+        'version = "Acme " + ".".join(map(str, VERSION))',
+        'version = "_".join(str(part) for part in VERSION)',
+        'version = "{} on {}".format(VERSION, sys.platform)',
+        'version = "%999999999d.%d.%d" % VERSION',
+    ],
+)
+def test_other_text_that_is_made_from_the_numbers_stays(line):
+    assert restamp(f"VERSION = (1, 2, 0)\n{line}") == f"VERSION = (1, 3, 0)\n{line}"
+
+
+def test_a_version_made_from_numbers_keeps_its_v():
+    assert (
+        executed(restamp("VERSION = 1, 2, 0\nversion = 'v%d.%d.%d' % VERSION"))["version"]
+        == f"v{DEV}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -225,25 +250,24 @@ versions = st.from_regex(
 def test_setting_a_version_and_setting_it_back_gives_the_same_bytes(old, new, newline, noise):
     lines = [f"x = {noise!r}; __version__ = '{old}'", f"API_VERSION = '{old}'", ""]
     data = newline.join(lines).encode()
-    changed = set_version(data, old, new)
+    changed = with_version(data, old, new)
     names = executed(changed)
     assert (names["x"], names["__version__"], names["API_VERSION"]) == (noise, str(new), str(old))
-    assert set_version(changed, new, old) == data
+    assert with_version(changed, new, old) == data
 
 
 @given(versions, versions)
 def test_a_tuple_of_setuptools_scm_spells_the_new_version(old, new):
     data = f"version_tuple = {old.release}".encode()
-    parts = executed(set_version(data, Version(old.base_version), new))["version_tuple"]
+    parts = executed(with_version(data, Version(old.base_version), new))["version_tuple"]
     public = Version(".".join(str(part) for part in parts if part != new.local))
     assert public == Version(new.public)
 
 
-def test_literals_are_found_whatever_their_value():
+def test_the_declared_literal_is_found_whatever_its_value():
     data = b'x = 1\n__version__ = "0.9"\nTF_VERSION = "2.20.0-rc1"\n'
-    (usual,), (named,) = find_literals(data), find_literals(data, ["TF_VERSION"])
-    assert (usual.name, usual.line, usual.value) == ("__version__", 2, "0.9")
-    assert data[named.start : named.end] == b"2.20.0-rc1"
+    spot = declared_spot(data)
+    assert (spot.name, data[spot.start : spot.end]) == ("__version__", b"0.9")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..extra import require_extra
 from ..index import pip_options, redact
 from ..progress import Progress, silent
-from ..project_version.sources import declared_name, read_pyproject
+from ..source_versions.project_files import declared_name, read_pyproject
 from ..verify import VerifyOptions
 from ..versions import Scheme
 from .build.steps import BuildSteps

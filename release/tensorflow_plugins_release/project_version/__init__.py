@@ -1,13 +1,17 @@
 """The version that a project declares in its sources: showing, checking and changing it."""
 
-from .operations import ProjectVersion, VersionChange, bump_version, read_version, set_version
-from .places import Place
+from ..source_versions.declared import NoVersionError, ProjectVersion
+from ..source_versions.places import Place
+from .operations import BUMPS, VersionChange, bump_version, bumped, read_version, set_version
 
 __all__ = [
+    "BUMPS",
+    "NoVersionError",
     "Place",
     "ProjectVersion",
     "VersionChange",
     "bump_version",
+    "bumped",
     "read_version",
     "set_version",
 ]

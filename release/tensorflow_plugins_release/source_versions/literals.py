@@ -8,27 +8,18 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from packaging.version import Version
 
-from .python_text import Assignment, Edit, Source, apply_edits, string_value
+from .evaluation import evaluate
+from .places import Spot
+from .python_text import Assignment, Edit, ParsedModule, apply_edits, string_value
 from .version_files import is_version_name
 from .version_tuples import PART_NAMES, part_edits, tuple_edits
 
 VERSION_WORDS = ("version", *PART_NAMES)
-
-
-class Literal(NamedTuple):
-    """A string that a version's name is given."""
-
-    name: str
-    line: int
-    start: int
-    end: int
-    """`start` and `end` are the byte offsets of the value, inside the quotes."""
-    value: str
 
 
 class Restated(NamedTuple):
@@ -36,73 +27,76 @@ class Restated(NamedTuple):
 
     strings: dict[str, list[Edit]]
     numbers: dict[str, list[Edit]]
+    values: dict[str, object]
+    """What those variables held before."""
 
     @property
     def edits(self) -> list[Edit]:
-        return [edit for group in self for edits in group.values() for edit in edits]
-
-
-def find_literals(data: bytes, names: Collection[str] = (), project: str = "") -> list[Literal]:
-    """The strings given to these names, or else to the usual ones, whatever their values."""
-    source = Source(data, [*VERSION_WORDS, *map(str.lower, names)], definitions=False)
-    wanted = names.__contains__ if names else lambda name: is_version_name(name, project)
-    found = {literal.start: literal for literal in _literals(source, _values(source, wanted))}
-    return [found[start] for start in sorted(found)]
+        groups = [*self.strings.values(), *self.numbers.values()]
+        return [edit for edits in groups for edit in edits]
 
 
 def declared_version(data: bytes) -> str | None:
-    """What `__version__` is sure to be, if a literal settles that. Fallbacks do not count."""
+    """The value of `__version__`, if one string literal settles it. Fallbacks do not count."""
+    spot = declared_spot(data)
+    return spot and spot.text(data)
+
+
+def declared_spot(data: bytes) -> Spot | None:
+    """Where the literal of `declared_version` stands."""
     if b"__version__" not in data and b"version_json" not in data:
         return None
-    source = Source(data, VERSION_WORDS, definitions=False)
-    bound = source.bindings()
+    parsed = ParsedModule(data, VERSION_WORDS, definitions=False)
+    bound = parsed.bindings()
     given = bound.pop("__version__" if b"__version__" in data else "version_json", [])
     while len(given) == 1 and not given[0].conditional:
         if not isinstance(given[0].value, ast.Name):
-            return next((literal.value for literal in _literals(source, given)), None)
+            return next(_literals(parsed, given), None)
         given = bound.pop(given[0].value.id, [])
     return None
 
 
-def set_version(data: bytes, old: Version, new: Version, project: str = "") -> bytes:
+def with_version(data: bytes, old: Version, new: Version, project: str = "") -> bytes:
     """Rewrite each string, tuple and set of MAJOR, MINOR, PATCH that states `old`."""
     return apply_edits(data, restate(data, old, new, project).edits)
 
 
 def restate(data: bytes, old: Version, new: Version, project: str) -> Restated:
+    """The edits of `with_version`."""
     # The old version finds the variable behind `__version__ = NAME`, whatever that is called.
-    source = Source(data, [*VERSION_WORDS, old.base_version], definitions=False)
-    values = list(_values(source, lambda name: is_version_name(name, project)))
-    numbers = part_edits(source, [value for _, value, _ in values], old, new)
+    parsed = ParsedModule(data, [*VERSION_WORDS, old.base_version], definitions=False)
+    values = list(_values(parsed, lambda name: is_version_name(name, project)))
+    numbers = part_edits(parsed, [value for _, value, _ in values], old, new)
     for name, value, _ in values:
-        if edits := tuple_edits(source, name, value, old, new):
+        if edits := tuple_edits(parsed, name, value, old, new):
             numbers.setdefault(name, []).extend(edits)
     strings: dict[str, list[Edit]] = {}
-    for name, _, start, end, text in _literals(source, values):
-        if states(text, old):
+    for name, start, end, _ in _literals(parsed, values):
+        if states(text := data[start:end].decode("latin-1"), old):
             spelling = new.base_version if "short" in name.lower() else str(new)
             strings.setdefault(name, []).append(Edit(start + text.startswith("v"), end, spelling))
-    return Restated(strings, numbers)
+    restated = (a for a in parsed.assignments if a.name in strings or a.name in numbers)
+    return Restated(strings, numbers, {name: evaluate(value, {}) for name, value, _ in restated})
 
 
 def states(text: str, version: Version) -> bool:
-    """Whether it is that version in any spelling, or the part of it that a build added to."""
+    """Whether the text is that version, perhaps without the suffix or label that a build added."""
     try:
         return Version(text) in (version, Version(version.public), Version(version.base_version))
     except ValueError:
         return False
 
 
-def _values(source: Source, wanted: Callable[[str], bool]) -> Iterator[Assignment]:
+def _values(parsed: ParsedModule, wanted: Callable[[str], bool]) -> Iterator[Assignment]:
     """Each expression that a wanted name may take its value from."""
     # Each name is followed once. The wanted ones need no following: each is a starting point.
-    bound = {n: [a.value for a in given] for n, given in source.bindings().items() if not wanted(n)}
+    bound = {n: [a.value for a in given] for n, given in parsed.bindings().items() if not wanted(n)}
     tables = {
         (name, key): entry
-        for name, value, _ in source.assignments
+        for name, value, _ in parsed.assignments
         for key, entry in _entries(value)
     }
-    for assignment in filter(lambda assignment: wanted(assignment.name), source.assignments):
+    for assignment in filter(lambda assignment: wanted(assignment.name), parsed.assignments):
         reached = [assignment.value]
         for node in reached:
             yield assignment._replace(value=node)
@@ -142,11 +136,11 @@ def _entries(table: ast.expr) -> list[tuple[str | None, ast.expr]]:
     return []
 
 
-def _literals(source: Source, values: Iterable[Assignment]) -> Iterator[Literal]:
+def _literals(parsed: ParsedModule, values: Iterable[Assignment]) -> Iterator[Spot]:
     for name, node, _ in values:
         if (value := string_value(node)) is None:
             continue
-        text = source.text(node)
+        text = parsed.text(node)
         if name == "version_json":
             # Versioneer writes JSON into a string.
             found = re.search(r'"version": *"([^"\\]*)"', text)
@@ -154,6 +148,5 @@ def _literals(source: Source, values: Iterable[Assignment]) -> Iterator[Literal]
         else:
             offset = text.find(value, len(text) - len(text.lstrip("rRuU")) + 1)
         if offset >= 0:
-            start = source.span(node)[0] + offset
-            line = node.lineno + text.count("\n", 0, offset)
-            yield Literal(name, line, start, start + len(value), value)
+            start = parsed.span(node)[0] + offset
+            yield Spot(name, start, start + len(value))

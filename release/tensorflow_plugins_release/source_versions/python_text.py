@@ -1,4 +1,4 @@
-"""Python source as a syntax tree whose nodes know their bytes, so an edit touches no others."""
+"""Parsing Python source, and replacing the bytes of a node while all other bytes stay."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ import re
 import warnings
 from _thread import allocate_lock
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 
+PYTHON_SUFFIXES = (".py", ".pyi")
 MAX_LINES = 1_000_000
 MAX_PARSED_BYTES = 1 << 20
 
@@ -31,6 +33,8 @@ _PARSER = allocate_lock()  # Python 3.11's keeps its recursion depth in state th
 
 
 class Edit(NamedTuple):
+    """Text that replaces a range of a file's bytes."""
+
     start: int
     end: int
     text: str
@@ -43,7 +47,7 @@ class Assignment(NamedTuple):
     """Whether it stands under an `if`, a `try` or the like."""
 
 
-class Source:
+class ParsedModule:
     """Those top-level statements of a module that mention one of the lower-case `words`.
 
     Statements in syntax that this Python does not know are left out, so that a wheel made for a
@@ -91,6 +95,17 @@ class Source:
         return bound
 
 
+@contextmanager
+def reading(file: object) -> Iterator[None]:
+    """Put the file's name into an error from code that was given only its bytes."""
+    try:
+        yield
+    except InputError as error:
+        if str(file) in str(error):
+            raise
+        raise InputError(f"{file}: {error}") from error
+
+
 def apply_edits(data: bytes, edits: Iterable[Edit]) -> bytes:
     """Make the edits. Of two that overlap, the one that starts first, or else is longer, wins."""
     pieces = []
@@ -103,7 +118,7 @@ def apply_edits(data: bytes, edits: Iterable[Edit]) -> bytes:
 
 
 def names_in(node: ast.AST) -> set[str]:
-    """The variables and attributes that it mentions."""
+    """The names of the variables and attributes in a node."""
     return {getattr(n, "id", None) or getattr(n, "attr", "") for n in ast.walk(node)}
 
 

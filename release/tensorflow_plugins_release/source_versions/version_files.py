@@ -1,4 +1,4 @@
-"""Which of a project's files, and which names in them, are taken to hold its own version."""
+"""Which files of a package, and which variables in them, may hold the project's version."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def is_version_name(name: str, project: str) -> bool:
 
 
 def version_files(member_names: Iterable[str], project: str) -> list[str]:
-    """The top-level modules, and each top-level package's `__init__.py` and usual version files.
+    """Of a wheel's members: top-level modules, and each top-level package's version files.
 
     Beneath a namespace, the top-level package is the first with an `__init__.py`, or the one that
     the project is named after.

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from packaging.version import Version
 
-from .python_text import Edit, Source
+from .python_text import Edit, ParsedModule
 
 PART_NAMES = {"major": 0, "minor": 1, "patch": 2, "micro": 2}
 
@@ -16,7 +16,7 @@ _LEVELS = {"alpha": "a", "beta": "b", "candidate": "rc", "rc": "rc", "final": No
 
 
 def tuple_edits(
-    source: Source, name: str, node: ast.expr, old: Version, new: Version
+    parsed: ParsedModule, name: str, node: ast.expr, old: Version, new: Version
 ) -> list[Edit]:
     """Restate a tuple, or a call such as `VersionInfo(1, 2, 0)`, if it holds `old`.
 
@@ -32,18 +32,18 @@ def tuple_edits(
     tail = [getattr(item, "value", ...) for item in items[len(numbers) :]]
     if not isinstance(node, ast.Call) and tail == _scm_tail(old):
         if tail or "tuple" in name.lower():
-            return [_restated(source, node, items, [*new.release, *_scm_tail(new)])]
+            return [_restated(parsed, node, items, [*new.release, *_scm_tail(new)])]
         if any(new.release[len(numbers) :]):
-            return [_restated(source, node, items, new.release)]
+            return [_restated(parsed, node, items, new.release)]
     release = [*new.release, *[0] * len(numbers)]
-    edits = [_renumbered(source, item, n) for item, n in zip(numbers, release, strict=False)]
+    edits = [_renumbered(parsed, item, n) for item, n in zip(numbers, release, strict=False)]
     if len(tail) >= 2 and isinstance(tail[0], str) and tail[0] in _LEVELS:
-        edits += _level_edits(source, items[len(numbers)], items[len(numbers) + 1], tail[0], new)
+        edits += _level_edits(parsed, items[len(numbers)], items[len(numbers) + 1], tail[0], new)
     return edits
 
 
 def part_edits(
-    source: Source, values: Iterable[ast.expr], old: Version, new: Version
+    parsed: ParsedModule, values: Iterable[ast.expr], old: Version, new: Version
 ) -> dict[str, list[Edit]]:
     """Restate MAJOR, MINOR and PATCH, if they hold `old` and are known to be the project's.
 
@@ -51,7 +51,7 @@ def part_edits(
     """
     used = {node.id for value in values for node in ast.walk(value) if isinstance(node, ast.Name)}
     parts: dict[int, tuple[str, ast.expr]] = {}
-    for name, value, _ in source.assignments:
+    for name, value, _ in parsed.assignments:
         word = name.lower().replace("version", "").strip("_")
         if word in PART_NAMES and (name in used or "version" in name.lower()):
             parts[PART_NAMES[word]] = name, value
@@ -59,7 +59,7 @@ def part_edits(
     if not parts.keys() >= {0, 1} or not _same_release(numbers, old):
         return {}
     release = [*new.release, 0, 0]
-    return {name: [_renumbered(source, node, release[at])] for at, (name, node) in parts.items()}
+    return {name: [_renumbered(parsed, node, release[at])] for at, (name, node) in parts.items()}
 
 
 def _number(node: ast.expr) -> int | None:
@@ -84,28 +84,28 @@ def _scm_tail(version: Version) -> list[str]:
     return list(filter(None, labels))
 
 
-def _renumbered(source: Source, node: ast.expr, number: int) -> Edit:
-    text = source.text(node)
+def _renumbered(parsed: ParsedModule, node: ast.expr, number: int) -> Edit:
+    text = parsed.text(node)
     if _number(node) == number:
-        return source.replace(node, text)
+        return parsed.replace(node, text)
     quote = text[-1] if text[-1] in "\"'" else ""
-    return source.replace(node, f"{quote}{number}{quote}")
+    return parsed.replace(node, f"{quote}{number}{quote}")
 
 
 def _restated(
-    source: Source, node: ast.expr, items: Sequence[ast.expr], values: Sequence[int | str]
+    parsed: ParsedModule, node: ast.expr, items: Sequence[ast.expr], values: Sequence[int | str]
 ) -> Edit:
     as_text = isinstance(getattr(items[0], "value", None), str)
     text = ", ".join(repr(str(value) if as_text else value) for value in values)
-    if '"' in source.text(node):
+    if '"' in parsed.text(node):
         text = text.replace("'", '"')
     if isinstance(node, ast.List):
-        return source.replace(node, f"[{text}]")
-    return source.replace(node, f"({text},)" if len(values) == 1 else f"({text})")
+        return parsed.replace(node, f"[{text}]")
+    return parsed.replace(node, f"({text},)" if len(values) == 1 else f"({text})")
 
 
 def _level_edits(
-    source: Source, level: ast.expr, serial: ast.expr, word: str, new: Version
+    parsed: ParsedModule, level: ast.expr, serial: ast.expr, word: str, new: Version
 ) -> list[Edit]:
     """For the form of `sys.version_info`. Projects assert on these words and differ over "rc" and
     "dev", so a level changes only where its new spelling is beyond doubt.
@@ -117,5 +117,5 @@ def _level_edits(
         spelling = next(spelling for spelling, known in _LEVELS.items() if known == kind)
     else:
         return []
-    edits = [source.replace(level, source.text(level).replace(word, spelling))]
-    return edits if _number(serial) is None else [*edits, _renumbered(source, serial, number)]
+    edits = [parsed.replace(level, parsed.text(level).replace(word, spelling))]
+    return edits if _number(serial) is None else [*edits, _renumbered(parsed, serial, number)]

@@ -1,6 +1,6 @@
 """Giving built wheels a new version or name, without building or recompressing them."""
 
-from .batch import stamp
-from .results import MemberChange, Stamped
+from .outcomes import MemberChange, Stamped
+from .together import stamp
 
 __all__ = ["MemberChange", "Stamped", "stamp"]

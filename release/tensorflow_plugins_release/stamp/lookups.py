@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..source_versions.python_text import Edit, Source, string_value
+from ..source_versions.evaluation import evaluate, module_constants
+from ..source_versions.python_text import Edit, ParsedModule
 
 # The library may come by way of a compatibility module: `from ._importlib import metadata`.
 _LOOKUP = re.compile(
@@ -19,36 +20,34 @@ _LOOKUP = re.compile(
 _LIBRARY_WORDS = ("metadata", "pkg_resources", "pbr")
 
 
-def lookup_edits(data: bytes, module: str, package: str, old: str, new: str) -> list[Edit]:
-    """Point lookups of `old` at `new`, in the module with that `__name__` and `__package__`."""
+def lookup_edits(data: bytes, path: str, old: str, new: str) -> list[Edit]:
+    """Point lookups of `old` at `new`, in the module at that path under site-packages."""
     if not any(word.encode() in data for word in _LIBRARY_WORDS):
         return []
-    imported = _imported_names(Source(data, ["importlib", *_LIBRARY_WORDS]))
+    imported = _imported_names(ParsedModule(data, ["importlib", *_LIBRARY_WORDS]))
     leading = [name for name, origins in imported.items() if any(map(_leads_to_lookup, origins))]
     if not leading:
         return []
     first_word = old.partition("-")[0]
     own_names = (f'"{first_word}', f"'{first_word}", "__name__", "__package__")
-    source = Source(data, [*map(str.lower, leading), *own_names])
-    known: dict[str, list[ast.expr]] = {
-        "__name__": [ast.Constant(module)],
-        "__package__": [ast.Constant(package)],
-        **{name: [a.value for a in given] for name, given in source.bindings().items()},
-    }
+    parsed = ParsedModule(data, [*map(str.lower, leading), *own_names])
+    dotted = path.rpartition(".")[0].replace("/", ".")
+    names = {"__name__": dotted.removesuffix(".__init__"), "__package__": dotted.rpartition(".")[0]}
+    known = module_constants(parsed, names)
     edits = []
-    for node in source.nodes():
+    for node in parsed.nodes():
         if isinstance(node, ast.Call) and any(map(_LOOKUP.fullmatch, _dotted(node.func, imported))):
             for argument in [*node.args, *(keyword.value for keyword in node.keywords)][:1]:
-                if normalize(_evaluate(argument, known) or "") == old:
-                    quote = "'" if source.text(argument).endswith("'") else '"'
-                    edits.append(source.replace(argument, f"{quote}{new}{quote}"))
+                if normalize(str(evaluate(argument, known) or "")) == old:
+                    quote = "'" if parsed.text(argument).endswith("'") else '"'
+                    edits.append(parsed.replace(argument, f"{quote}{new}{quote}"))
     return edits
 
 
-def _imported_names(source: Source) -> dict[str, set[str]]:
+def _imported_names(parsed: ParsedModule) -> dict[str, set[str]]:
     """For each name that an import binds, anywhere in the module, what it may stand for."""
     imported: dict[str, set[str]] = {}
-    for node in source.nodes():
+    for node in parsed.nodes():
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
@@ -68,18 +67,3 @@ def _dotted(node: ast.expr, imported: dict[str, set[str]]) -> Iterator[str]:
         node = node.value
     for origin in imported.get(node.id, ()) if isinstance(node, ast.Name) else ():
         yield origin + attributes
-
-
-def _evaluate(node: ast.expr, known: dict[str, list[ast.expr]], steps: int = 4) -> str | None:
-    """The string that an argument is, in the ways that packages spell their own name."""
-    match node if steps else None:
-        case ast.Name(name) if len(known.get(name, [])) == 1:
-            return _evaluate(known[name][0], known, steps - 1)
-        case ast.BoolOp(ast.Or(), [first, second]):
-            return _evaluate(first, known, steps - 1) or _evaluate(second, known, steps - 1)
-        case ast.Subscript(
-            ast.Call(ast.Attribute(dotted, "split" | "partition"), [ast.Constant("."), *_]),
-            ast.Constant(0),
-        ):
-            return (_evaluate(dotted, known, steps - 1) or "").partition(".")[0]
-    return string_value(node)

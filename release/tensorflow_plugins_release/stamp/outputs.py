@@ -12,7 +12,7 @@ from tensorflow_plugins_loader.support.files import replacing
 
 
 def check_outputs(outputs: Mapping[Path, Path]) -> None:
-    """Raise if one of these inputs' outputs has no place of its own."""
+    """Raise unless each input has an output path of its own, in a folder."""
     sources: dict[str, Path] = {}
     for source, output in outputs.items():
         if output.parent.exists() and not output.parent.is_dir():
@@ -23,14 +23,14 @@ def check_outputs(outputs: Mapping[Path, Path]) -> None:
             )
 
 
-class Drafts:
+class PendingOutputs:
     """Files that are written in full beside their targets, and then all take their places."""
 
     def __init__(self, stack: ExitStack, inputs: list[Path], force: bool) -> None:
         self._stack = stack
         self._inputs = inputs
         self._force = force
-        self._drafts: dict[Path, Path] = {}
+        self._temporaries: dict[Path, Path] = {}
 
     def check_free(self, output: Path) -> None:
         """Raise unless different bytes may be written there."""
@@ -45,20 +45,20 @@ class Drafts:
 
     def add(self, output: Path) -> Path:
         output.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._drafts[output] = self._stack.enter_context(replacing(output))
-        return draft
+        temporary = self._temporaries[output] = self._stack.enter_context(replacing(output))
+        return temporary
 
     def claim(self) -> None:
         """Take every name, or none if another process took one since `check_free`."""
         with ExitStack() as undo:
-            for output, draft in self._drafts.items():
+            for output, temporary in self._temporaries.items():
                 try:
-                    os.link(draft, output)
+                    os.link(temporary, output)
                     undo.callback(output.unlink)
                 except FileExistsError:
                     from filecmp import cmp
 
-                    if not self._force and not cmp(draft, output, shallow=False):
+                    if not self._force and not cmp(temporary, output, shallow=False):
                         raise _taken(output) from None
                 except OSError:
                     pass  # This file system has no hard links. The rename that follows will do.
@@ -66,11 +66,11 @@ class Drafts:
 
 
 @contextmanager
-def drafting(inputs: list[Path], force: bool) -> Iterator[Drafts]:
+def writing_outputs(inputs: list[Path], force: bool) -> Iterator[PendingOutputs]:
     with ExitStack() as stack:
-        drafts = Drafts(stack, inputs, force)
-        yield drafts
-        drafts.claim()
+        pending = PendingOutputs(stack, inputs, force)
+        yield pending
+        pending.claim()
 
 
 def _taken(output: Path) -> Error:

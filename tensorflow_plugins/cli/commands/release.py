@@ -66,7 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     scheme = required_scheme(args)
     from tensorflow_plugins_release.pipeline import release
-    from tensorflow_plugins_release.project_version.sources import nearest_project
+    from tensorflow_plugins_release.source_versions.project_files import nearest_project
 
     with ProgressDisplay() as progress:
         # A step reports only as it starts and ends, and even the first may take an hour.

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from tensorflow_plugins_loader.support.text import printable
 from tensorflow_plugins_release.settings import find_project
 from tensorflow_plugins_release.stamp import Stamped, stamp
 
@@ -77,5 +78,4 @@ def _as_text(result: Stamped) -> str:
         label = "METADATA" if member.endswith(".dist-info/METADATA") else member
         lines.append(f"  {old} -> {new}" if member == old else f"  {label}: {new}")
     lines += [f"  Note: {note}" for note in result.notes]
-    # Text from the wheel must not reach the terminal as an escape sequence.
-    return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines)
+    return "\n".join(map(printable, lines))

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.project_version import (
+    BUMPS,
     ProjectVersion,
     VersionChange,
     bump_version,
     read_version,
     set_version,
 )
-from tensorflow_plugins_release.project_version.operations import BUMPS
-from tensorflow_plugins_release.project_version.sources import nearest_project
+from tensorflow_plugins_release.source_versions.project_files import nearest_project
 
-from ..output import print_json, print_table
+from ..output import print_json, print_table, print_text
 from ..schemes import add_scheme_options, required_scheme
 
 
@@ -142,4 +142,4 @@ def _report(change: VersionChange, args: argparse.Namespace) -> None:
     else:
         print(f"{change.old or 'no valid version'} -> {change.new}")
         for file in change.files:
-            print(f"  {'would change' if args.dry_run else 'changed'} {file}")
+            print_text(f"  {'would change' if args.dry_run else 'changed'} {file}")

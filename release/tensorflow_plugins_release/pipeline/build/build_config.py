@@ -11,11 +11,12 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import parse_toml, read_small
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...project_version.configs import lookup
-from ...project_version.sources import setuptools_names
+from ...source_versions.configs import lookup
+from ...source_versions.project_files import setuptools_names
 from ...source_versions.python_text import Edit, apply_edits
-from ...stamp.metadata import restamp_requirement
-from ...stamp.plan import Move, Plan
+from ...stamp.core_metadata import restamp_requirement
+from ...stamp.moves import Move
+from ...stamp.moves import StampPlan as Plan
 from ...wheels.names import escaped
 
 _HATCH_SELECTIONS = [

@@ -13,16 +13,17 @@ from pathlib import Path
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.files import read_small
+from tensorflow_plugins_loader.support.files import read_small, write_all
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...project_version.operations import restate_version
-from ...project_version.sources import read_pyproject
 from ...requirements import PROJECT_NAME
+from ...source_versions.declared import DeclaredVersions
+from ...source_versions.project_files import read_pyproject
 from ...stamp import Stamped, stamp
-from ...stamp.metadata import restamp_metadata
-from ...stamp.plan import Move, Plan, make_plan
-from ...stamp.sources import restamp_file
+from ...stamp.core_metadata import restamp_metadata
+from ...stamp.moves import Move, make_plan
+from ...stamp.moves import StampPlan as Plan
+from ...stamp.package import restamp_file
 from ...versions import try_version
 from ...wheels.archive import open_archive
 from ...wheels.metadata import header_values
@@ -84,7 +85,7 @@ def _restamp_tree(tree: Path, move: Move, plan: Plan, wheels: Sequence[Stamped])
             sources[file] = restamp_metadata(data, move, plan)
     for path, data in sources.items():
         path.write_bytes(data)
-    restate_version(tree, move.new_version)
+    write_all(DeclaredVersions(tree, lenient=True).rewritten(move.new_version))
     restamp_config(tree, move, plan)
     return True
 

@@ -14,8 +14,8 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest
 
 from ...locks import LockOptions, check_locks, existing_locks
-from ...project_version.operations import NoVersionError, read_version
-from ...project_version.sources import read_pyproject
+from ...project_version import NoVersionError, read_version
+from ...source_versions.project_files import read_pyproject
 from ...versions import Scheme, source_date_epoch
 from ..package_files import PackageFile, gather
 from ..pythons import Python

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from ...project_version.operations import bumped
+from ...project_version import bumped
 from ...versions import Scheme, parse_version
 from .checkout import Checkout
 

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ...stamp.plan import make_plan
+from ...stamp.moves import make_plan
 from ...versions import Scheme
 from ..package_files import PackageFile
 from ..release_manifest import MANIFEST_ENDING, Manifest

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..versions import parse_version
+from ..source_versions.python_text import reading
 from ..wheels.archive import Archive, ArchiveError
 from ..wheels.metadata import header_values
-from ..wheels.names import escaped, top_folders
 from ..wheels.record import MAX_RECORD_BYTES, SIGNATURE_FILES, Row, edit_record
 from ..wheels.rewrite import Edits
 from ..wheels.structure import Fault
-from .metadata import restamp_metadata
-from .plan import Move, Plan
-from .results import MemberChange, changed_lines
-from .sources import Restamped, restamp_sources
+from ..wheels.wheel import Wheel
+from .core_metadata import restamp_metadata
+from .moves import Move, StampPlan
+from .outcomes import MemberChange, changed_lines
+from .package import restamp_package
 
 _REPAIRS = {
     "comment": "Zip comments were dropped",
@@ -31,15 +30,10 @@ _REPAIRS = {
 
 class Decision(NamedTuple):
     name: str
-    """The project's, as the new METADATA spells it."""
+    """The project's name, as the new METADATA spells it."""
     edits: Edits
     changes: list[MemberChange]
     notes: list[str]
-
-
-def new_stem(move: Move) -> str:
-    """How the new file's name and its folders' names begin."""
-    return f"{escaped(move.new_name or move.old_name)}-{move.new_version}"
 
 
 def repairs(origin: str, faults: list[Fault]) -> list[str]:
@@ -51,16 +45,18 @@ def repairs(origin: str, faults: list[Fault]) -> list[str]:
     return [f"{_REPAIRS[kind]}, as PyPI requires." for kind in kinds]
 
 
-def decide(archive: Archive, move: Move, plan: Plan) -> Decision:
-    dist_info = _dist_info(archive)
-    metadata = archive.read(archive.by_name[f"{dist_info}/METADATA"])
-    _check_identity(archive.origin, metadata, move)
+def decide(wheel: Wheel, move: Move, plan: StampPlan) -> Decision:
+    """Work out the edits that restamp a wheel. Nothing is written."""
+    _check(wheel, move)
+    archive, dist_info, metadata = wheel.archive, wheel.dist_info, wheel.metadata
+    members = archive.by_name
     new_metadata = restamp_metadata(metadata, move, plan)
-    contents, notes = _restamp_sources(archive, move, plan)
+    with reading(archive.origin):
+        contents, notes = restamp_package(members, lambda n: archive.read(members[n]), move, plan)
     if new_metadata != metadata:
         contents[f"{dist_info}/METADATA"] = new_metadata
     originals = {name: archive.read(archive.by_name[name]) for name in contents}
-    folders = _new_folders(archive, dist_info, move)
+    folders = _new_folders(wheel, move)
 
     changes = [MemberChange(f"{old}/", f"{old}/", f"{new}/") for old, new in folders.items()]
     for name, content in contents.items():
@@ -75,16 +71,6 @@ def decide(archive: Archive, move: Move, plan: Plan) -> Decision:
         record = f"{dist_info}/RECORD"
         contents[record] = _new_record(archive, record, folders, edits, originals)
     return Decision(header_values(new_metadata, "Name")[0], edits, changes, notes)
-
-
-def _restamp_sources(archive: Archive, move: Move, plan: Plan) -> Restamped:
-    members = archive.by_name
-    try:
-        return restamp_sources(members, lambda name: archive.read(members[name]), move, plan)
-    except ArchiveError:
-        raise
-    except InputError as error:
-        raise InputError(f"{archive.origin}: {error}") from error
 
 
 def _new_record(
@@ -113,36 +99,29 @@ def _new_record(
         raise ArchiveError(archive.origin, str(error), record) from error
 
 
-def _dist_info(archive: Archive) -> str:
-    folders = top_folders(archive.by_name, ".dist-info")
+def _check(wheel: Wheel, move: Move) -> None:
+    """Raise unless the wheel is complete, and is the release that its file name says."""
+    origin, folders = wheel.archive.origin, wheel.dist_infos
     if not folders:
-        raise ArchiveError(archive.origin, "is not a wheel: it has no .dist-info folder")
+        raise ArchiveError(origin, "is not a wheel: it has no .dist-info folder")
     if len(folders) > 1:
-        raise ArchiveError(archive.origin, f"is ambiguous: it has {folders[0]} and {folders[1]}")
-    for file in ("METADATA", "RECORD", "WHEEL"):
-        if f"{folders[0]}/{file}" not in archive.by_name:
-            raise ArchiveError(archive.origin, f"is not a wheel: it has no {folders[0]}/{file}")
-    return folders[0]
-
-
-def _check_identity(origin: str, metadata: bytes, move: Move) -> None:
-    names, versions = (header_values(metadata, header) for header in ("Name", "Version"))
-    if len(names) != 1 or len(versions) != 1:
+        raise ArchiveError(origin, f"is ambiguous: it has {folders[0]} and {folders[1]}")
+    for name in map(wheel.info, ("METADATA", "RECORD", "WHEEL")):
+        if name not in wheel.archive.by_name:
+            raise ArchiveError(origin, f"is not a wheel: it has no {name}")
+    if len(wheel.headers("Name")) != 1 or len(wheel.headers("Version")) != 1:
         raise ArchiveError(origin, "needs exactly one Name and one Version in its METADATA")
-    try:
-        same_version = parse_version(versions[0]) == move.old_version
-    except InputError:
-        same_version = False
-    if normalize(names[0]) != move.old_name or not same_version:
-        stated = f"{names[0]} {versions[0]}"[:200]
+    name, version = wheel.name_and_version()
+    if (normalize(name), version) != (move.old_name, move.old_version):
+        stated = f"{name} {version}"[:200]
         raise ArchiveError(origin, f"is ambiguous: unlike its file name, METADATA says {stated!r}")
 
 
-def _new_folders(archive: Archive, dist_info: str, move: Move) -> dict[str, str]:
-    folders = {dist_info: f"{new_stem(move)}.dist-info"}
-    for folder in top_folders(archive.by_name, ".data"):
+def _new_folders(wheel: Wheel, move: Move) -> dict[str, str]:
+    folders = {wheel.dist_info: f"{move.new_stem}.dist-info"}
+    for folder in wheel.data_folders:
         if normalize(folder).startswith(f"{move.old_name}-"):
-            folders[folder] = f"{new_stem(move)}.data"
+            folders[folder] = f"{move.new_stem}.data"
     return {old: new for old, new in folders.items() if old != new}
 
 

@@ -26,12 +26,15 @@ SUFFIXES = ("suffix", "bare-suffix")
 
 
 class Spot(NamedTuple):
-    """Bytes of a file that hold a named value, without its quotes."""
+    """The range of a file's bytes that holds a named value, without its quotes."""
 
     name: str
     start: int
     end: int
     spelling: str = "python"
+
+    def text(self, data: bytes) -> str:
+        return data[self.start : self.end].decode(errors="replace")
 
 
 class Place(NamedTuple):
@@ -47,13 +50,13 @@ class Place(NamedTuple):
         return SPELLINGS[self.spelling](version)
 
     def agrees(self, version: Version) -> bool:
-        """Compares meanings, so `-rc.1` is `rc1` and `1.2` is `1.2.0`."""
+        """Whether the place states that version. `-rc.1` equals `rc1`, and `1.2` equals `1.2.0`."""
         start = "0" if self.spelling in SUFFIXES else ""
         return try_version(start + self.text) == try_version(start + self.expected(version))
 
 
 def stated_version(places: Sequence[Place]) -> Version | None:
-    """The first whole version; failing that, the first numbers with the first suffix."""
+    """The version of the first place that holds a whole one, else of the numbers and suffix."""
     texts = [place.text for place in places if place.spelling in ("python", "c")]
     first = {place.spelling: place.text for place in reversed(places)}
     numbers = ".".join(first[part] for part in PARTS if part in first) or first.get("numbers", "")

@@ -15,7 +15,9 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..requirements import PROJECT_NAME
 from ..settings import Section, read_section
-from ..versions import Scheme
+from ..source_versions.python_text import reading
+from ..versions import Scheme, parse_version
+from ..wheels.names import FileName, escaped
 
 MAX_NAME_LENGTH = 100
 
@@ -27,14 +29,23 @@ class Move(NamedTuple):
     """One project's change of name and version."""
 
     old_name: str
-    """Normalised."""
+    """The normalised name."""
     old_version: Version
     new_name: str | None
     """None if it keeps its name."""
     new_version: Version
 
+    @property
+    def new_stem(self) -> str:
+        """How the names of the new file and its dist-info folder begin."""
+        return f"{escaped(self.new_name or self.old_name)}-{self.new_version}"
 
-class Plan(NamedTuple):
+    def file_name(self, old: FileName) -> FileName:
+        distribution, version = self.new_stem.split("-")
+        return old._replace(distribution=distribution, version=version)
+
+
+class StampPlan(NamedTuple):
     """What one call does, to all the projects that are stamped together."""
 
     moves: Mapping[tuple[str, Version], Move]
@@ -42,6 +53,13 @@ class Plan(NamedTuple):
     renamed_dependencies: Mapping[str, str]
     """By normalised name."""
     version_files: tuple[str, ...]
+
+
+def release_of(file: Path) -> tuple[str, Version]:
+    """The normalised name and the version in a wheel's or an sdist's file name."""
+    name = FileName.parse(file)
+    with reading(file):
+        return name.project, parse_version(name.version)
 
 
 def make_plan(
@@ -52,7 +70,7 @@ def make_plan(
     rename_dependencies: Mapping[str, str] | None = None,
     version_files: Iterable[str] = (),
     project: Path | None = None,
-) -> Plan:
+) -> StampPlan:
     """The plan for these names and versions. The arguments win over `project`'s settings."""
     section = read_section(project, "stamp", _KEYS)
     nightly = scheme.kind == "nightly"
@@ -68,7 +86,7 @@ def make_plan(
     }
     configured = section.mapping("nightly-dependencies") if nightly else {}
     renames = [*configured.items(), *(rename_dependencies or {}).items()]
-    return Plan(
+    return StampPlan(
         moves,
         {normalize(_checked(old)): _checked(new) for old, new in renames},
         (*section.strings("version-files"), *version_files),

@@ -15,7 +15,7 @@ from ..settings import find_project, read_section
 from ..wheels.names import escaped
 from .configs import lookup, setup_cfg_value
 from .constants import setup_argument
-from .declarations import Source
+from .declarations import VersionFile
 from .places import WHOLE, Spot
 
 _BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
@@ -43,7 +43,7 @@ def declared_name(project: Path, pyproject: dict[str, Any]) -> str | None:
     name = lookup(pyproject, "project.name") or lookup(pyproject, "tool.poetry.name")
     if isinstance(name, str):
         return name
-    return next((data[s.start : s.end].decode() for _, data, s in setuptools_names(project)), None)
+    return next((s.text(data) for _, data, s in setuptools_names(project)), None)
 
 
 def setuptools_names(project: Path) -> Iterator[tuple[Path, bytes, Spot]]:
@@ -53,8 +53,10 @@ def setuptools_names(project: Path) -> Iterator[tuple[Path, bytes, Spot]]:
             yield file, data, spot
 
 
-def find_sources(project: Path, pyproject: dict[str, Any], files: Iterable[str]) -> list[Source]:
-    """`files`, if there are any, stand in for the setting of that name."""
+def find_version_files(
+    project: Path, pyproject: dict[str, Any], files: Iterable[str]
+) -> list[VersionFile]:
+    """The files that may declare the version. `files` replaces the setting of that name."""
     settings = read_section(project, "version", ("files", "ignore", "spellings"))
     entries = dict.fromkeys(tuple(files) or settings.strings("files"))
     spellings = settings.mapping("spellings")
@@ -68,16 +70,16 @@ def find_sources(project: Path, pyproject: dict[str, Any], files: Iterable[str])
             )
     listed = [_listed(project, entry, spellings.get(entry)) for entry in entries]
 
-    taken = {os.path.realpath(source.path) for source in listed if not source.selector}
+    taken = {os.path.realpath(file.path) for file in listed if not file.selector}
     taken.update(os.path.realpath(project / name) for name in settings.strings("ignore"))
     usual = {os.path.realpath(p): p for p in _usual_files(project, pyproject) if p.is_file()}
-    return [Source(p, listed=False) for real, p in usual.items() if real not in taken] + listed
+    return [VersionFile(p, listed=False) for real, p in usual.items() if real not in taken] + listed
 
 
-def _listed(project: Path, entry: str, spelling: str | None) -> Source:
+def _listed(project: Path, entry: str, spelling: str | None) -> VersionFile:
     selected = re.fullmatch(r"(.{2,}):([\w.-]+)", entry)
     path, selector = selected.groups() if selected else (entry, None)
-    return Source(project / path.replace("\\", "/"), selector, spelling)
+    return VersionFile(project / path.replace("\\", "/"), selector, spelling)
 
 
 def _usual_files(project: Path, pyproject: dict[str, Any]) -> Iterator[Path]:

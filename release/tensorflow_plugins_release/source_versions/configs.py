@@ -7,8 +7,8 @@ from typing import Any
 
 from tensorflow_plugins_loader.support.files import parse_toml
 
-from ..source_versions.python_text import Edit, apply_edits
 from .places import Spot
+from .python_text import Edit, apply_edits
 
 
 def lookup(table: object, dotted_key: str) -> Any:

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import re
-
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..requirements import PROJECT_NAME
+from ..requirements import split_requirement
 from ..wheels.metadata import edit_headers
-from .plan import Move, Plan
-
-# Name, extras, specifier, and the rest: a closing parenthesis, a marker or a URL.
-_REQUIREMENT = rf"(?s)\s*({PROJECT_NAME})(\s*(?:\[[^\]]*\])?\s*\(?)([^;@)]*)(.*)"
+from .moves import Move, StampPlan
 
 
-def restamp_metadata(data: bytes, move: Move, plan: Plan) -> bytes:
+def restamp_metadata(data: bytes, move: Move, plan: StampPlan) -> bytes:
     data = edit_headers(data, "Name", lambda name: move.new_name or name)
     data = edit_headers(data, "Version", lambda _: str(move.new_version))
     return edit_headers(data, "Requires-Dist", lambda text: restamp_requirement(text, move, plan))
 
 
-def restamp_requirement(text: str, own: Move, plan: Plan) -> str:
-    """A requirement of the project `own`, with its extras, marker and spacing kept."""
-    match = re.fullmatch(_REQUIREMENT, text)
-    if match is None or match[4].startswith("@"):
+def restamp_requirement(text: str, own: Move, plan: StampPlan) -> str:
+    """Restamp one requirement of the project `own`. Its extras, marker and spacing stay."""
+    parts = split_requirement(text)
+    if parts is None or parts.rest.startswith("@"):
         # A URL names one file, whose own metadata keeps the old name.
         return text
-    name, extras, specifier, rest = match.groups()
+    name, extras, specifier, rest = parts
     old_name = normalize(name)
     new_name = plan.renamed_dependencies.get(old_name)
     moves = [move for move in plan.moves.values() if move.old_name == old_name]

@@ -6,44 +6,63 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from packaging.version import Version
 
-from ..source_versions.python_text import Edit, Source, names_in, string_value
+from .evaluation import evaluate, module_constants
+from .literals import states
+from .python_text import Edit, ParsedModule, names_in, string_value
 
 _RESULTS = frozenset(["__version__", "version", "VERSION", "full_version"])
 _GUARDS = frozenset(["isdigit", "isdecimal", "isnumeric"])
 
 
 def derived_version_edits(
-    data: bytes, strings: Collection[str], numbers: Collection[str], old: Version, new: Version
+    data: bytes,
+    strings: Collection[str],
+    numbers: Collection[str],
+    values: Mapping[str, object],
+    old: Version,
+    new: Version,
 ) -> list[Edit]:
-    """State the version outright where it is put together from variables that were restated.
+    """Replace an expression that builds the whole version from restated variables with a literal.
 
-    Those in `numbers` have no room for a suffix, and those in `strings` may get the old one twice.
+    The variables in `numbers` have no room for a suffix, and those in `strings` may get the old
+    suffix appended again. `values` is what they held before.
     """
     suffixed = not _is_numeric(old, None)
     fits = not suffixed and _is_numeric(new, None) and len(old.release) == len(new.release)
     parts = {*(() if fits else numbers), *(strings if suffixed else ())}
     if not any(name.encode() in data for name in parts):
         return []
-    source = Source(data, ["version", *map(str.lower, parts)])
-    functions = (node for node in source.statements if isinstance(node, ast.FunctionDef))
+    parsed = ParsedModule(data, ["version", "suffix", *map(str.lower, parts)])
+    functions = (node for node in parsed.statements if isinstance(node, ast.FunctionDef))
     makers = {*numbers, *(f.name for f in functions if not names_in(f).isdisjoint(numbers))}
+    known = module_constants(parsed, values)
+    aliases = (getattr(a.value, "id", "") for a in parsed.assignments if a.name == "__version__")
+    certain = {"__version__", *aliases}
     edits = []
     settled = set(strings)
-    for name, value, _ in source.assignments:
-        if name in _RESULTS and name not in numbers and not isinstance(value, ast.Name):
-            mentioned = names_in(value)
-            formatted = _formats_text(value) and not mentioned.isdisjoint(parts)
-            if formatted or (name == "__version__" and not mentioned.isdisjoint(makers)):
-                edits.append(source.replace(value, f'"{new}"'))
-                settled.add(name)
-    for node in source.module_level() if suffixed else ():
+    for name, value, _ in parsed.assignments:
+        is_computed = name not in numbers and not isinstance(value, ast.Name)
+        if name not in _RESULTS or not is_computed or names_in(value).isdisjoint({*parts, *makers}):
+            continue
+        if (text := evaluate(value, known)) is None:
+            # Only its name can tell that this is the version.
+            builds = _formats_text(value) or not names_in(value).isdisjoint(makers)
+            whole = name in certain and builds
+        else:
+            long_enough = name in certain or str(text).count(".") >= len(old.release) - 1
+            whole = isinstance(text, str) and states(text, old) and long_enough
+        if whole:
+            prefix = "v" if str(text).startswith("v") else ""
+            edits.append(parsed.replace(value, f'"{prefix}{new}"'))
+            settled.add(name)
+    for node in parsed.module_level() if suffixed else ():
         match node:
             case ast.AugAssign(ast.Name(name), ast.Add(), suffix) if name in settled:
-                edits.append(source.replace(suffix, '""'))
+                edits.append(parsed.replace(suffix, '""'))
     return edits
 
 
@@ -56,16 +75,16 @@ def numeric_read_edits(
     calls = [f"{receiver}.{method}(" for receiver in receivers for method in ("split", "replace")]
     if not any(call.encode() in data for call in calls):
         return []
-    source = Source(data, map(str.lower, calls))
+    parsed = ParsedModule(data, map(str.lower, calls))
     edits = []
-    for reader in _numeric_readers(source):
+    for reader in _numeric_readers(parsed):
         for node, parts in _splits(reader):
             # In a comparison, such a literal may stand for a version that is compiled in.
             compared = isinstance(reader, ast.Compare)
             from_earlier_stamp = string_value(node) == old.base_version and not compared
             breaks = _is_numeric(old, parts) and not _is_numeric(new, parts)
             if from_earlier_stamp or (breaks and getattr(node, "id", None) in strings):
-                edits.append(source.replace(node, f'"{new.base_version}"'))
+                edits.append(parsed.replace(node, f'"{new.base_version}"'))
     return edits
 
 
@@ -80,9 +99,9 @@ def _formats_text(node: ast.expr) -> bool:
     return False
 
 
-def _numeric_readers(source: Source) -> Iterator[ast.AST]:
+def _numeric_readers(parsed: ParsedModule) -> Iterator[ast.AST]:
     """The statements that unpack a value, or that use `int` and do not check for digits."""
-    for node in source.nodes():
+    for node in parsed.nodes():
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.Return | ast.Compare):
             names = names_in(node)
             target = node.targets[0] if isinstance(node, ast.Assign) else None

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
+from ..source_versions.compiled import compiled_check_edits
 from ..source_versions.literals import declared_version, states
-from ..source_versions.python_text import Edit, apply_edits
+from ..source_versions.python_text import PYTHON_SUFFIXES, Edit, apply_edits, reading
+from ..source_versions.restating import version_edits
 from ..source_versions.version_files import imported_version_files, version_files
 from ..wheels.names import installed_path
-from .files import file_edits, reading
-from .plan import Move, Plan
+from .lookups import lookup_edits
+from .moves import Move, StampPlan
 
 MAX_SOURCE_BYTES = 128 << 20
 
-_BINARY_ENDINGS = (".so", ".pyd", ".dll", ".dylib")
+_NO_LIBRARIES = (".py", ".pyi", ".h", ".inc")  # Most of a large wheel; quicker to rule out first.
 
 Read = Callable[[str], bytes]
 
@@ -28,7 +32,7 @@ class Restamped(NamedTuple):
     notes: list[str]
 
 
-def restamp_sources(names: Collection[str], read: Read, move: Move, plan: Plan) -> Restamped:
+def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampPlan) -> Restamped:
     """Restamp a project's files, given their names in a wheel and a way to read one."""
     read = _within_limit(read)
     chosen = version_files(names, move.old_name)
@@ -39,14 +43,14 @@ def restamp_sources(names: Collection[str], read: Read, move: Move, plan: Plan) 
         if not matches:
             notes.append(f"The version file {pattern!r} is not in this wheel.")
     files = _with_imports(chosen, names, read)
-    edits = file_edits(files, move)
+    edits = _file_edits(files, move)
     for name, data in files.items():
         with reading(name):
             stated = declared_version(data) if name.endswith(".py") and not edits[name] else None
         if stated and not states(stated, move.old_version):
             notes.append(f"{name} keeps the version {stated!r}, which was not the wheel's.")
 
-    binaries = [name for name in names if name.endswith(_BINARY_ENDINGS) or ".so." in name]
+    binaries = [n for n in names if not n.endswith(_NO_LIBRARIES) and is_library_name(n)]
     if binaries and move.new_version != move.old_version:
         notes.append("Any version that is compiled into its binaries stays as it was.")
         packages = {name.rpartition("/")[0] for name in edits if edits[name]}
@@ -60,7 +64,17 @@ def restamp_sources(names: Collection[str], read: Read, move: Move, plan: Plan) 
 
 def restamp_file(name: str, data: bytes, move: Move) -> bytes:
     """Restamp one file by itself, given its name in a wheel."""
-    return apply_edits(data, file_edits({name: data}, move)[name])
+    return apply_edits(data, _file_edits({name: data}, move)[name])
+
+
+def _file_edits(files: Mapping[str, bytes], move: Move) -> dict[str, list[Edit]]:
+    edits = version_edits(files, move.old_version, move.new_version, move.old_name)
+    if move.new_name and normalize(move.new_name) != move.old_name:
+        for name in (name for name in files if name.endswith(PYTHON_SUFFIXES)):
+            with reading(name):
+                path = installed_path(name) or name
+                edits[name] += lookup_edits(files[name], path, move.old_name, move.new_name)
+    return edits
 
 
 def _within_limit(read: Read) -> Read:
@@ -93,8 +107,6 @@ def _compiled_checks(
 ) -> Iterator[tuple[str, bytes, list[Edit]]]:
     for name in modules:
         if b"__version__" in (data := read(name)):
-            from .compiled import compiled_check_edits
-
             with reading(name):
                 checks = compiled_check_edits(data, binaries, move.old_version)
             if checks:

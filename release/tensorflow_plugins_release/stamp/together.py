@@ -7,21 +7,18 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from packaging.version import Version
-
-from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.errors import Error
 
 from ..progress import Progress, silent
-from ..versions import Scheme, parse_version
-from ..wheels.archive import open_archive
-from ..wheels.names import WheelName, wheel_paths
+from ..versions import Scheme
+from ..wheels.names import FileName, wheel_paths
 from ..wheels.rewrite import Rewrite
 from ..wheels.structure import survey
-from .outputs import check_outputs, drafting
-from .plan import Move, make_plan
-from .results import Stamped
-from .wheel import decide, new_stem, repairs
+from ..wheels.wheel import open_wheel
+from .moves import Move, make_plan, release_of
+from .outcomes import Stamped
+from .outputs import check_outputs, writing_outputs
+from .wheel_edits import decide, repairs
 
 MAX_THREADS = 4
 
@@ -46,7 +43,7 @@ def stamp(
     wheel cannot be stamped, none is written.
     """
     sources = wheel_paths(wheels)
-    releases = {source: _release(source) for source in sources}
+    releases = {source: release_of(source) for source in sources}
     plan = make_plan(
         releases.values(),
         scheme,
@@ -62,38 +59,30 @@ def stamp(
     def stamp_one(source: Path) -> Stamped:
         move, target = moves[source], outputs[source]
         status: Literal["written", "unchanged", "planned"] = "unchanged"
-        with open_archive(source) as archive:
+        with open_wheel(source) as wheel:
+            archive = wheel.archive
             structure = survey(archive)
             notes = repairs(archive.origin, structure.faults)
-            decision = decide(archive, move, plan)
+            decision = decide(wheel, move, plan)
             rewrite = Rewrite(archive, structure, decision.edits)
             if not rewrite.equals(target):
-                drafts.check_free(target)
+                pending.check_free(target)
                 status = "planned" if dry_run else "written"
             if status == "written":
                 label = f"Writing {target.name}"
                 try:
-                    rewrite.write(drafts.add(target), lambda n: progress(label, n, rewrite.size))
+                    rewrite.write(pending.add(target), lambda n: progress(label, n, rewrite.size))
                 except OSError as error:
                     raise Error(f"{target} could not be written: {error.strerror}.") from error
         details = tuple(decision.changes), (*decision.notes, *notes)
         return Stamped(source, target, decision.name, str(move.new_version), status, *details)
 
-    with drafting(sources, force) as drafts:
+    with writing_outputs(sources, force) as pending:
         return _in_parallel(stamp_one, sources, progress)
 
 
-def _release(wheel: Path) -> tuple[str, Version]:
-    parts = WheelName.parse(wheel)
-    try:
-        return normalize(parts.distribution), parse_version(parts.version)
-    except InputError as error:
-        raise InputError(f"{wheel}: {error}") from error
-
-
 def _output(source: Path, move: Move, folder: str | Path | None) -> Path:
-    distribution, version = new_stem(move).split("-")
-    name = WheelName.parse(source)._replace(distribution=distribution, version=version)
+    name = move.file_name(FileName.parse(source))
     return Path(source.parent if folder is None else folder, str(name))
 
 

@@ -9,9 +9,9 @@ from itertools import islice
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..source_versions.python_text import Source
 from ..versions import try_version
 from .places import PARTS, WHOLE, Spot
+from .python_text import ParsedModule
 
 MAX_CONSTANTS = 1000
 
@@ -48,21 +48,21 @@ def c_defines(data: bytes) -> Iterator[Spot]:
 
 
 def assignments(data: bytes, spelling: str, name: str | None = None) -> Iterator[Spot]:
-    """The plain top-level constants of Python or Starlark that may be `name`, or of a version."""
-    source = Source(data, map(str.lower, [*_VERSION_WORDS, *_ROLES, name or "version"]))
-    for assigned, value, conditional in source.assignments:
-        if not conditional and (span := _plain_span(source, value)):
+    """The top-level constants of Python or Starlark that may be `name`, or hold a version."""
+    parsed = ParsedModule(data, map(str.lower, [*_VERSION_WORDS, *_ROLES, name or "version"]))
+    for assigned, value, conditional in parsed.assignments:
+        if not conditional and (span := _plain_span(parsed, value)):
             yield Spot(assigned, *span, spelling)
 
 
 def setup_argument(data: bytes, name: str) -> Spot | None:
     """The spot of a plain keyword argument of `setup()`."""
-    source = Source(data, ["setup"])
-    for node in source.nodes():
+    parsed = ParsedModule(data, ["setup"])
+    for node in parsed.nodes():
         match node:
             case ast.Call(ast.Name("setup") | ast.Attribute(attr="setup"), keywords=keywords):
                 for keyword in keywords:
-                    if keyword.arg == name and (span := _plain_span(source, keyword.value)):
+                    if keyword.arg == name and (span := _plain_span(parsed, keyword.value)):
                         return Spot(name, *span)
     return None
 
@@ -76,7 +76,7 @@ def families(data: bytes, constants: Iterable[Spot]) -> dict[str, list[Spot]]:
     for constant in constants:
         words = constant.name.upper().split("_")
         role = next((_ROLES[word] for word in words if word in _ROLES), None)
-        text = data[constant.start : constant.end].decode("latin-1")
+        text = constant.text(data)
         if role in PARTS:
             fits = text.isascii() and text.isdigit()
         else:
@@ -95,16 +95,14 @@ def families(data: bytes, constants: Iterable[Spot]) -> dict[str, list[Spot]]:
 
 
 def as_used(data: bytes, spots: list[Spot]) -> Iterator[Spot]:
-    """Each in the spelling that Python or Starlark source needs, by what it does with it."""
+    """Give each constant the spelling that its use calls for: one that is split takes no suffix."""
     calls = rb"""(?<![\w.])(\w+)\.(split(?=\(["']\.["'])|replace(?=\(["']-["']))"""
     uses = set(re.findall(calls, data)) if spots else set()
     for spot in spots:
         name, spelling = spot.name.encode(), spot.spelling
         if spelling == "c" and (name, b"split") in uses:
             spelling = "numbers"
-        elif spelling == "python" and (
-            b"-" in data[spot.start : spot.end] or (name, b"replace") in uses
-        ):
+        elif spelling == "python" and ("-" in spot.text(data) or (name, b"replace") in uses):
             spelling = "c"
         yield spot._replace(spelling=spelling)
 
@@ -121,10 +119,10 @@ def candidates(constants: Iterable[Spot], name: str | None) -> list[Spot]:
     return found
 
 
-def _plain_span(source: Source, node: ast.expr) -> tuple[int, int] | None:
+def _plain_span(parsed: ParsedModule, node: ast.expr) -> tuple[int, int] | None:
     """Where the value of a string or number stands, if it is written out in one piece."""
     if not isinstance(node, ast.Constant) or type(node.value) not in (str, int):
         return None
     literal = re.compile(rb"""[ur]?("{3}|'{3}|["']|)([\w.!+-]*)\1""")
-    plain = literal.fullmatch(source.data, *source.span(node))
+    plain = literal.fullmatch(parsed.data, *parsed.span(node))
     return plain.span(2) if plain else None

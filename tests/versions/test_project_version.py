@@ -11,8 +11,12 @@ from packaging.version import Version
 
 from tensorflow_plugins.cli import main
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_release.project_version import bump_version, read_version, set_version
-from tensorflow_plugins_release.project_version.operations import bumped
+from tensorflow_plugins_release.project_version import (
+    bump_version,
+    bumped,
+    read_version,
+    set_version,
+)
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import pure_project, snapshot, write
 from tests.support.processes import run, tfplug

@@ -1,0 +1,152 @@
+"""Reading an sdist, unpacking it safely, and packing one reproducibly."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import posixpath
+import shutil
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from tensorflow_plugins_loader.support.errors import InputError
+
+MAX_MEMBERS = 500_000
+MAX_UNPACKED_BYTES = 8 << 30
+
+Members = Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]
+
+
+class SdistError(InputError):
+    """An sdist is damaged, unsafe or over a limit."""
+
+    def __init__(self, sdist: Path, cause: str) -> None:
+        super().__init__(f"{sdist} {cause}.")
+        self.cause = cause
+        """Completes a sentence whose subject is the sdist."""
+
+
+@contextmanager
+def read_members(sdist: Path) -> Iterator[Members]:
+    """Yield every member in order, however odd, with an open file if it is a regular one.
+
+    Nothing is written. Damage that the block runs into is raised as `SdistError`.
+    """
+    try:
+        file = sdist.open("rb")
+    except OSError as error:
+        raise SdistError(sdist, f"cannot be read: {error.strerror}") from error
+    try:
+        with file, gzip.open(file) as stream, tarfile.TarFile(fileobj=stream) as archive:
+            yield _members(sdist, archive)
+            # tarfile stops at a damaged header as if at the end. Only gzip's CRC tells them apart.
+            while stream.read(1 << 20):
+                _check_limits(sdist, 0, stream.tell())
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
+        raise SdistError(sdist, f"cannot be unpacked: {error}") from error
+
+
+def unsafe(member: tarfile.TarInfo) -> str | None:
+    """Why a member must not be unpacked, if it must not. The text follows the member's name."""
+    if _escapes(member.name):
+        return "would land outside the destination"
+    # A symbolic link starts from its own folder, and a hard link from the root.
+    start = posixpath.dirname(member.name) if member.issym() else ""
+    target = posixpath.normpath(posixpath.join(start, member.linkname))
+    if member.issym() or member.islnk():
+        return "is a link to a path outside the destination" if _escapes(target) else None
+    return None if member.isreg() or member.isdir() else "is a device or a pipe"
+
+
+def unpack(sdist: Path, folder: Path) -> Path:
+    """Unpack into an empty folder, and return the one folder that an sdist holds.
+
+    tarfile's own filters are missing before Python 3.11.4. Here links are made last, so that
+    nothing can be written through one.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    links = []
+    try:
+        with read_members(sdist) as members:
+            for member, content in members:
+                if cause := unsafe(member):
+                    raise SdistError(sdist, f"holds {member.name!r}, which {cause}")
+                target = folder / member.name
+                (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+                if content:
+                    _write(target, content, member)
+                elif member.islnk():
+                    shutil.copy2(folder / posixpath.normpath(member.linkname), target)
+                elif member.issym():
+                    links.append((target, member))
+        _make_links(links, folder, sdist)
+    except OSError as error:
+        raise SdistError(sdist, f"cannot be unpacked: {error}") from error
+    tops = list(folder.iterdir())
+    if len(tops) != 1 or not (tops[0] / "PKG-INFO").is_file():
+        raise SdistError(sdist, "is not an sdist: that holds one folder, with a PKG-INFO")
+    return tops[0]
+
+
+def pack(tree: Path, sdist: Path, epoch: int) -> None:
+    """Write an sdist whose bytes depend only on its name, its files and `epoch`."""
+
+    def impersonal(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.uid = member.gid = 0
+        member.uname = member.gname = ""
+        member.mtime = epoch
+        member.mode = _mode(member)
+        return member
+
+    with (
+        sdist.open("wb") as file,
+        gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as stream,
+        tarfile.open(fileobj=stream, mode="w", format=tarfile.PAX_FORMAT) as archive,
+    ):
+        archive.add(tree, sdist.name.removesuffix(".tar.gz"), filter=impersonal)
+
+
+def _members(sdist: Path, archive: tarfile.TarFile) -> Members:
+    size = 0
+    for count, member in enumerate(archive, 1):
+        size += member.size
+        _check_limits(sdist, count, size)
+        yield member, archive.extractfile(member) if member.isreg() else None
+
+
+def _check_limits(sdist: Path, count: int, size: int) -> None:
+    if count > MAX_MEMBERS or size > MAX_UNPACKED_BYTES:
+        limits = f"{MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES >> 30} GiB"
+        raise SdistError(sdist, f"is over the limit of {limits} for an sdist")
+
+
+def _escapes(name: str) -> bool:
+    path = PureWindowsPath(name)  # It takes both kinds of slash, and knows drives.
+    return bool(path.anchor) or ".." in path.parts
+
+
+def _write(target: Path, content: IO[bytes], member: tarfile.TarInfo) -> None:
+    with target.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    target.chmod(_mode(member))
+    with suppress(OverflowError):
+        os.utime(target, (member.mtime, member.mtime))
+
+
+def _mode(member: tarfile.TarInfo) -> int:
+    return 0o755 if member.mode & 0o100 else 0o644
+
+
+def _make_links(links: list[tuple[Path, tarfile.TarInfo]], folder: Path, sdist: Path) -> None:
+    """Make symbolic links. One may lead through another, so they are checked once all exist."""
+    for link, member in links:
+        link.symlink_to(member.linkname)
+    for link, member in links:
+        if not Path(os.path.realpath(link)).is_relative_to(folder.resolve()):
+            for made, _ in links:
+                made.unlink()
+            raise SdistError(sdist, f"links {member.name!r} to a path outside the destination")
