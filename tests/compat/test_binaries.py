@@ -9,7 +9,7 @@ from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_librar
 from tensorflow_plugins_release.binaries.identity import Identity, identify
 from tensorflow_plugins_release.binaries.library import Import, Needed
 from tensorflow_plugins_release.binaries.reader import BinaryError, read_file, read_member
-from tensorflow_plugins_release.binaries.source import MalformedError, Source, Stream
+from tensorflow_plugins_release.binaries.tables import MalformedError, Stream, TableReader
 from tensorflow_plugins_release.wheels.archive import open_archive
 from tests.compat.toolchain import LINUX, MACOS, WINDOWS, Lib
 from tests.support.templates import compile_library
@@ -181,12 +181,12 @@ def test_endless_search_paths_are_refused():
 
 
 def test_limits_hold_whatever_a_header_claims():
-    endless = Source(lambda length, offset: b"x" * length, 1 << 40)
+    endless = TableReader(lambda length, offset: b"x" * length, 1 << 40)
     with pytest.raises(MalformedError, match="64 MiB"):
         endless.table("Q", 0, 1 << 30)
     with pytest.raises(MalformedError, match="1 MiB"):
         endless.names([0])
-    overlapping = Source(lambda length, offset: b"x" * (length - 1) + b"\0", 1 << 40)
+    overlapping = TableReader(lambda length, offset: b"x" * (length - 1) + b"\0", 1 << 40)
     with pytest.raises(MalformedError, match="64 MiB"):
         overlapping.names(range(1000))
     with pytest.raises(MalformedError, match="1 GiB"):

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from tensorflow_plugins_loader.support.errors import Error
-from tensorflow_plugins_release.compat import cache as entries
 from tensorflow_plugins_release.compat import compat
+from tensorflow_plugins_release.compat import export_cache as entries
 from tests.compat.standins import FRAMEWORK, LACKING, PLUGIN, plugin_wheel, tensorflow_wheel
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from tensorflow_plugins.cli import main
 from tensorflow_plugins_release.compat import compat
-from tensorflow_plugins_release.compat.platforms import Platform
 from tests.compat.standins import (
     FRAMEWORK,
     LACKING,
@@ -41,10 +40,10 @@ def command(capsys):
     return call
 
 
-def declaring(specifier):
+def declaring(specifier, target="acme"):
     return {
         "acme/plugin.toml": f'\ufefftensorflow = "{specifier}"\r\n',
-        "{dist_info}/entry_points.txt": "\ufeff[tensorflow_plugins]\rfast-ops = acme\r\n",
+        "{dist_info}/entry_points.txt": f"\ufeff[tensorflow_plugins]\rfast-ops = {target}\r\n",
     }
 
 
@@ -133,7 +132,8 @@ def test_a_python_plugin_has_nothing_to_link(tmp_path, command, lacking):
     ("options", "reason"),
     [
         ({"files": declaring("<2.19")}, "its plugin.toml asks for <2.19"),
-        ({"headers": ["Requires-Dist: TensorFlow (<2.19)"]}, "it requires TensorFlow<2.19"),
+        ({"files": declaring("<2.19", "acme [extra]")}, "its plugin.toml asks for <2.19"),
+        ({"headers": ["Requires-Dist: TensorFlow (<2.19)"]}, "it requires tensorflow<2.19"),
         ({"headers": ["Requires-Dist: tensorflow<2; extra == 'old'"]}, None),
         ({"headers": ["Requires-Dist: tensorflow<2; sys_platform == 'win32'"]}, None),
     ],
@@ -194,7 +194,7 @@ def test_wrong_input_is_named(tmp_path, command, fitting):
         error = command(subject, build, status=2).err
         assert message in error
         assert "secret" not in error
-    assert '"macos-arm64"?' in command(plugin, options=["--platform=macos_arm64"], status=2).err
+    assert "is not a platform" in command(plugin, options=["--platform=mac"], status=2).err
 
 
 def test_files_need_neither_tensorflow_nor_the_network(tmp_path, fitting):
@@ -202,7 +202,7 @@ def test_files_need_neither_tensorflow_nor_the_network(tmp_path, fitting):
     log = run(sys.executable, "-X", "importtime", "-m", "tensorflow_plugins", *arguments).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "xxhash" in imported
-    assert not imported & {"tensorflow", "requests", "rich", "pydemumble", "ctypes"}
+    assert not imported & {"tensorflow", "requests", "rich", "ctypes"}
 
 
 def test_a_folder_with_a_plain_name_is_never_looked_up_on_the_index(
@@ -216,6 +216,22 @@ def test_a_folder_with_a_plain_name_is_never_looked_up_on_the_index(
     assert "tensorflow-cpu==2.18.1" in command("dist", fitting).out
 
 
-@pytest.mark.parametrize("meant", ["linux-x86_64", "macos-arm64", "windows-x86_64"])
-def test_a_system_alone_stands_for_its_usual_machine(meant):
-    assert str(Platform.parse(meant.partition("-")[0])) == meant
+@pytest.mark.parametrize(
+    ("spelling", "label"),
+    [
+        ("linux", "linux-x86_64"),
+        ("macos", "macos-arm64"),
+        ("windows", "windows-x86_64"),
+        ("macos-aarch64", "macos-arm64"),
+        ("linux-arm64", "linux-aarch64"),
+        ("win_amd64", "windows-x86_64"),
+        ("manylinux_2_28_x86_64", "linux-x86_64"),
+    ],
+)
+def test_a_platform_is_spelled_as_for_lock(tmp_path, spelling, label):
+    assert compat(make_wheel(tmp_path), platform=spelling).platform == label
+
+
+def test_the_result_says_whether_it_is_a_pass(tmp_path, fitting, lacking):
+    plugin = plugin_wheel(tmp_path, PLUGIN)
+    assert [compat(plugin, builds).ok for builds in (fitting, [fitting, lacking])] == [True, False]

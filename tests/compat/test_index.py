@@ -6,7 +6,7 @@ import pytest
 
 from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_release.compat import compat, flavours
+from tensorflow_plugins_release.compat import advice, compat
 from tensorflow_plugins_release.index import IndexOptions
 from tests.compat.standins import FRAMEWORK, LACKING, PLUGIN, plugin_wheel, tensorflow_wheel
 from tests.compat.toolchain import MACOS, WINDOWS, Lib
@@ -30,7 +30,7 @@ def installed(monkeypatch, tmp_path):
     """The flavours that pass for installed, whatever runs the tests."""
     names = []
     monkeypatch.setattr(
-        flavours,
+        advice,
         "installed_tensorflows",
         lambda: [TensorFlow(n, "2.18.0", tmp_path) for n in names],
     )
@@ -205,3 +205,10 @@ def test_what_the_index_lacks_is_never_passed_over(index, plugin):
     index.broken[f"/files/{publish(index, '2.19.0').name}"] = 404
     with pytest.raises(Error, match=r"tensorflow-2\.19\.0"):
         check(index, plugin)
+
+
+def test_a_universal_wheel_of_before_apple_silicon_is_not_for_it(index):
+    index.add("acme", "1.0", tag="py3-none-macosx_10_9_universal")
+    assert check(index, "acme", platform="macos-x86_64").plugin == "acme 1.0"
+    with pytest.raises(InputError, match="for macos-arm64, only for macos-x86_64"):
+        check(index, "acme", platform="macos-arm64")

@@ -242,6 +242,6 @@ def test_windows_looks_in_the_named_module_in_any_case(tmp_path):
     thin = Lib(runtime.name, ("PyInit",), common.exports)
     report = compat(wheel, tensorflow_wheel(tmp_path, common, runtime=thin, target=WINDOWS))
     assert sorted(missing(report)) == [
+        fatal,
         f"TF_NewStatus (in {common.name}, but not in {needs[0].name})",
-        "void __cdecl tensorflow::Fatal(int)",
     ]

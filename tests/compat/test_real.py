@@ -68,9 +68,7 @@ def test_directml_against_a_windows_stub():
     (verdict,) = report.verdicts
     assert report.libraries == ("tensorflow-plugins/tfdml_plugin.dll",)
     assert verdict.wheel.startswith("tensorflow_intel-2.15.1-cp310")
-    assert ["tensorflow::internal::LogMessageFatal::" in str(p) for p in verdict.problems] == [
-        True
-    ] * 2
+    assert ["LogMessageFatal@internal@tensorflow" in str(p) for p in verdict.problems] == [True] * 2
 
 
 @pytest.mark.parametrize("version", ["2.15.1", "2.18.1", "2.20.0", NEWEST])

@@ -8,7 +8,7 @@ from itertools import repeat, takewhile
 from typing import NamedTuple
 
 from .library import Exports, Import, Library, Needed
-from .source import MAX_LISTED, MalformedError, Source, check_import_count
+from .tables import MAX_LISTED, MalformedError, TableReader, check_import_count
 
 _PT_LOAD, _PT_DYNAMIC = 1, 2
 _SHT_DYNSYM = 11
@@ -44,17 +44,17 @@ class _Need(NamedTuple):
     weak: bool
 
 
-def read_elf(source: Source, architecture: str) -> Library:
-    return _Elf(source).library(architecture)
+def read_elf(reader: TableReader, architecture: str) -> Library:
+    return _Elf(reader).library(architecture)
 
 
 class _Elf:
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        width, order = source.record("4xBB", 0)
+    def __init__(self, reader: TableReader) -> None:
+        self.reader = reader
+        width, order = reader.record("4xBB", 0)
         self.order = "<" if order == 1 else ">"
         self.layouts = _LAYOUTS[width]
-        header = source.record(self.order + self.layouts.header, 0)
+        header = reader.record(self.order + self.layouts.header, 0)
         segments_at, self.sections_at, segment_count, self.section_count = header
         self.segments = list(self._table(self.layouts.segment, segments_at, segment_count))
         self.entries = self._dynamic_entries()
@@ -71,7 +71,7 @@ class _Elf:
         ]
         named += [*definitions.values(), *(offset for offset, _, _ in undefined)]
         named += [offset for need in needs.values() for offset in (need.file, need.version)]
-        found = self.source.names(strings + offset for offset in named)
+        found = self.reader.names(strings + offset for offset in named)
         text = {offset - strings: name for offset, name in found.items()}
 
         required: dict[str, list[str]] = {text[v]: [] for tag, v in self.entries if tag == _NEEDED}
@@ -85,7 +85,7 @@ class _Elf:
             else Import(text[offset], weak=weak)
             for offset, index, weak in undefined
         )
-        names = self.source.strings(strings + (row >> 16) for row in defined)
+        names = self.reader.strings(strings + (row >> 16) for row in defined)
         exports = Exports.of(
             zip(names, (row & _VERSION_MASK for row in defined), strict=True),
             ("", *(text[offset] for offset in definitions.values())),
@@ -130,7 +130,7 @@ class _Elf:
         if _GNU_HASH in self.tags and (count := self._gnu_hash_count()):
             return count
         if _HASH in self.tags:
-            return int(self.source.record(f"{self.order}4xI", self._at(_HASH))[0])
+            return int(self.reader.record(f"{self.order}4xI", self._at(_HASH))[0])
         # GNU ld leaves the hash table of a library with no exports blank.
         for kind, size in self._table(self.layouts.section, self.sections_at, self.section_count):
             if kind == _SHT_DYNSYM:
@@ -139,13 +139,13 @@ class _Elf:
 
     def _gnu_hash_count(self) -> int:
         start = self._at(_GNU_HASH)
-        buckets, first, filter_words = self.source.record(f"{self.order}III", start)
+        buckets, first, filter_words = self.reader.record(f"{self.order}III", start)
         buckets_at = start + 16 + filter_words * self.layouts.word_bytes
         (last,) = max(self._table("I", buckets_at, buckets), default=(0,))
         if not last or last < first:
             return 0
         chain_at = buckets_at + 4 * (buckets + last - first)
-        chain = self.source.open_table(f"{self.order}I", chain_at, _MAX_ENTRIES)
+        chain = self.reader.open_table(f"{self.order}I", chain_at, _MAX_ENTRIES)
         return last + next(length for length, (link,) in enumerate(chain, 1) if link & 1)
 
     def _version_definitions(self) -> dict[int, int]:
@@ -153,7 +153,7 @@ class _Elf:
         if _VERDEF not in self.tags:
             return {}
         return {
-            index: self.source.record(f"{self.order}I", at + first_name)[0]
+            index: self.reader.record(f"{self.order}I", at + first_name)[0]
             for at, (index, first_name) in self._linked("4xH6xII", self._at(_VERDEF))
         }
 
@@ -170,7 +170,7 @@ class _Elf:
     def _linked(self, layout: str, at: int) -> Iterator[tuple[int, list[int]]]:
         """The records of a list in which the last field is the distance to the next."""
         for _ in range(MAX_LISTED):
-            *fields, step = self.source.record(self.order + layout, at)
+            *fields, step = self.reader.record(self.order + layout, at)
             yield at, fields
             if not step:
                 return
@@ -180,14 +180,14 @@ class _Elf:
     def _dynamic_entries(self) -> list[tuple[int, ...]]:
         for kind, offset, _, size in self.segments:
             if kind == _PT_DYNAMIC and size:
-                table = self.source.open_table(
+                table = self.reader.open_table(
                     self.order + self.layouts.dynamic, offset, _MAX_ENTRIES
                 )
                 return list(takewhile(lambda entry: entry[0], table))
         return []
 
     def _table(self, layout: str, offset: int, count: int) -> Iterator[tuple[int, ...]]:
-        return self.source.table(self.order + layout, offset, count)
+        return self.reader.table(self.order + layout, offset, count)
 
     def _at(self, tag: int) -> int:
         """Where in the file the table of a dynamic entry is."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from .identity import Format
-from .source import MAX_LISTED, MalformedError
+from .tables import MAX_LISTED, MalformedError
 
 
 class Needed(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from .identity import MACHO_MAGIC
 from .library import Exports, Import, Library, Needed
-from .source import MalformedError, Source, check_import_count
+from .tables import MalformedError, TableReader, check_import_count
 
 _LC_SYMTAB, _LC_DYSYMTAB, _LC_ID_DYLIB, _LC_RPATH = 0x2, 0xB, 0xD, 0x8000001C
 _LC_LOAD_WEAK_DYLIB, _LC_REEXPORT_DYLIB = 0x80000018, 0x8000001F
@@ -18,21 +18,21 @@ _N_WEAK_REF, _N_REF_TO_WEAK = 0x40, 0x80
 _MAX_COMMAND_BYTES = 1 << 20
 
 
-def read_macho(source: Source, architecture: str, base: int) -> Library:
+def read_macho(reader: TableReader, architecture: str, base: int) -> Library:
     """The library that starts at `base`, which is 0 unless the file is fat."""
-    magic = source.read(base, 4)
+    magic = reader.read(base, 4)
     if (order := MACHO_MAGIC.get(magic)) is None:
         raise MalformedError(f"its part for {architecture} is not Mach-O")
     wide = 0xCF in magic
-    command_bytes, flags = source.record(f"{order}20xII", base)
+    command_bytes, flags = reader.record(f"{order}20xII", base)
     if command_bytes > _MAX_COMMAND_BYTES:
         raise MalformedError("its load commands are over the limit of 1 MiB")
-    commands = list(_commands(source.read(base + (32 if wide else 28), command_bytes), order))
+    commands = list(_commands(reader.read(base + (32 if wide else 28), command_bytes), order))
     by_kind = dict(commands)
 
     def text(command: bytes) -> str:
         (start,) = struct.unpack_from(f"{order}8xI", command)
-        return source.keep(command[start:].partition(b"\0")[0])
+        return reader.keep(command[start:].partition(b"\0")[0])
 
     needed = tuple(
         Needed(text(command), (), kind == _LC_LOAD_WEAK_DYLIB, kind == _LC_REEXPORT_DYLIB)
@@ -47,7 +47,7 @@ def read_macho(source: Source, architecture: str, base: int) -> Library:
     strings = base + strings_at
 
     def symbols(first: int, count: int) -> Iterator[tuple[int, ...]]:
-        return source.table(layout, base + symbols_at + first * struct.calcsize(layout), count)
+        return reader.table(layout, base + symbols_at + first * struct.calcsize(layout), count)
 
     defined = sorted(
         strings + name
@@ -57,8 +57,8 @@ def read_macho(source: Source, architecture: str, base: int) -> Library:
     check_import_count(ranges[3])
     undefined = [(strings + name, description) for name, _, description in symbols(*ranges[2:])]
     # Linkers put the names of definitions first, so this order reads the file straight through.
-    exports = Exports.of((name.removeprefix(b"_"), 0) for name in source.strings(defined))
-    names = source.names(offset for offset, _ in undefined)
+    exports = Exports.of((name.removeprefix(b"_"), 0) for name in reader.strings(defined))
+    names = reader.names(offset for offset, _ in undefined)
     providers = needed if flags & _MH_TWOLEVEL else ()
     return Library(
         "Mach-O",

@@ -14,7 +14,7 @@ from .identity import HEAD_BYTES, fat_slices, identify
 from .library import Library
 from .macho import read_macho
 from .pe import read_pe
-from .source import MalformedError, Source, Stream
+from .tables import MalformedError, Stream, TableReader
 
 __all__ = ["BinaryError", "read_file", "read_member"]
 
@@ -36,37 +36,37 @@ def read_file(path: Path) -> tuple[Library, ...]:
                 file.seek(offset)
                 return file.read(length)
 
-            return _read(Source(read_at, os.fstat(file.fileno()).st_size), str(path))
+            return _read(TableReader(read_at, os.fstat(file.fileno()).st_size), str(path))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 def read_member(archive: Archive, member: Member) -> tuple[Library, ...]:
     """Like `read_file`. It inflates no further than the tables reach, and writes nothing."""
-    source = Source(Stream(lambda: archive.chunks(member)), member.size)
-    return _read(source, f"{member.name} in {archive.origin}")
+    reader = TableReader(Stream(lambda: archive.chunks(member)), member.size)
+    return _read(reader, f"{member.name} in {archive.origin}")
 
 
-def _read(source: Source, origin: str) -> tuple[Library, ...]:
-    head = source.up_to(0, HEAD_BYTES)
+def _read(reader: TableReader, origin: str) -> tuple[Library, ...]:
+    head = reader.up_to(0, HEAD_BYTES)
     identity = identify(head)
     if identity is None or identity.role != "library" or not identity.architectures:
         return ()
     architecture = identity.architectures[0]
     try:
         if identity.format == "ELF":
-            return (read_elf(source, architecture),)
+            return (read_elf(reader, architecture),)
         if identity.format == "PE":
-            return (read_pe(source, architecture),)
+            return (read_pe(reader, architecture),)
         parts = fat_slices(head) or [(architecture, 0)]
-        return tuple(read_macho(source, *part) for part in parts if _is_library(source, part[1]))
+        return tuple(read_macho(reader, *part) for part in parts if _is_library(reader, part[1]))
     except MalformedError as error:
         raise BinaryError(origin, str(error)) from error
     except struct.error as error:
         raise BinaryError(origin, "a record is cut short") from error
 
 
-def _is_library(source: Source, offset: int) -> bool:
+def _is_library(reader: TableReader, offset: int) -> bool:
     """A fat file may hold programs or static archives just as well."""
-    identity = identify(source.read(offset, 16))
+    identity = identify(reader.read(offset, 16))
     return identity is not None and identity.role == "library"

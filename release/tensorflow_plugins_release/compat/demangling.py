@@ -1,30 +1,28 @@
-"""Giving symbols as C++ source would, whichever compiler mangled them.
+"""Showing the symbols of a report as C++ source would.
 
-The demanglers trust their input: a name of 250 bytes can expand to gigabytes, and they abort when
-memory runs out. So they run in a child process with limits.
+The demangler trusts its input: a name of 250 bytes can expand to gigabytes. So it runs in a child
+process with limits.
 """
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 
-from .report import Verdict
+from .compatibility import Verdict
 
-_MANGLED = re.compile(r"(_Z|\?)[!-~]+")
+_MANGLED = re.compile(r"_Z[!-~]+")
 _SECONDS = 20
 _CHILD = """
-import sys
-sys.path.append(sys.argv[1])
-from pydemumble import demangle
+import runpy, sys
+demangle = runpy.run_path(sys.argv[1])["demangle"]
 if sys.platform == "linux":
     import resource
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
+    resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
 for name in sys.stdin:
     text = demangle(name.strip())
     print(text if len(text) <= 10_000 else "", flush=True)
@@ -41,18 +39,13 @@ def with_demangled_names(verdicts: Sequence[Verdict]) -> tuple[Verdict, ...]:
 
 
 def _demangle(names: list[str]) -> dict[str, str]:
-    """Those of the names that the child got through."""
-    package = find_spec("pydemumble") if names else None
-    if package is None or package.origin is None:
+    """The source form of each name that the child could read."""
+    demangler = find_spec("tensorflow_plugins_loader.runtime.demangler")
+    if not (names and demangler and demangler.origin):
         return {}
-    import subprocess
+    from tensorflow_plugins_loader.support.processes import run
 
-    command = [sys.executable, "-ISc", _CHILD, os.path.dirname(os.path.dirname(package.origin))]
-    try:
-        output = subprocess.run(
-            command, input="\n".join(names).encode(), capture_output=True, timeout=_SECONDS
-        ).stdout
-    except subprocess.TimeoutExpired as error:
-        output = error.stdout or b""
+    command = [sys.executable, "-ISc", _CHILD, demangler.origin]
+    output = run(command, input="\n".join(names).encode(), timeout=_SECONDS).stdout
     lines = output.decode(errors="replace").splitlines()
-    return {name: line for name, line in zip(names, lines, strict=False) if line}
+    return {name: line for name, line in zip(names, lines, strict=False) if line not in ("", name)}

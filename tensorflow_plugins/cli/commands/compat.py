@@ -6,9 +6,10 @@ import argparse
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from tensorflow_plugins_loader.support.text import printable
 from tensorflow_plugins_release.extra import require_extra
 
-from ..output import ProgressDisplay, add_json_option, print_json, print_table
+from ..output import ProgressDisplay, add_json_option, print_json, print_table, print_text
 
 if TYPE_CHECKING:
     from tensorflow_plugins_release.compat import Compatibility, LinkProblem, Verdict
@@ -43,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--platform",
-        help="which wheels to download: linux, linux-aarch64, macos, macos-x86_64 or windows "
+        help="which wheels to download, such as linux, macos-arm64 or win_amd64 "
         "(default: the plugin's)",
     )
     parser.add_argument(
@@ -53,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    require_extra("xxhash", "pydemumble")
+    require_extra("xxhash")
     from tensorflow_plugins_release.compat import compat
 
     with ProgressDisplay() as progress:
@@ -64,13 +65,11 @@ def run(args: argparse.Namespace) -> int:
             platform=args.platform,
             progress=progress,
         )
-    fits = [verdict.fits for verdict in report.verdicts]
-    ok = all(fits) or (any(fits) and not args.tensorflow)
     if args.json:
-        print_json("compat", {"ok": ok, **_as_json(report)})
+        print_json("compat", _as_json(report))
     else:
         _print(report, None if args.all else SHOWN_PROBLEMS)
-    return 0 if ok else 1
+    return 0 if report.ok else 1
 
 
 def _as_json(report: Compatibility) -> dict[str, object]:
@@ -83,9 +82,13 @@ def _as_json(report: Compatibility) -> dict[str, object]:
 
 def _print(report: Compatibility, limit: int | None) -> None:
     if report.libraries:
-        _say(f"{report.plugin} for {report.platform}: {_count(len(report.libraries), 'library')}")
+        print_text(
+            f"{report.plugin} for {report.platform}: {_count(len(report.libraries), 'library')}"
+        )
     else:
-        _say(f"{report.plugin} has no library that uses TensorFlow, so there is nothing to link.")
+        print_text(
+            f"{report.plugin} has no library that uses TensorFlow, so there is nothing to link."
+        )
     if report.verdicts:
         print()
         print_table(["TensorFlow", "Version", "Fits", "Notes"], map(_row, report.verdicts))
@@ -98,7 +101,7 @@ def _print(report: Compatibility, limit: int | None) -> None:
         _print_problems(problems, limit)
     for warning in report.warnings:
         print()
-        _say(f"Warning: {warning}")
+        print_text(f"Warning: {warning}")
     if report.libraries:
         print(f"\n{_conclusion(report)}\n{CAVEAT}")
 
@@ -131,9 +134,9 @@ def _print_problems(problems: tuple[LinkProblem, ...], limit: int | None) -> Non
     share = limit and max(1, limit // len(by_library))
     hidden = len(problems)
     for library, needs in list(by_library.items())[:limit]:
-        _say(f"  {library} needs")
+        print(printable(f"  {library} needs"))
         for problem in needs[:share]:
-            _say(f"    {problem}")
+            print(printable(f"    {problem}"))
             hidden -= 1
     if hidden:
         print(f"  and {hidden} more, which --all lists")
@@ -141,8 +144,3 @@ def _print_problems(problems: tuple[LinkProblem, ...], limit: int | None) -> Non
 
 def _count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun.replace('ary', 'arie')}s"
-
-
-def _say(text: str) -> None:
-    """Print text that holds names from a binary, which may be any bytes at all."""
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))

@@ -12,17 +12,18 @@ from typing import TYPE_CHECKING
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..binaries.linker import LinkProblem, link, load_groups
+from ..binaries.search import LibraryFile
+from ..platforms import Platform, parse_platform, running_platform
 from ..progress import Progress, silent
 from ..wheels.names import wheel_paths
 from . import advice
+from .compatibility import Compatibility, Verdict
 from .demangling import with_demangled_names
-from .flavours import default_flavour, installed_flavours
-from .images import Image
-from .linking import examined, link
-from .platforms import Platform, wheel_platforms, wheel_python
-from .report import Compatibility, LinkProblem, Verdict
-from .sources import Candidate, Sources, is_path, parse_requirement
-from .subject import Subject
+from .locator import Locator, is_path, requirement_argument
+from .packages import Package
+from .tensorflow_builds import TensorFlowBuild
+from .wheel_tags import wheel_platforms, wheel_python
 from .workers import Workers
 
 if TYPE_CHECKING:
@@ -45,64 +46,70 @@ def compat(
     """
     builds = [tensorflow] if isinstance(tensorflow, str | os.PathLike) else list(tensorflow)
     files = {build: wheel_paths(build) for build in builds if _names_files(build)}
-    wanted = Platform.parse(platform) if platform else _platform_of(files.values())
+    wanted = parse_platform(platform) if platform else _platform_of(files.values())
     python = f"3.{sys.version_info.minor}"
     workers = Workers(progress)
 
-    with Sources(index, workers.progress) as sources:
-        subject = sources.subject(plugin, wanted, python, exact=platform is not None)
-        checked = {p: images for p in subject.platforms if (images := examined(subject.on(p)))}
-        target = wanted if wanted in checked else next(iter(checked), wanted)
-        downloads = wanted if platform else target
-        python = wheel_python(subject.wheel or "") or python
-        flavour = normalize(flavour) if flavour else default_flavour(subject, downloads)
+    with Locator(index, workers.progress) as locator:
+        package = locator.package(plugin, wanted, python, exact=platform is not None)
+        checked = {p: used for p in package.platforms if (used := _examined(package.on(p)))}
+        target = next((p for p in checked if p.label == wanted.label), next(iter(checked), wanted))
+        downloads = wanted if platform or target.label == wanted.label else target
+        python = wheel_python(package.wheel or "") or python
+        flavour = normalize(flavour) if flavour else advice.default_flavour(package, downloads)
 
         wheels: list[Path | IndexFile] = []
         for build in builds:
             if build in files:
                 wheels += files[build]
             else:
-                requirement = parse_requirement(_as_requirement(str(build), flavour))
-                wheels.append(sources.catalogue.find(requirement, downloads, python))
+                requirement = requirement_argument(_as_requirement(str(build), flavour))
+                wheels.append(locator.index.find(requirement, downloads, python))
         if checked and not builds:
-            wheels += sources.catalogue.newest_patches(
-                flavour, downloads, python, lambda v: not advice.exclusion(subject, v, downloads)
+            wheels += locator.index.newest_patches(
+                flavour, downloads, python, lambda v: not advice.exclusion(package, v, downloads)
             )
         verdicts = workers.map(
-            lambda wheel: _verdict(subject, checked, sources.candidate(wheel, downloads, python)),
+            lambda wheel: _verdict(package, checked, locator.build(wheel, downloads, python)),
             list(dict.fromkeys(wheels)),
         )
 
+    fits = [verdict.fits for verdict in verdicts]
     chosen = advice.best(verdicts, python)
-    images = checked.get(target, [])
+    used = checked.get(target, [])
     return Compatibility(
-        plugin=subject.title,
-        platform=str(target),
-        libraries=tuple(image.path for image in images),
+        plugin=package.title,
+        platform=target.label,
+        libraries=tuple(file.path for file in used),
         verdicts=with_demangled_names(verdicts),
         requirement=f"{chosen.flavour}=={chosen.version}" if chosen else None,
         warnings=(
-            *advice.plugin_warnings(subject, images),
-            *advice.install_warnings(chosen, python, installed_flavours(target)),
+            *advice.plugin_warnings(package, used),
+            *advice.install_warnings(chosen, python, advice.installed_flavours(target)),
         ),
+        ok=all(fits) or (any(fits) and not builds),
     )
 
 
+def _examined(files: Sequence[LibraryFile]) -> list[LibraryFile]:
+    return list(dict.fromkeys(file for group in load_groups(files) for file in group))
+
+
 def _verdict(
-    subject: Subject, checked: dict[Platform, list[Image]], candidate: Candidate
+    package: Package, checked: dict[Platform, list[LibraryFile]], build: TensorFlowBuild
 ) -> Verdict:
-    (name, version, _), wheel, build = candidate
-    offered = list(dict.fromkeys(image.platform for image in build.images))
+    offered = list(dict.fromkeys(file.platform for file in build.files))
     platform = next((platform for platform in offered if platform in checked), offered[0])
     if checked and platform not in checked:
-        needed, images = next(iter(checked.items()))
+        needed, files = next(iter(checked.items()))
         problems: tuple[LinkProblem, ...] = (
-            LinkProblem("platform", str(needed), images[0].path, found_in=str(platform)),
+            LinkProblem("platform", needed.label, files[0].path, found_in=platform.label),
         )
     else:
-        loaded = [image for image in build.images if image.platform == platform]
-        problems = link(subject.on(platform), loaded, build.global_symbols)
-    return Verdict(name, version, wheel, problems, advice.exclusion(subject, version, platform))
+        loaded = [file for file in build.files if file.platform == platform]
+        problems = link(package.on(platform), loaded, build.global_symbols)
+    excluded_by = advice.exclusion(package, build.version, platform)
+    return Verdict(build.flavour, build.version, build.wheel, problems, excluded_by)
 
 
 def _names_files(build: str | Path) -> bool:
@@ -112,7 +119,7 @@ def _names_files(build: str | Path) -> bool:
 
 def _platform_of(wheels: Iterable[Sequence[Path]]) -> Platform:
     named = [p for paths in wheels for path in paths for p in wheel_platforms(path.name)]
-    host = Platform.host()
+    host = running_platform()
     return named[0] if named and host not in named else host
 
 

@@ -69,7 +69,7 @@ class Stream:
         self._window.clear()
 
 
-class Source:
+class TableReader:
     """One binary's bytes. Every read is bounded, whatever its headers claim."""
 
     def __init__(self, read_at: ReadAt, size: int) -> None:

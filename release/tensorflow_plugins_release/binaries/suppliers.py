@@ -7,17 +7,14 @@ from collections.abc import Collection
 
 from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
 from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
+from tensorflow_plugins_loader.runtime.symbols import (
+    BUNDLED_NAMESPACES,
+    is_tensorflow_symbol,
+    namespace_of,
+)
 
-from ..binaries.library import Library
+from .library import Library
 
-_C_API = ("TF_", "TFE_", "TFNPD_")
-_OWN_NAMESPACES = frozenset({"stream_executor", "tensorflow", "tflite", "tfrt", "tsl", "xla"})
-# TensorFlow exports these too, but so may a library of the system whose name holds the value.
-_BUNDLED_NAMESPACES = {"absl": "absl", "google": "proto", "llvm": "llvm", "mlir": "mlir"}
-
-# The outermost name of an Itanium symbol, past the marks for vtables, type information, guards,
-# thunks, local scopes and qualifiers. `std` is abbreviated, and so does not match.
-_OUTERMOST = re.compile(r"_Z(?:T[HISTVW]|GV|T[hv](?:n?\d+_)+)?Z?(?:N[rVK]*[RO]?)?(\d{1,4})")
 _RUNTIME_LIBRARY = re.compile(
     r"lib(atomic|c|c\+\+|c\+\+abi|dl|gcc_s|gomp|m|pthread|python[\d.]*|rt|stdc\+\+|util|z)\.so"
     r"|ld-linux|ld64\.so|/usr/lib/|/System/Library/"
@@ -31,6 +28,7 @@ def is_runtime_library(name: str) -> bool:
 
 
 def is_entry_point(library: Library) -> bool:
+    """Whether a library exports one of the functions that TensorFlow calls in a plugin."""
     return any(library.exports.has(name) for names in INIT_SYMBOLS.values() for name in names)
 
 
@@ -38,7 +36,7 @@ def uses_tensorflow(library: Library) -> bool:
     return (
         any(is_tensorflow_library(needed.name) for needed in library.needed)
         or is_entry_point(library)
-        or any(_is_tensorflows_own(symbol.name) for symbol in library.imports)
+        or any(is_tensorflow_symbol(symbol.name) for symbol in library.imports)
     )
 
 
@@ -47,20 +45,11 @@ def expected_from_tensorflow(symbol: str, vendor_libraries: Collection[str]) -> 
 
     A C name outside TensorFlow's API may be the C library's, Python's or a driver's.
     """
-    if _is_tensorflows_own(symbol):
+    if is_tensorflow_symbol(symbol):
         return True
-    namespace = _namespace(symbol)
+    namespace = namespace_of(symbol)
     if namespace is None or namespace.startswith("_"):
         return False
-    if hint := _BUNDLED_NAMESPACES.get(namespace):
+    if hint := BUNDLED_NAMESPACES.get(namespace):
         return not any(hint in name.lower() for name in vendor_libraries)
     return not vendor_libraries
-
-
-def _is_tensorflows_own(symbol: str) -> bool:
-    return symbol.startswith(_C_API) or _namespace(symbol) in _OWN_NAMESPACES
-
-
-def _namespace(symbol: str) -> str | None:
-    match = _OUTERMOST.match(symbol)
-    return symbol[match.end() : match.end() + int(match[1])] if match else None

@@ -1,4 +1,4 @@
-"""Keeping what was read from large wheels.
+"""A cache of the symbol tables that were read from large wheels.
 
 An entry is named for a digest of the whole wheel, never for its version, name or place, and its
 checksum covers that name. One that is garbled, misplaced or unwritable only costs a new reading.
@@ -21,7 +21,7 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import write_all
 
 from ..binaries.library import Exports, Import, Library, Needed
-from .images import Image
+from ..binaries.search import LibraryFile
 
 MAX_ENTRIES = 100
 
@@ -31,16 +31,16 @@ _MAX_ENTRY_BYTES = 256 << 20
 _CHECKSUM_BYTES = 16
 
 
-class Entry(NamedTuple):
-    images: tuple[Image, ...]
+class CacheEntry(NamedTuple):
+    files: tuple[LibraryFile, ...]
     facts: Any = None
     """Whatever else the reader learned, as JSON holds it."""
 
 
 def read_once(
-    role: str, wheel: Path, read: Callable[[], Entry], sha256: str | None = None
-) -> Entry:
-    """What `read` gives for a wheel in some role. Pass only a `sha256` that it is known to have."""
+    role: str, wheel: Path, read: Callable[[], CacheEntry], sha256: str | None = None
+) -> CacheEntry:
+    """The cached result of `read`. Pass a `sha256` only if the wheel is known to have it."""
     before = _stamp(wheel)
     place = _place(role, f"sha256-{sha256}" if sha256 else _content_key(wheel))
     if entry := _load(place):
@@ -52,7 +52,7 @@ def read_once(
     return entry
 
 
-def recall(role: str, sha256: str) -> Entry | None:
+def recall(role: str, sha256: str) -> CacheEntry | None:
     return _load(_place(role, f"sha256-{sha256}"))
 
 
@@ -77,7 +77,7 @@ def _place(role: str, key: str) -> Path:
     return cache_folder() / "exports" / f"{role}-{_FORMAT}-{sys.byteorder}-{key}"
 
 
-def _load(place: Path) -> Entry | None:
+def _load(place: Path) -> CacheEntry | None:
     try:
         if not place.is_file() or place.stat().st_size > _MAX_ENTRY_BYTES:
             return None
@@ -88,7 +88,7 @@ def _load(place: Path) -> Entry | None:
     return _decode(body) if data[:_CHECKSUM_BYTES] == _checksum(place, body) else None
 
 
-def _store(place: Path, entry: Entry) -> None:
+def _store(place: Path, entry: CacheEntry) -> None:
     body = _encode(entry)
     with suppress(OSError, Error):
         place.parent.mkdir(parents=True, exist_ok=True)
@@ -102,27 +102,27 @@ def _checksum(place: Path, body: bytes) -> bytes:
     return digest.digest()
 
 
-def _encode(entry: Entry) -> bytes:
+def _encode(entry: CacheEntry) -> bytes:
     """A line of JSON, then each library's digests."""
     libraries, digests = [], []
-    for image in entry.images:
-        exports = image.library.exports
+    for file in entry.files:
+        exports = file.library.exports
         summary = [exports.versions, len(exports.digests)]
-        libraries.append({**vars(image.library), "path": image.path, "exports": summary})
+        libraries.append({**vars(file.library), "path": file.path, "exports": summary})
         digests.append(array("Q", exports.digests).tobytes())
     return b"".join([json.dumps([entry.facts, libraries]).encode(), b"\n", *digests])
 
 
-def _decode(body: bytes) -> Entry:
+def _decode(body: bytes) -> CacheEntry:
     end = body.index(b"\n")
     facts, libraries = json.loads(body[:end])
     digests = memoryview(body)[end + 1 :].cast("Q")
-    images = []
+    files = []
     for fields in libraries:
         count = fields["exports"][1]
-        images.append(Image(fields["path"], _library(fields, digests[:count])))
+        files.append(LibraryFile(fields["path"], _library(fields, digests[:count])))
         digests = digests[count:]
-    return Entry(tuple(images), facts)
+    return CacheEntry(tuple(files), facts)
 
 
 def _library(fields: dict[str, Any], digests: Sequence[int]) -> Library:

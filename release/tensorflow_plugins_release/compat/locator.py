@@ -1,60 +1,52 @@
-"""From what the user names to what was read: files, installed plugins and the index."""
+"""Finding what an argument names: a file, an installed plugin or a wheel on the index."""
 
 from __future__ import annotations
 
 import os
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..extra import require_extra
+from ..platforms import Platform
 from ..progress import Progress
-from ..requirements import PROJECT_NAME
+from ..requirements import PROJECT_NAME, Requirement, parse_requirement
 from ..wheels.names import wheel_paths
-from .builds import Build, known_build, read_build
-from .distribution import Distribution, applicable
-from .platforms import Platform, wheel_platforms, wheel_python
-from .subject import Subject, from_installed, from_library, from_wheel
+from .packages import Package, from_installed, from_library, from_wheel
+from .tensorflow_builds import TensorFlowBuild, known_build, read_build
+from .tensorflow_requirements import applicable
+from .wheel_tags import wheel_platforms, wheel_python
 
 if TYPE_CHECKING:
-    from packaging.requirements import Requirement
-
     from ..index import IndexFile, IndexOptions
-    from .catalogue import Catalogue
+    from .index_wheels import IndexWheels
 
 _MAX_STUBS = 3
 
 
-class Candidate(NamedTuple):
-    """A TensorFlow as users ask for it, and the wheel that holds its libraries."""
-
-    distribution: Distribution
-    wheel: str
-    build: Build
-
-
-class Sources(ExitStack):
+class Locator(ExitStack):
     """For a `with` block. The index is not touched, nor its code imported, until it is needed."""
 
     def __init__(self, index: IndexOptions | None, progress: Progress) -> None:
         super().__init__()
-        self._index = index
+        self._options = index
         self._progress = progress
 
     @cached_property
-    def catalogue(self) -> Catalogue:
+    def index(self) -> IndexWheels:
         require_extra("requests", "uv")
         from ..index import IndexClient
-        from .catalogue import Catalogue
+        from .index_wheels import IndexWheels
 
-        return Catalogue(self.enter_context(IndexClient(self._index)))
+        return IndexWheels(self.enter_context(IndexClient(self._options)))
 
-    def subject(self, plugin: str | Path, platform: Platform, python: str, exact: bool) -> Subject:
+    def package(self, plugin: str | Path, platform: Platform, python: str, exact: bool) -> Package:
         """Unless `exact`, a requirement with no wheel for `platform` may give another's."""
         # An installed plugin comes before a folder of its name, which is often its project.
         may_be_installed = _is_name(plugin) and (os.path.isdir(plugin) or not is_path(plugin))
@@ -66,40 +58,41 @@ class Sources(ExitStack):
                 raise InputError(f"{plugin} holds several wheels. Name one.")
             is_wheel = path.suffix.lower() == ".whl"
             return from_wheel(path, self._progress) if is_wheel else from_library(path)
-        wanted = parse_requirement(str(plugin))
-        if _is_name(plugin) and not self.catalogue.wheels(wanted.name):
+        wanted = requirement_argument(str(plugin))
+        if _is_name(plugin) and not self.index.wheels(wanted.name):
             raise InputError(
                 f'"{plugin}" is not a file or an installed plugin, and your index has no wheels of '
                 'it. Run "tfplug list" for the names of the installed plugins.'
             )
-        file = self.catalogue.find(wanted, platform, python, elsewhere=not exact)
-        with self.catalogue.fetched(file, self._progress) as path:
+        file = self.index.find(wanted, platform, python, elsewhere=not exact)
+        with self.index.fetched(file, self._progress) as path:
             return from_wheel(path, self._progress)
 
-    def candidate(self, wheel: Path | IndexFile, platform: Platform, python: str) -> Candidate:
-        """Some wheels hold nothing but a requirement on another flavour, which is followed."""
-        name, build = self._build(wheel)
-        first = build.distribution
+    def build(self, wheel: Path | IndexFile, platform: Platform, python: str) -> TensorFlowBuild:
+        """Some wheels are stubs that only require another flavour, whose libraries are taken."""
+        first = build = self._read(wheel)
         for _ in range(_MAX_STUBS):
-            if build.images:
-                return Candidate(first, name, build)
-            covered = wheel_platforms(name)
+            if build.files:
+                return replace(build, flavour=first.flavour, version=first.version)
+            covered = wheel_platforms(build.wheel)
             platform = covered[0] if covered and platform not in covered else platform
-            if not (required := applicable(build.distribution.requires, platform)):
+            if not (required := applicable(build.requires, platform)):
                 break
-            target = self.catalogue.find(required[0], platform, wheel_python(name) or python)
-            name, build = self._build(target)
-        raise InputError(f"{name} holds no TensorFlow, and requires none on {platform}.")
+            python = wheel_python(build.wheel) or python
+            build = self._read(self.index.find(required[0], platform, python))
+        raise InputError(
+            f"{build.wheel} holds no TensorFlow, and requires none on {platform.label}."
+        )
 
-    def _build(self, wheel: Path | IndexFile) -> tuple[str, Build]:
+    def _read(self, wheel: Path | IndexFile) -> TensorFlowBuild:
         if isinstance(wheel, Path):
-            return wheel.name, read_build(wheel, self._progress)
+            return read_build(wheel, self._progress)
         # Only a download is checked against the index's hash; a local file is read in place.
         sha256 = wheel.sha256 if wheel.url.startswith("http") else None
-        if not sha256 or not (build := known_build(sha256)):
-            with self.catalogue.fetched(wheel, self._progress) as path:
-                build = read_build(path, self._progress, sha256)
-        return wheel.filename, build
+        if sha256 and (build := known_build(wheel.filename, sha256)):
+            return build
+        with self.index.fetched(wheel, self._progress) as path:
+            return read_build(path, self._progress, sha256)
 
 
 def is_path(argument: str | Path) -> bool:
@@ -111,15 +104,13 @@ def is_path(argument: str | Path) -> bool:
     return bool(os.path.dirname(argument)) or argument.endswith(".whl") or is_library_name(argument)
 
 
-def parse_requirement(text: str) -> Requirement:
-    from packaging.requirements import InvalidRequirement, Requirement
-
+def requirement_argument(text: str) -> Requirement:
     # A URL may hold a password, so it is not repeated.
     if "://" in text or "@" in text:
         raise InputError("A URL cannot be examined. Download the wheel and name the file.")
     try:
-        return Requirement(text)
-    except InvalidRequirement as error:
+        return parse_requirement(text)
+    except ValueError as error:
         raise InputError(f'"{text}" is neither a file nor a valid requirement.') from error
 
 

@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from packaging.requirements import Requirement
-
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..index import IndexClient, IndexFile
 from ..index.options import local_path
+from ..platforms import Platform
 from ..progress import Progress
-from .platforms import Platform, wheel_platforms, wheel_python
+from ..requirements import Requirement
+from .wheel_tags import runs_on, wheel_platforms, wheel_python
 
 OLDEST_SUPPORTED = (2, 15)
 
 
-class Catalogue:
+class IndexWheels:
     def __init__(self, client: IndexClient) -> None:
         self._client = client
 
@@ -37,7 +37,7 @@ class Catalogue:
                 minors.setdefault(minor, []).append(file)
         if not minors:
             raise InputError(
-                f"Your index has no supported release of {flavour} for {platform}. "
+                f"Your index has no supported release of {flavour} for {platform.label}. "
                 "Choose another --flavour, or name builds with --tensorflow."
             )
         wheels = []
@@ -57,10 +57,10 @@ class Catalogue:
         if not wheels:
             raise InputError(f"Your index has no wheels of {requirement.name}.")
         others = {
-            str(p) for f in _matching(requirement, wheels) for p in wheel_platforms(f.filename)
+            p.label for f in _matching(requirement, wheels) for p in wheel_platforms(f.filename)
         }
         hint = f", only for {', '.join(sorted(others))}" if others else ""
-        raise InputError(f"Your index has no wheel of {requirement} for {platform}{hint}.")
+        raise InputError(f"Your index has no wheel of {requirement} for {platform.label}{hint}.")
 
     @contextmanager
     def fetched(self, file: IndexFile, progress: Progress) -> Iterator[Path]:
@@ -76,7 +76,7 @@ class Catalogue:
 
 
 def _on(platform: Platform, files: Iterable[IndexFile]) -> list[IndexFile]:
-    return [file for file in files if platform in wheel_platforms(file.filename)]
+    return [file for file in files if runs_on(platform, file.filename)]
 
 
 def _matching(requirement: Requirement, files: list[IndexFile]) -> list[IndexFile]:
