@@ -2,9 +2,10 @@
 
 import pytest
 
+from tensorflow_plugins_loader.runtime.library_names import CC
+from tensorflow_plugins_loader.runtime.symbols import library_defining
 from tensorflow_plugins_release.stamp import stamp
 from tensorflow_plugins_release.verify import VerifyOptions, verify
-from tensorflow_plugins_release.verify.linkage import ONLY_IN_CC
 from tensorflow_plugins_release.versions import Scheme
 from tests.support.corpus import AWKWARD, RECENT, download_all
 from tests.support.downloads import download_wheel
@@ -69,4 +70,4 @@ def test_what_is_taken_to_be_only_in_the_cc_library_is_not_in_the_framework(tens
     exports = [line.partition("@")[0] for line in listing.splitlines()]
 
     assert "TF_NewStatus" in exports
-    assert list(filter(ONLY_IN_CC.match, exports)) == []
+    assert [name for name in exports if library_defining(name) == CC] == []

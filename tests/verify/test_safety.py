@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.verify import VerifyOptions, verify
-from tensorflow_plugins_release.verify.rule import printable
+from tensorflow_plugins_release.verify.rule import safe_line
 from tests.stamp.archives import contents
 from tests.support.processes import tfplug
 
@@ -125,8 +125,8 @@ def test_a_record_far_longer_than_the_archive_warrants_is_not_parsed(tmp_path):
 
 
 def test_messages_are_one_short_printable_line():
-    assert printable("a\n\x1b[0m\u202e\udc80") == r"a\n\x1b[0m\u202e\udc80"
-    assert len(printable("x" * 100_000)) < 700
+    assert safe_line("a\n\x1b[0m\u202e\udc80") == r"a\n\x1b[0m\u202e\udc80"
+    assert len(safe_line("x" * 100_000)) < 700
 
 
 @settings(max_examples=150)

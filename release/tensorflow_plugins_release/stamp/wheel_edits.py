@@ -12,7 +12,7 @@ from ..wheels.archive import Archive, ArchiveError
 from ..wheels.metadata import header_values
 from ..wheels.record import MAX_RECORD_BYTES, SIGNATURE_FILES, Row, edit_record
 from ..wheels.rewrite import Edits
-from ..wheels.structure import Fault
+from ..wheels.structure import ZipFault
 from ..wheels.wheel import Wheel
 from .core_metadata import restamp_metadata
 from .moves import Move, StampPlan
@@ -36,7 +36,7 @@ class Decision(NamedTuple):
     notes: list[str]
 
 
-def repairs(origin: str, faults: list[Fault]) -> list[str]:
+def repairs(origin: str, faults: list[ZipFault]) -> list[str]:
     """The notes on the faults that stamping removes. Any other fault is raised."""
     for fault in faults:
         if not fault.repairable:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import suggestion
 
 from ..settings import read_section
+from .rule import Rule
 
 TARGETS = ("pypi", "private")
 PYPI_SIZE_LIMIT = 100
@@ -19,7 +21,7 @@ class VerifyOptions:
     target: str = "pypi"
     """Where the wheels are going. "private" drops the rules that only PyPI has."""
     ignore: tuple[str, ...] = ()
-    """Names of rules."""
+    """The names of the rules to leave out."""
     size_limit: int | None = None
     """In MiB. Without it, PyPI's default holds for PyPI and no limit for a private index."""
 
@@ -29,9 +31,16 @@ class VerifyOptions:
         if self.size_limit is not None and self.size_limit < 1:
             raise InputError(f"The size limit must be 1 MiB or more, not {self.size_limit}.")
         if self.ignore:
-            from .rules import check_ignorable
+            from .rules import check_ignorable  # Late: see `_check_alone`.
 
             check_ignorable(self.ignore)
+
+    @property
+    def effective_size_limit(self) -> int | None:
+        return self.size_limit or (PYPI_SIZE_LIMIT if self.target == "pypi" else None)
+
+    def applies(self, rule: Rule[Any]) -> bool:
+        return rule.name not in self.ignore and (self.target == "pypi" or not rule.pypi_only)
 
     @classmethod
     def of_project(cls, project: str | Path | None) -> VerifyOptions:

@@ -29,7 +29,7 @@ class Finding:
 class Verification:
     wheels: tuple[Path, ...]
     findings: tuple[Finding, ...]
-    """By wheel, errors first, and those of one rule together."""
+    """Ordered by wheel, then errors before warnings, then by rule."""
 
     @property
     def errors(self) -> tuple[Finding, ...]:

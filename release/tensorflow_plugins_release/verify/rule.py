@@ -1,4 +1,4 @@
-"""What a rule is: a function that yields faults, under a decorator that gives severity and fix.
+"""What a rule is: a function that yields violations, decorated with its severity and fix.
 
 The function's name is the rule's, and its docstring is the reason.
 """
@@ -10,24 +10,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
+from tensorflow_plugins_loader.support.text import printable, shortened
+
 from .report import Finding, Severity
 
-Subject = TypeVar("Subject")
+Checked = TypeVar("Checked")
 
 
-class Fault(NamedTuple):
+class Violation(NamedTuple):
     cause: str
     """Completes a sentence whose subject is the member, or else the wheel."""
     member: str | None = None
 
 
-Faults = Iterator[Fault]
-Check = Callable[[Subject], Iterable[Fault]]
+Violations = Iterator[Violation]
+Check = Callable[[Checked], Iterable[Violation]]
 
 
 @dataclass(frozen=True)
-class Rule(Generic[Subject]):
-    check: Check[Subject]
+class Rule(Generic[Checked]):
+    check: Check[Checked]
     severity: Severity
     fix: str
     pypi_only: bool
@@ -40,33 +42,29 @@ class Rule(Generic[Subject]):
     def reason(self) -> str:
         return " ".join((self.check.__doc__ or "").split())
 
-    def findings(self, wheel: Path, subject: Subject) -> Iterator[Finding]:
+    def findings(self, wheel: Path, checked: Checked) -> Iterator[Finding]:
         name, reason = self.name, self.reason
-        for cause, member in self.check(subject):
-            message = printable(f"{'The wheel' if member is None else member} {cause}.")
+        for cause, member in self.check(checked):
+            message = safe_line(f"{'The wheel' if member is None else member} {cause}.")
             yield Finding(wheel, name, self.severity, member, message, reason, self.fix)
 
 
-def error(fix: str, *, pypi_only: bool = False) -> Callable[[Check[Subject]], Rule[Subject]]:
+def error(fix: str, *, pypi_only: bool = False) -> Callable[[Check[Checked]], Rule[Checked]]:
     return lambda check: Rule(check, "error", fix, pypi_only)
 
 
-def warning(fix: str) -> Callable[[Check[Subject]], Rule[Subject]]:
+def warning(fix: str) -> Callable[[Check[Checked]], Rule[Checked]]:
     return lambda check: Rule(check, "warning", fix, pypi_only=False)
 
 
-def printable(text: str, limit: int = 600) -> str:
+def safe_line(text: str, limit: int = 600) -> str:
     """Text from a wheel as one line that shows no password and cannot drive or flood a terminal."""
     if "://" in text:
-        from ..index import redact
+        from ..index import redact  # Late: it brings the HTTP client.
 
         # Overlong words go whole: cutting one could part a password from what marks it.
         text = redact(" ".join(word if len(word) < limit else "..." for word in text.split(" ")))
-    if len(text) > limit:
-        text = f"{text[: limit // 2]}...{text[-limit // 2 :]}"
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return printable(shortened(text, limit))
 
 
 def listed(items: Iterable[object], most: int = 5) -> str:

@@ -41,7 +41,7 @@ class Archive:
     def __init__(self, file: BinaryIO, origin: str, read_at: ReadAt | None = None) -> None:
         self.file = file
         self.origin = origin
-        """What messages call it."""
+        """Its path or URL, for messages."""
         self.size = file.seek(0, os.SEEK_END)
         self.read_at = read_at or self._seek_and_read
         self._lock = allocate_lock()
@@ -50,7 +50,7 @@ class Archive:
 
     @cached_property
     def by_name(self) -> dict[str, Member]:
-        """Of members with one name the last, which is the one that pip installs."""
+        """The members by name. Where a name repeats, the last, which pip would install."""
         return {member.name: member for member in self.members}
 
     def read(self, member: Member, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -151,7 +151,7 @@ def open_archive(path: str | os.PathLike[str]) -> Iterator[Archive]:
 
 
 def unreadable(member: Member) -> str | None:
-    """Why a member's content is out of reach, if it is."""
+    """Why installers cannot read a member's content, or None if they can."""
     if member.flags & ENCRYPTED_FLAGS:
         return "is encrypted"
     if member.flags & PATCH_FLAG or member.record[6] > NEWEST_VERSION:

@@ -32,7 +32,7 @@ _LONGEST_ZIP64_FIELD = FIELD.size + 24
 
 
 def local_header(member: Member, extra: bytes) -> bytes:
-    """The header for that member. Of `extra`, its former local fields, the harmless ones stay."""
+    """A member's local header. `extra` is its old local extra fields; harmless ones are kept."""
     sizes = (member.size, member.compressed_size)
     # uv refuses a local ZIP64 field that holds anything but both sizes.
     wide = sizes if max(sizes) >= FULL32 else ()
@@ -44,7 +44,7 @@ def local_header(member: Member, extra: bytes) -> bytes:
 
 
 def central_record(member: Member, offset: int) -> bytes:
-    """The record for that member, with the time, system and mode of its former record."""
+    """A member's central record, which keeps the time, system and mode of its old one."""
     _, made_by, *_, internal, external, _ = CENTRAL.unpack_from(member.record)
     numbers = (member.size, member.compressed_size, offset)
     wide = tuple(number for number in numbers if number >= FULL32)

@@ -75,9 +75,6 @@ class FileName(NamedTuple):
         return self.tags.lower().rpartition("-")[2].split(".") if self.is_wheel else []
 
 
-WheelName = FileName
-
-
 def escaped(name: str) -> str:
     """A project's name as it stands in file and folder names."""
     return normalize(name).replace("-", "_")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.manifest import Manifest, parse_manifest
+from tensorflow_plugins_loader.manifest import PluginManifest, parse_manifest
 from tensorflow_plugins_loader.runtime.library_names import is_scanned
 from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE, PLUGIN_FOLDER
 from tensorflow_plugins_loader.support.errors import InputError
@@ -24,7 +24,7 @@ class DeclaredPlugin(NamedTuple):
     """Paths under site-packages. The wheel may lack one that a plugin.toml lists."""
     initializer: str | None = None
     """`module` or `module:function`."""
-    manifest: Manifest | None = None
+    manifest: PluginManifest | None = None
     declared_in: str | None = None
     """The member that says so: its plugin.toml, else entry_points.txt. None for the folder."""
     problem: str | None = None
@@ -53,7 +53,12 @@ def _from_entry_points(wheel: Wheel, project: str) -> list[DeclaredPlugin]:
     blank = DeclaredPlugin(project, declared_in=wheel.info("entry_points.txt"))
     try:
         data = wheel.read_info("entry_points.txt")
-        targets = _plugin_targets(data) if ENTRY_POINT_GROUP.encode() in data else []
+        if ENTRY_POINT_GROUP.encode() not in data:
+            return []
+        # Late: it imports importlib.metadata, which takes longer than checking a small wheel.
+        from tensorflow_plugins_loader.discovery.metadata import plugin_targets
+
+        targets = plugin_targets(data)
     except ArchiveError as error:
         return [blank._replace(problem=error.cause)]
     except ValueError as error:
@@ -95,21 +100,3 @@ def _scanned_libraries(wheel: Wheel) -> tuple[str, ...]:
         for name in names
         if "/" not in name and any(is_scanned(name, system) for system in systems)
     )
-
-
-def _plugin_targets(data: bytes) -> list[tuple[str, str, str | None]]:
-    import importlib.metadata
-
-    class Held(importlib.metadata.PathDistribution):
-        def read_text(self, filename: object) -> str:
-            return data.decode("utf-8-sig", "replace")
-
-    try:
-        points = Held(None).entry_points.select(group=ENTRY_POINT_GROUP)  # type: ignore[arg-type]
-        if not all(point.name for point in points):
-            raise ValueError
-        return [(point.name, point.module, point.attr) for point in points]
-    except (ValueError, TypeError, AttributeError, AssertionError):
-        raise ValueError(
-            'has a line that is not of the form "name = module" or "name = module:function"'
-        ) from None

@@ -14,7 +14,7 @@ SIGNATURE_FILES = ("RECORD.jws", "RECORD.p7s")
 
 
 class Row(NamedTuple):
-    """One line, as text. The hash is "sha256=..." or, like the size, empty."""
+    """One line of RECORD. The hash looks like "sha256=..."; it and the size may be empty."""
 
     path: str
     hash: str

@@ -1,4 +1,4 @@
-"""An edited copy of a zip archive, as new bytes between long runs of the old ones."""
+"""Writing an edited copy of a zip archive. Unchanged members are copied without recompressing."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Edits(NamedTuple):
 
 
 class Rewrite:
-    """The copy of an archive whose faults are all repairable. It has none of them."""
+    """The planned copy of an archive. Its faults must all be repairable, and are repaired."""
 
     def __init__(self, archive: Archive, survey: Survey, edits: Edits) -> None:
         self._archive = archive
@@ -44,7 +44,7 @@ class Rewrite:
         self._add(directory, closing_records(len(records), self.size, len(directory), comment))
 
     def write(self, path: Path, advance: Callable[[int], None]) -> None:
-        """Write it as a new file, telling `advance` how many bytes are done if it is large."""
+        """Write the copy to a new file. For a large one, `advance` is told the bytes done."""
         with path.open("xb") as file:
             if hasattr(os, "posix_fallocate"):
                 # Only for speed. A full disk is reported by the writes.
@@ -57,7 +57,7 @@ class Rewrite:
                     advance(done)
 
     def equals(self, path: Path) -> bool:
-        """Whether that file already holds these very bytes."""
+        """Whether that file already holds exactly the copy."""
         if not path.is_file() or path.stat().st_size != self.size:
             return False
         with path.open("rb") as file:

@@ -34,7 +34,7 @@ from .zipformat import (
     widened,
 )
 
-FaultKind = Literal[
+ZipFaultKind = Literal[
     "comment",
     "data-descriptor",
     "duplicate",
@@ -56,8 +56,8 @@ _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 _UNSAFE_PATH = re.compile(r"^$|^/|^[A-Za-z]:|\\|(^|/)\.\.?(/|$)|//")
 
 
-class Fault(NamedTuple):
-    kind: FaultKind
+class ZipFault(NamedTuple):
+    kind: ZipFaultKind
     member: str | None
     cause: str
     """Completes a sentence whose subject is the member, or else the archive."""
@@ -66,7 +66,7 @@ class Fault(NamedTuple):
 
 
 class Survey(NamedTuple):
-    faults: list[Fault]
+    faults: list[ZipFault]
     ends: dict[int, int]
     """For each member's offset, where its compressed bytes end."""
 
@@ -94,12 +94,14 @@ def survey(archive: Archive) -> Survey:
 
 
 def _examine(
-    archive: Archive, member: Member, header: bytes, faults: list[Fault]
+    archive: Archive, member: Member, header: bytes, faults: list[ZipFault]
 ) -> tuple[int, int]:
     """Add a member's faults; return where its data ends, and where its data descriptor does."""
     name = member.name
     if len(header) < LOCAL.size or not header.startswith(LOCAL_MARK):
-        faults.append(Fault("header-mismatch", name, "is not where the zip directory says it is"))
+        faults.append(
+            ZipFault("header-mismatch", name, "is not where the zip directory says it is")
+        )
         end = member.offset + LOCAL.size + len(member.raw_name) + member.compressed_size
         return end, end
     _, _, flags, method, _, _, crc, packed, size, named, extended = LOCAL.unpack_from(header)
@@ -121,20 +123,22 @@ def _examine(
     if not all(agreed.values()):
         differing = " and ".join(fact for fact, same in agreed.items() if not same)
         cause = f"has one {differing} in its local header and another in the zip directory"
-        faults.append(Fault("header-mismatch", name, cause))
+        faults.append(ZipFault("header-mismatch", name, cause))
     if reason := unreadable(member._replace(flags=flags | member.flags)):
-        faults.append(Fault("method", name, reason))
+        faults.append(ZipFault("method", name, reason))
     if len(member.record) > CENTRAL.size + len(member.raw_name) + len(member.extra):
-        faults.append(Fault("comment", name, "has a zip comment", True))
+        faults.append(ZipFault("comment", name, "has a zip comment", True))
     if member.flags & ~flags & UTF8_FLAG and not name.isascii():
-        faults.append(Fault("name-encoding", name, _UNMARKED, True))
+        faults.append(ZipFault("name-encoding", name, _UNMARKED, True))
     faults += _extra_faults(member, extra)
     if (flags | member.flags) & DESCRIPTOR_FLAG:
-        faults.append(Fault("data-descriptor", name, "has a data descriptor", True))
+        faults.append(ZipFault("data-descriptor", name, "has a data descriptor", True))
     return end, end + (_descriptor_length(archive, member, end, faults) if streamed else 0)
 
 
-def _descriptor_length(archive: Archive, member: Member, offset: int, faults: list[Fault]) -> int:
+def _descriptor_length(
+    archive: Archive, member: Member, offset: int, faults: list[ZipFault]
+) -> int:
     found = archive.read_at(24, min(offset, archive.size))
     numbers = (member.crc, member.compressed_size, member.size)
     # The long form is tried first: for an empty member, the short one is a prefix of it.
@@ -143,18 +147,18 @@ def _descriptor_length(archive: Archive, member: Member, offset: int, faults: li
             if found.startswith(descriptor):
                 return len(descriptor)
     cause = "has a data descriptor that disagrees with the zip directory"
-    faults.append(Fault("header-mismatch", member.name, cause))
+    faults.append(ZipFault("header-mismatch", member.name, cause))
     return 16
 
 
-def _extra_faults(member: Member, local_extra: bytes) -> Iterator[Fault]:
+def _extra_faults(member: Member, local_extra: bytes) -> Iterator[ZipFault]:
     for extra in (local_extra, member.extra):
         flaw, other_names = _read_extra(extra)
         if any(other != member.raw_name for other in other_names):
-            yield Fault("extra-field", member.name, "has a second name in a Unicode Path field")
+            yield ZipFault("extra-field", member.name, "has a second name in a Unicode Path field")
             return
         if flaw:
-            yield Fault("extra-field", member.name, f"has a {flaw} extra field", True)
+            yield ZipFault("extra-field", member.name, f"has a {flaw} extra field", True)
             return
     sizes = pack("<2Q", member.size, member.compressed_size)
     fitting = (b"", sizes, sizes[:8]) if member.method == STORED else (b"", sizes)
@@ -162,7 +166,9 @@ def _extra_faults(member: Member, local_extra: bytes) -> Iterator[Fault]:
         key == ZIP64_FIELD and data[:16] not in fitting
         for key, data in extra_fields(local_extra)[0]
     ):
-        yield Fault("extra-field", member.name, "has a local ZIP64 field without its sizes", True)
+        yield ZipFault(
+            "extra-field", member.name, "has a local ZIP64 field without its sizes", True
+        )
 
 
 @lru_cache(maxsize=64)
@@ -176,44 +182,44 @@ def _read_extra(extra: bytes) -> tuple[str | None, tuple[bytes, ...]]:
     return "repeated" if len(zip64) > 1 or len(names) > 1 else None, names
 
 
-def _between(archive: Archive, start: int, stop: int, following: str | None) -> Iterator[Fault]:
-    """The fault, if any, in one record ending at `start` and the next beginning at `stop`."""
+def _between(archive: Archive, start: int, stop: int, following: str | None) -> Iterator[ZipFault]:
+    """The gap or overlap between a record that ends at `start` and the next, at `stop`."""
     if stop < start:
         cause = "overlaps the member before it" if following else "has a member that is cut short"
-        yield Fault("overlap", following, cause)
+        yield ZipFault("overlap", following, cause)
     elif stop > start:
         if archive.read_at(len(LOCAL_MARK), start) == LOCAL_MARK:
             cause = f"has an entry at byte {start:,} that its zip directory does not list"
-            yield Fault("orphan", None, cause)
+            yield ZipFault("orphan", None, cause)
         else:
             cause = f"has {stop - start:,} bytes at byte {start:,} that belong to no member"
-            yield Fault("stray-bytes", None, cause, True)
+            yield ZipFault("stray-bytes", None, cause, True)
 
 
-def _closing_faults(archive: Archive) -> Iterator[Fault]:
+def _closing_faults(archive: Archive) -> Iterator[ZipFault]:
     yield from _between(archive, archive.directory.end, archive.size, None)
     if any(1 <= byte <= 8 for byte in archive.directory.comment):
-        yield Fault("comment", None, "has a comment that uv takes for a second archive", True)
+        yield ZipFault("comment", None, "has a comment that uv takes for a second archive", True)
 
 
-def _name_faults(archive: Archive) -> Iterator[Fault]:
+def _name_faults(archive: Archive) -> Iterator[ZipFault]:
     members = archive.members
     if len(archive.by_name) < len(members):
         for name, count in Counter(member.name for member in members).items():
             if count > 1:
-                yield Fault("duplicate", name, f"is in the archive {count} times")
+                yield ZipFault("duplicate", name, f"is in the archive {count} times")
     if _all_ordinary(archive.by_name):
         return
     for member in members:
         name = member.name
         if _UNSAFE_PATH.search(name):
-            yield Fault("unsafe-path", name, "is not a plain relative path with forward slashes")
+            yield ZipFault("unsafe-path", name, "is not a plain relative path with forward slashes")
         if _CONTROL.search(member.raw_name):
-            yield Fault("name-encoding", name, "has a control character in its name")
+            yield ZipFault("name-encoding", name, "has a control character in its name")
         elif name.encode() != member.raw_name:
-            yield Fault("name-encoding", name, "has a name that is not UTF-8")
+            yield ZipFault("name-encoding", name, "has a name that is not UTF-8")
         elif not name.isascii() and not member.flags & UTF8_FLAG:
-            yield Fault("name-encoding", name, _UNMARKED, True)
+            yield ZipFault("name-encoding", name, _UNMARKED, True)
 
 
 def _all_ordinary(names: Collection[str]) -> bool:

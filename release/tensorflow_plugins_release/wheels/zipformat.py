@@ -30,14 +30,14 @@ PATCH_FLAG = 0x20
 UTF8_FLAG = 0x800
 
 NEWEST_VERSION = 63
-"""Of the format. `zipfile`, and so pip, refuses a member that needs a later one."""
+"""The newest version of the zip format that `zipfile`, and so pip, will read."""
 
 ZIP64_FIELD = 0x0001
 UNICODE_PATH_FIELD = 0x7075
 
 FULL16 = 0xFFFF
 FULL32 = 0xFFFFFFFF
-"""In a header, "this number is in the ZIP64 field"."""
+"""In a header, these values mean that the number is in the ZIP64 field."""
 
 
 class ArchiveError(InputError):
@@ -90,7 +90,7 @@ def extra_fields(extra: bytes) -> tuple[list[tuple[int, bytes]], bytes]:
 def widened(numbers: tuple[int, ...], extra: bytes) -> list[int]:
     """A header's size, compressed size and offset, with those that overflowed read from `extra`.
 
-    One that the ZIP64 field does not supply stays as it is, and so fails the checks that follow.
+    A number that the ZIP64 field lacks stays as it is, and so fails the checks that follow.
     """
     data = next((data for key, data in extra_fields(extra)[0] if key == ZIP64_FIELD), b"")
     wide = (int.from_bytes(data[at : at + 8], "little") for at in range(0, len(data) - 7, 8))

@@ -9,12 +9,23 @@ from typing import Any
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import suggestion
 
-from ..options import VerifyOptions
-from ..rule import Rule, Subject
-from ..siblings import Among
-from ..wheel import Wheel
-from . import archive, metadata, names, native, plugins, pypi, record, scripts, sets
-from .archive import unreadable_archive
+from ..inspected_wheel import InspectedWheel
+from ..parsed_metadata import CoreMetadata
+from ..rule import Rule
+from ..siblings import WheelInSet
+from . import (
+    agreement,
+    installers,
+    integrity,
+    machine_code,
+    pypi_files,
+    pypi_metadata,
+    scripts,
+    sets,
+    tensorflow,
+    zip_file,
+)
+from .zip_file import unreadable_archive
 
 
 def _rules_in(*modules: ModuleType) -> list[Rule[Any]]:
@@ -22,20 +33,18 @@ def _rules_in(*modules: ModuleType) -> list[Rule[Any]]:
     return [rule for rule in found if isinstance(rule, Rule) and rule is not unreadable_archive]
 
 
-# Those that wait for the members' bytes come last, so that the others run meanwhile.
-WHEEL_RULES: list[Rule[Wheel]] = _rules_in(
-    archive, names, metadata, scripts, pypi, record, native, plugins
-)
-SET_RULES: list[Rule[Among]] = _rules_in(sets)
-RULES: list[Rule[Any]] = [unreadable_archive, *WHEEL_RULES, *SET_RULES]
-
-
-def chosen(rules: Iterable[Rule[Subject]], options: VerifyOptions) -> list[Rule[Subject]]:
-    return [
-        rule
-        for rule in rules
-        if rule.name not in options.ignore and (options.target == "pypi" or not rule.pypi_only)
-    ]
+LAYOUT_RULES: list[Rule[InspectedWheel]] = _rules_in(zip_file, agreement, scripts, pypi_files)
+METADATA_RULES: list[Rule[CoreMetadata]] = _rules_in(installers, pypi_metadata)
+CONTENT_RULES: list[Rule[InspectedWheel]] = _rules_in(integrity, machine_code, tensorflow)
+"""These wait for the scan of the members' bytes, so the others run first."""
+SET_RULES: list[Rule[WheelInSet]] = _rules_in(sets)
+RULES: list[Rule[Any]] = [
+    unreadable_archive,
+    *LAYOUT_RULES,
+    *METADATA_RULES,
+    *CONTENT_RULES,
+    *SET_RULES,
+]
 
 
 def check_ignorable(ignored: Iterable[str]) -> None:

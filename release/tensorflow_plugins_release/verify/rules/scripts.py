@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ...wheels.entry_points import SCRIPT_GROUPS, parse_entry_points
-from ..rule import Fault, Faults, error, warning
-from ..wheel import Wheel
+from ..inspected_wheel import InspectedWheel
+from ..rule import Violation, Violations, error, warning
 
 _FILE = "entry_points.txt"
 _INTERPRETER = (
@@ -15,47 +15,51 @@ _INTERPRETER = (
 
 
 @error('Write each script as "name = module:function", with letters, digits and "_.-" in the name.')
-def entry_point_syntax(wheel: Wheel) -> Faults:
+def entry_point_syntax(wheel: InspectedWheel) -> Violations:
     """PyPI and installers refuse an entry_points.txt or a script that they cannot read."""
     if _FILE in wheel.info_files and not wheel.entry_points:
         try:
             parse_entry_points(wheel.info_files[_FILE])
         except ValueError as failure:
-            yield Fault(str(failure), wheel.info(_FILE))
+            yield Violation(str(failure), wheel.info(_FILE))
     for entry in wheel.entry_points:
         if entry.group in SCRIPT_GROUPS:
             if not re.fullmatch(r"[\w.-]+", entry.name) or entry.name in (".", ".."):
-                yield Fault(f"has the script {entry}, whose name is not allowed", wheel.info(_FILE))
+                yield Violation(
+                    f"has the script {entry}, whose name is not allowed", wheel.info(_FILE)
+                )
             if not (entry.target and entry.target[1]):
-                yield Fault(f"has the script {entry}, which names no function", wheel.info(_FILE))
+                yield Violation(
+                    f"has the script {entry}, which names no function", wheel.info(_FILE)
+                )
 
 
 @error("Give the script another name.")
-def reserved_script(wheel: Wheel) -> Faults:
+def reserved_script(wheel: InspectedWheel) -> Violations:
     """uv refuses a script that would replace the environment's interpreter."""
     for entry in wheel.entry_points:
         if entry.group in SCRIPT_GROUPS and re.fullmatch(_INTERPRETER, entry.name):
-            yield Fault(f'has a script named "{entry.name}"', wheel.info(_FILE))
+            yield Violation(f'has a script named "{entry.name}"', wheel.info(_FILE))
     for name, path in zip(wheel.files, wheel.destinations, strict=True):
         if path.startswith("<scripts>/") and re.fullmatch(_INTERPRETER, path.partition("/")[2]):
-            yield Fault("is named like the interpreter", name)
+            yield Violation("is named like the interpreter", name)
 
 
 @error("Correct the entry point, or have the build include the module.")
-def script_target(wheel: Wheel) -> Faults:
+def script_target(wheel: InspectedWheel) -> Violations:
     """The command would be installed, and fail as it starts."""
     return _dangling_scripts(wheel, own=True)
 
 
 @warning("Correct the entry point, or require the project that has the module.")
-def foreign_script(wheel: Wheel) -> Faults:
+def foreign_script(wheel: InspectedWheel) -> Violations:
     """The command fails unless some other project supplies its module."""
     return _dangling_scripts(wheel, own=False)
 
 
-def _dangling_scripts(wheel: Wheel, *, own: bool) -> Faults:
-    modules = wheel.modules
+def _dangling_scripts(wheel: InspectedWheel, *, own: bool) -> Violations:
+    modules = wheel.importable
     for entry in wheel.entry_points:
         target = entry.target if entry.group in SCRIPT_GROUPS else None
         if target and modules.is_own(target[0]) == own and (gap := modules.dangling(*target)):
-            yield Fault(f"has the script {entry}, but {gap}", wheel.info(_FILE))
+            yield Violation(f"has the script {entry}, but {gap}", wheel.info(_FILE))

@@ -7,104 +7,106 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from ...wheels.archive import ArchiveError
-from ...wheels.structure import FaultKind
-from ..rule import Fault, Faults, error, warning
-from ..wheel import Wheel
+from ...wheels.structure import ZipFaultKind
+from ..inspected_wheel import InspectedWheel
+from ..rule import Violation, Violations, error, warning
 
 _REPACK = 'Build it again, or unpack it and run "wheel pack"; do not edit it with a zip tool.'
 _RESTAMP = 'Write it again with "tfplug stamp", which leaves these out.'
 
 
 @error("Build or copy the file again.")
-def unreadable_archive(failure: ArchiveError) -> Faults:
+def unreadable_archive(failure: ArchiveError) -> Violations:
     """Nothing can be checked in a file that is no whole zip archive, or is past the limits."""
-    yield Fault(failure.cause, failure.member)
+    yield Violation(failure.cause, failure.member)
 
 
 @error(_REPACK)
-def zip_layout(wheel: Wheel) -> Faults:
+def zip_layout(wheel: InspectedWheel) -> Violations:
     """PyPI and uv refuse an archive with bytes that belong to no member, or to two."""
     return _zip_faults(wheel, "orphan", "overlap", "stray-bytes")
 
 
 @error(_REPACK)
-def zip_headers(wheel: Wheel) -> Faults:
+def zip_headers(wheel: InspectedWheel) -> Violations:
     """pip reads the central directory and uv the local headers, so the two must agree."""
     return _zip_faults(wheel, "header-mismatch", "extra-field")
 
 
 @error(_REPACK)
-def zip_method(wheel: Wheel) -> Faults:
+def zip_method(wheel: InspectedWheel) -> Violations:
     """Only stored and deflated members, unencrypted, are read by PyPI and every installer."""
     return _zip_faults(wheel, "method")
 
 
 @error(_RESTAMP, pypi_only=True)
-def zip_data_descriptor(wheel: Wheel) -> Faults:
+def zip_data_descriptor(wheel: InspectedWheel) -> Violations:
     """PyPI refuses the data descriptors that streaming zip writers leave."""
     return _zip_faults(wheel, "data-descriptor")
 
 
 @error(_RESTAMP, pypi_only=True)
-def zip_comment(wheel: Wheel) -> Faults:
+def zip_comment(wheel: InspectedWheel) -> Violations:
     """PyPI refuses a comment on a member."""
     return (fault for fault in _zip_faults(wheel, "comment") if fault.member is not None)
 
 
 @error(_RESTAMP)
-def zip_in_comment(wheel: Wheel) -> Faults:
+def zip_in_comment(wheel: InspectedWheel) -> Violations:
     """uv refuses an archive whose closing comment could hide a second one."""
     return (fault for fault in _zip_faults(wheel, "comment") if fault.member is None)
 
 
 @error("Rename the file, in UTF-8 and without control characters.")
-def member_name(wheel: Wheel) -> Faults:
+def member_name(wheel: InspectedWheel) -> Violations:
     """PyPI and uv refuse names that zip readers would spell differently."""
     return _zip_faults(wheel, "name-encoding")
 
 
 @error("Give it a relative path with forward slashes, and no empty, . or .. part.")
-def escaping_member(wheel: Wheel) -> Faults:
+def escaping_member(wheel: InspectedWheel) -> Violations:
     """Such a path could leave the install folder: pip refuses the wheel and uv skips the file."""
     return _zip_faults(wheel, "unsafe-path")
 
 
 @error("Keep one of them.")
-def duplicate_member(wheel: Wheel) -> Faults:
+def duplicate_member(wheel: InspectedWheel) -> Violations:
     """Of two members with one destination, installers keep either, or fail."""
     yield from _zip_faults(wheel, "duplicate")
     for name, first in _same_place(wheel, str):
-        yield Fault(f"is installed to the same place as {first}", name)
+        yield Violation(f"is installed to the same place as {first}", name)
     # With a closing slash, a path sorts directly ahead of those beneath it.
     ordered = sorted(zip((f"{path}/" for path in wheel.destinations), wheel.files, strict=True))
     for (path, name), (following, _) in pairwise(ordered):
         if following.startswith(path) and following != path:
-            yield Fault("is both a file and a folder", name)
+            yield Violation("is both a file and a folder", name)
 
 
 @warning("Rename one of them.")
-def case_collision(wheel: Wheel) -> Faults:
+def case_collision(wheel: InspectedWheel) -> Violations:
     """On Windows and macOS, one of the two files replaces the other."""
     if any("linux" not in tag.platform for tag in wheel.tags):
         exact = dict(_same_place(wheel, str))
         for name, first in _same_place(wheel, str.casefold):
             if name not in exact:
-                yield Fault(f"differs from {first} only in letter case", name)
+                yield Violation(f"differs from {first} only in letter case", name)
 
 
 @warning("Ship the file itself, under the one name that is used.")
-def symbolic_link(wheel: Wheel) -> Faults:
+def symbolic_link(wheel: InspectedWheel) -> Violations:
     """Installers write a link as a small text file that holds its target's name."""
     for name, member in wheel.files.items():
         if stat.S_ISLNK(member.mode):
-            yield Fault("is a symbolic link", name)
+            yield Violation("is a symbolic link", name)
 
 
-def _zip_faults(wheel: Wheel, *kinds: FaultKind) -> Faults:
-    return (Fault(fault.cause, fault.member) for fault in wheel.zip_faults if fault.kind in kinds)
+def _zip_faults(wheel: InspectedWheel, *kinds: ZipFaultKind) -> Violations:
+    return (
+        Violation(fault.cause, fault.member) for fault in wheel.zip_faults if fault.kind in kinds
+    )
 
 
-def _same_place(wheel: Wheel, spelling: Callable[[str], str]) -> list[tuple[str, str]]:
+def _same_place(wheel: InspectedWheel, spelling: Callable[[str], str]) -> list[tuple[str, str]]:
     """Each member whose destination is spelled like an earlier one's, with that member."""
     places = list(map(spelling, wheel.destinations))
     if len(set(places)) == len(places):

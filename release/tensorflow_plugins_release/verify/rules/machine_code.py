@@ -1,4 +1,4 @@
-"""Machine code against the tags.
+"""Rules that compare a wheel's machine code with its tags.
 
 Good wheels carry code for other machines too: launchers, test data, one library for each platform.
 So these rules fault only code that would be loaded and has no counterpart that fits.
@@ -12,9 +12,9 @@ from collections import defaultdict
 from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
 
 from ...binaries.identity import Identity
-from ..platforms import Machine, is_processor, machines
-from ..rule import Fault, Faults, error, listed
-from ..wheel import Wheel
+from ..inspected_wheel import InspectedWheel
+from ..machines import Machine, is_for_a_cpu, machines
+from ..rule import Violation, Violations, error, listed
 
 _SAMPLES = r"(^|/)(_*tests?|testing|test_?(data|files)|fixtures|examples?|samples?)/"
 _PLATFORM_WORDS = (
@@ -25,34 +25,36 @@ _EXTENSION = r"((?:\w+/)*\w+)\.(?:abi3t?|(?:cpython-|cp)(\d+[a-z]*)-[\w-]+)\.(?:
 
 
 @error('Have the build tag it for its platform, or retag it with "wheel tags".')
-def native_in_pure_wheel(wheel: Wheel) -> Faults:
+def native_in_pure_wheel(wheel: InspectedWheel) -> Violations:
     """A wheel tagged "any" installs everywhere, but its machine code runs on one platform."""
     if not any(tag.platform == "any" for tag in wheel.tags):
         return
     code = {name: binary for name, binary in _code(wheel).items() if not _is_launcher(binary)}
     stems = set(map(_stem, code))
-    builds = (binary for name, binary in wheel.contents.binaries.items() if _stem(name) in stems)
+    builds = (binary for name, binary in wheel.scanned.binaries.items() if _stem(name) in stems)
     if len({(binary.format, binary.architectures) for binary in builds}) == 1:
         for name, binary in code.items():
-            yield Fault(f'is {_describe(binary)} code under the platform tag "any"', name)
+            yield Violation(f'is {_describe(binary)} code under the platform tag "any"', name)
     elif not code:
         for name in wheel.files:
             if name.endswith(".so") and wheel.files[name].size and not _is_sample(wheel, name):
-                yield Fault('is a shared library under the platform tag "any"', name)
+                yield Violation('is a shared library under the platform tag "any"', name)
 
 
 @error("Build it for the platform in the tag, or correct the tag.")
-def wrong_architecture(wheel: Wheel) -> Faults:
+def wrong_architecture(wheel: InspectedWheel) -> Violations:
     """The wheel would install on a machine that cannot run its code."""
     promised = sorted({machine for tag in wheel.tags for machine in machines(tag.platform)})
     code = _code(wheel) if promised else {}
     for machine in promised:
         for name in _misfits(code, machine, promised):
-            yield Fault(f"is {_describe(code[name])} code, but the tag promises {machine}", name)
+            yield Violation(
+                f"is {_describe(code[name])} code, but the tag promises {machine}", name
+            )
 
 
 @error("Build it with the Python in the tag, in a clean folder; for abi3, with the limited API.")
-def wrong_python(wheel: Wheel) -> Faults:
+def wrong_python(wheel: InspectedWheel) -> Violations:
     """Python does not import an extension module that is named for another version."""
     abis = {tag.abi for tag in wheel.tags}
     if not abis or not all(abi.startswith(("cp", "abi3")) for abi in abis):
@@ -65,27 +67,27 @@ def wrong_python(wheel: Wheel) -> Faults:
     for found in builds.values():
         if not any(abi is None or f"cp{abi}" in abis or f"cp{abi}m" in abis for abi, _ in found):
             abi, name = found[0]
-            yield Fault(f"is for cp{abi} alone, but the wheel is tagged {listed(abis)}", name)
+            yield Violation(f"is for cp{abi} alone, but the wheel is tagged {listed(abis)}", name)
 
 
-def _code(wheel: Wheel) -> dict[str, Identity]:
+def _code(wheel: InspectedWheel) -> dict[str, Identity]:
     """The libraries and programs that the wheel means to have run."""
     return {
         name: binary
-        for name, binary in sorted(wheel.contents.binaries.items())
+        for name, binary in sorted(wheel.scanned.binaries.items())
         if name in wheel.files and not _is_sample(wheel, name) and _is_run(wheel, name, binary)
     }
 
 
-def _is_run(wheel: Wheel, name: str, binary: Identity) -> bool:
+def _is_run(wheel: InspectedWheel, name: str, binary: Identity) -> bool:
     executable = wheel.files[name].mode & 0o111 or ".data/scripts/" in name or name.endswith(".exe")
     return binary.role != "object" and bool(is_library_name(name) or executable)
 
 
-def _is_sample(wheel: Wheel, name: str) -> bool:
+def _is_sample(wheel: InspectedWheel, name: str) -> bool:
     """Test data, or code for a GPU or a virtual machine."""
-    binary = wheel.contents.binaries.get(name)
-    return bool(re.search(_SAMPLES, name)) or (binary is not None and not is_processor(binary))
+    binary = wheel.scanned.binaries.get(name)
+    return bool(re.search(_SAMPLES, name)) or (binary is not None and not is_for_a_cpu(binary))
 
 
 def _is_launcher(binary: Identity) -> bool:

@@ -25,8 +25,8 @@ _MAX_THREADS = 7
 
 
 @dataclass(frozen=True)
-class Contents:
-    """What the bytes turned out to be, by member name."""
+class Scanned:
+    """What the scan found, by member name."""
 
     sha256: dict[str, bytes] = field(default_factory=dict)
     binaries: dict[str, Identity] = field(default_factory=dict)
@@ -38,7 +38,7 @@ def unpacked_size(archive: Archive) -> int:
 
 
 class Scan:
-    """Reads in the background from when it is entered, and on the caller's core too in `result`.
+    """Reads a wheel's members: in threads once it is entered, and in the caller's in `result`.
 
     Inflating and hashing release the GIL, so threads take the large members, largest first. Small
     ones are mostly Python's work, on which threads would only get in each other's way.
@@ -54,7 +54,7 @@ class Scan:
         members = archive.by_name.values()
         self._small = [member for member in members if member.size < _LARGE_BYTES]
         self._large = sorted((m for m in members if m.size >= _LARGE_BYTES), key=attrgetter("size"))
-        self._contents = Contents()
+        self._scanned = Scanned()
         self._stopped = False
         self._failure: Exception | None = None
         count = min(_cores() - 1, _MAX_THREADS, len(self._large))
@@ -69,13 +69,13 @@ class Scan:
         self._stopped = True
         self._join()
 
-    def result(self) -> Contents:
+    def result(self) -> Scanned:
         self._drain(self._small)
         self._drain(self._large)
         self._join()
         if self._failure:
             raise self._failure
-        return self._contents
+        return self._scanned
 
     def _join(self) -> None:
         for thread in self._threads:
@@ -106,14 +106,14 @@ class Scan:
                 if self._stopped:
                     return
                 if index == 0 and (identity := identify(chunk)):
-                    self._contents.binaries[member.name] = identity
+                    self._scanned.binaries[member.name] = identity
                 digest.update(chunk)
                 self._advance(len(chunk))
         except ArchiveError as error:
             if not unreadable(member):  # Its method is at fault, not its bytes.
-                self._contents.damage[member.name] = error.cause
+                self._scanned.damage[member.name] = error.cause
         else:
-            self._contents.sha256[member.name] = digest.digest()
+            self._scanned.sha256[member.name] = digest.digest()
 
     def _advance(self, length: int) -> None:
         with self._lock:
@@ -134,7 +134,7 @@ def _read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _refuse_bombs(archive: Archive, total: int) -> None:
-    """Reading stops at a member's declared size, so these bound the work that follows."""
+    """Refuse a zip bomb. Reading stops at each declared size, so these limits bound the work."""
     if total > MAX_UNPACKED_BYTES:
         cause = f"unpacks to {total:,} bytes, over the limit of {MAX_UNPACKED_BYTES >> 30} GiB"
     elif total > max(MAX_RATIO_ABOVE_BYTES, MAX_RATIO * archive.size):

@@ -1,10 +1,12 @@
-"""The file name, the folders, METADATA, WHEEL and the code must all tell one story."""
+"""The file name, the folders, METADATA, WHEEL and the code must all agree."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 from packaging.version import Version
 
@@ -14,9 +16,10 @@ from tensorflow_plugins_loader.support.names import normalize
 from ...source_versions.literals import declared_version
 from ...source_versions.version_files import version_files
 from ...wheels.names import escaped, installed_path
-from ..platforms import machines
-from ..rule import Fault, Faults, error, listed, warning
-from ..wheel import Wheel, version_or_none
+from ..inspected_wheel import InspectedWheel
+from ..machines import machines
+from ..parsed_metadata import version_or_none
+from ..rule import Violation, Violations, error, listed, warning
 
 _RESTAMP = 'Do not rename a wheel by hand: build it again, or run "tfplug stamp" on the original.'
 _RETAG = 'Set the tags with "wheel tags", which changes the file name and WHEEL together.'
@@ -24,120 +27,146 @@ _DATA_SCHEMES = ("data", "headers", "platlib", "purelib", "scripts")
 
 
 @error("Give it the name that it was built with.")
-def file_name(wheel: Wheel) -> Faults:
+def file_name(wheel: InspectedWheel) -> Violations:
     """Installers take the project, version and tags from the file name."""
-    if wheel.name is None:
-        yield Fault(
+    if wheel.file_name is None:
+        yield Violation(
             "is not named NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl, with a valid version"
         )
 
 
 @error(_RESTAMP)
-def dist_info_folder(wheel: Wheel) -> Faults:
+def dist_info_folder(wheel: InspectedWheel) -> Violations:
     """Installers need exactly one dist-info folder, and PyPI looks for it by the file name."""
     if not wheel.dist_infos:
-        yield Fault("has no dist-info folder")
+        yield Violation("has no dist-info folder")
     elif len(wheel.dist_infos) > 1:
-        yield Fault(f"has several dist-info folders: {listed(wheel.dist_infos)}")
-    elif wheel.name and not wheel.dist_info_agrees:
+        yield Violation(f"has several dist-info folders: {listed(wheel.dist_infos)}")
+    elif wheel.file_name and not dist_info_agrees(wheel):
         cause = f"disagrees with the file name, which calls for {wheel.named_dist_info}"
-        yield Fault(cause, wheel.dist_info)
+        yield Violation(cause, wheel.dist_info)
 
 
 @error("Build it again.")
-def dist_info_file(wheel: Wheel) -> Faults:
+def dist_info_file(wheel: InspectedWheel) -> Violations:
     """No wheel installs without its METADATA, WHEEL and RECORD."""
     for file, limit in wheel.info_limits.items() if wheel.dist_infos else ():
         member = wheel.files.get(wheel.info(file))
         if member is None:
             if file != "entry_points.txt":
-                yield Fault("is missing", wheel.info(file))
+                yield Violation("is missing", wheel.info(file))
         elif member.size > limit:
-            yield Fault(f"has {member.size:,} bytes, over the limit of {limit:,}", member.name)
+            yield Violation(f"has {member.size:,} bytes, over the limit of {limit:,}", member.name)
         elif file not in wheel.info_files:
-            yield Fault("cannot be read, so nothing in it was checked", member.name)
+            yield Violation("cannot be read, so nothing in it was checked", member.name)
 
 
 @error("Name it like the dist-info folder, with only " + ", ".join(_DATA_SCHEMES) + " in it.")
-def data_folder(wheel: Wheel) -> Faults:
+def data_folder(wheel: InspectedWheel) -> Violations:
     """uv leaves any other .data folder in site-packages, and installers refuse unknown parts."""
     expected = wheel.dist_info.removesuffix(".dist-info") + ".data"
     for folder in wheel.data_folders:
         if folder != expected:
-            yield Fault(f"should be {expected}", folder)
+            yield Violation(f"should be {expected}", folder)
     for name in wheel.files if wheel.data_folders else ():
         top, *parts = name.split("/")
         if top in wheel.data_folders and parts:
             if len(parts) < 2 or parts[0] not in _DATA_SCHEMES:
-                yield Fault("is in no folder that installers know", name)
+                yield Violation("is in no folder that installers know", name)
             elif parts[0] == "scripts" and len(parts) > 2:
-                yield Fault("is in a folder below scripts, which uv refuses", name)
+                yield Violation("is in a folder below scripts, which uv refuses", name)
 
 
 @error(_RESTAMP)
-def name_mismatch(wheel: Wheel) -> Faults:
+def name_mismatch(wheel: InspectedWheel) -> Violations:
     """PyPI, pip and uv refuse a wheel whose METADATA names another project."""
-    if wheel.name and wheel.project and wheel.project != normalize(wheel.name.distribution):
-        cause = f"names {wheel.metadata['name']}, but the file name says {wheel.name.distribution}"
-        yield Fault(cause, wheel.info("METADATA"))
+    name, core = wheel.file_name, wheel.core
+    if name and core.project and core.project != name.project:
+        stated = core.fields["name"]
+        yield core.violation(f"names {stated}, but the file name says {name.distribution}")
 
 
 @error(_RESTAMP)
-def version_mismatch(wheel: Wheel) -> Faults:
+def version_mismatch(wheel: InspectedWheel) -> Violations:
     """PyPI and uv refuse a wheel whose METADATA gives another version."""
-    if wheel.name and wheel.version and wheel.version != Version(wheel.name.version):
-        cause = f"gives version {wheel.version}, but the file name says {wheel.name.version}"
-        yield Fault(cause, wheel.info("METADATA"))
+    name, core = wheel.file_name, wheel.core
+    if name and core.version and core.version != name.parsed_version:
+        yield core.violation(f"gives version {core.version}, but the file name says {name.version}")
+
+
+@error("Correct requires-python, or leave this wheel out of the release.")
+def requires_python(wheel: InspectedWheel) -> Violations:
+    """No Python can install a wheel whose Requires-Python is malformed or excludes its own tag."""
+    text = wheel.core.fields.get("requires_python", "")
+    try:
+        allowed = SpecifierSet(text)
+    except ValueError:
+        yield wheel.core.violation(f'has the malformed Requires-Python "{text}"')
+        return
+    # Other tags, such as py3 and cp39-abi3, stand for every later version too.
+    exact = [re.fullmatch(r"cp(\d)(\d{1,3})[a-z]*", tag.abi) for tag in wheel.tags]
+    versions = (f"{m[1]}.{m[2]}.{micro}" for m in exact if m for micro in range(40))
+    if exact and all(exact) and not any(map(allowed.contains, versions)):
+        built = listed({tag.interpreter for tag in wheel.tags})
+        yield wheel.core.violation(f"requires Python {text}, but the wheel is for {built}")
 
 
 @error('Set one version everywhere with "tfplug version set", and build it again.')
-def module_version(wheel: Wheel) -> Faults:
+def module_version(wheel: InspectedWheel) -> Violations:
     """Users and their bug reports go by __version__."""
-    if wheel.version is None:
+    if wheel.core.version is None:
         return
-    candidates = version_files(wheel.files, wheel.project)
+    candidates = version_files(wheel.files, wheel.core.project)
     # Beside the package that the project is named after, the others may be bundled ones.
-    own = [name for name in candidates if _top_level(name) == escaped(wheel.project)]
+    own = [name for name in candidates if _top_level(name) == escaped(wheel.core.project)]
     for name in own or candidates:
         declared = _declared_version(wheel.read(name) or b"")
-        if declared and not _is_build_of(wheel.version, declared):
-            yield Fault(f"says version {declared}, but the wheel is {wheel.version}", name)
+        if declared and not _is_build_of(wheel.core.version, declared):
+            yield Violation(f"says version {declared}, but the wheel is {wheel.core.version}", name)
 
 
 @error('WHEEL needs "Wheel-Version: 1.0", Root-Is-Purelib and Tag lines. Build it again.')
-def wheel_file(wheel: Wheel) -> Faults:
+def wheel_file(wheel: InspectedWheel) -> Violations:
     """Installers refuse a wheel whose format they do not know."""
     if "WHEEL" not in wheel.info_files:
         return
     member = wheel.info("WHEEL")
     if wheel.info_files["WHEEL"].startswith(b"\xef\xbb\xbf"):
-        yield Fault("starts with a byte order mark", member)
+        yield Violation("starts with a byte order mark", member)
     version = next(iter(wheel.wheel_headers("Wheel-Version")), "")
     if not (version.startswith("1.") and version[2:].isdecimal()):
-        yield Fault(f"has Wheel-Version {version}" if version else "has no Wheel-Version", member)
+        yield Violation(
+            f"has Wheel-Version {version}" if version else "has no Wheel-Version", member
+        )
     if not wheel.stated_tags:
-        yield Fault("has no valid Tag", member)
+        yield Violation("has no valid Tag", member)
 
 
 @error(_RETAG)
-def tag_mismatch(wheel: Wheel) -> Faults:
+def tag_mismatch(wheel: InspectedWheel) -> Violations:
     """The file name offers the wheel to a Python or platform that it was not built for."""
     if _unfounded_tags(wheel):
         yield _tag_fault(wheel)
 
 
 @warning(_RETAG)
-def tag_drift(wheel: Wheel) -> Faults:
+def tag_drift(wheel: InspectedWheel) -> Violations:
     """The wheel installs, but "pip check" and repair tools go by the tags in WHEEL."""
     stated = wheel.stated_tags
-    if wheel.name and stated and stated != wheel.tags and not _unfounded_tags(wheel):
+    if wheel.file_name and stated and stated != wheel.tags and not _unfounded_tags(wheel):
         yield _tag_fault(wheel)
-    builds = wheel.wheel_headers("Build")
-    if wheel.name and stated and builds != ([wheel.name.build] if wheel.name.build else []):
-        cause = (
-            f"has the build tag {listed(builds)}, but the file name {wheel.name.build or 'none'}"
-        )
-        yield Fault(cause, wheel.info("WHEEL"))
+    builds, build = wheel.wheel_headers("Build"), wheel.file_name and wheel.file_name.build
+    if wheel.file_name and stated and builds != ([build] if build else []):
+        cause = f"has the build tag {listed(builds)}, but the file name {build or 'none'}"
+        yield Violation(cause, wheel.info("WHEEL"))
+
+
+def dist_info_agrees(wheel: InspectedWheel) -> bool:
+    """Whether the dist-info folder has the file name's project and version, in any spelling."""
+    project, _, version = wheel.dist_info.removesuffix(".dist-info").rpartition("-")
+    name = wheel.file_name
+    stated = (normalize(project), version_or_none(version))
+    return name is not None and stated == (name.project, name.parsed_version)
 
 
 def _declared_version(source: bytes) -> Version | None:
@@ -156,7 +185,7 @@ def _is_build_of(version: Version, declared: Version) -> bool:
     return public == stated or Version(version.public.partition(".post")[0]) == stated
 
 
-def _unfounded_tags(wheel: Wheel) -> bool:
+def _unfounded_tags(wheel: InspectedWheel) -> bool:
     """Many a good wheel is renamed for a narrower platform, such as manylinux for linux."""
     offered = {(tag.interpreter, tag.abi, "any") for tag in wheel.tags} | _targets(wheel.tags)
     return bool(wheel.stated_tags and wheel.tags) and offered.isdisjoint(
@@ -172,6 +201,6 @@ def _targets(tags: Iterable[Tag]) -> set[tuple[str, str, str]]:
     }
 
 
-def _tag_fault(wheel: Wheel) -> Fault:
+def _tag_fault(wheel: InspectedWheel) -> Violation:
     cause = f"has the tags {listed(wheel.stated_tags)}, but the file name {listed(wheel.tags)}"
-    return Fault(cause, wheel.info("WHEEL"))
+    return Violation(cause, wheel.info("WHEEL"))

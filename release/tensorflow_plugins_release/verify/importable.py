@@ -6,23 +6,28 @@ import re
 import sys
 import warnings
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
+from ..wheels.archive import Member
 from ..wheels.names import escaped
-
-if TYPE_CHECKING:
-    from .wheel import Wheel
+from .parsed_metadata import CoreMetadata
 
 _DEFINITION = rb"\n(?:def|class) (\w+)"
 _DYNAMIC = rb"import\s*\*|def __getattr__\b|globals\(\)|sys\.modules\["
 
 
-class Modules:
-    def __init__(self, wheel: Wheel) -> None:
-        self._wheel = wheel
-        self._sources: dict[str, _Source] = {}
+class Importable:
+    """The modules of one wheel. `read` gives a member's content by its name."""
+
+    def __init__(
+        self,
+        installed: Mapping[str, Member],
+        read: Callable[[str], bytes | None],
+        core: CoreMetadata,
+    ) -> None:
+        self._installed, self._read, self._core = installed, read, core
+        self._sources: dict[str, _ModuleNames] = {}
 
     def dangling(self, module: str, attribute: str | None) -> str | None:
         """What is missing, unless something that is installed with the wheel may supply it."""
@@ -39,24 +44,22 @@ class Modules:
     def is_own(self, module: str) -> bool:
         """Whether no dependency could ship this module."""
         top = module.partition(".")[0]
-        named = top == escaped(self._wheel.project)
-        return named or self._source_path(top) is not None or not self._wheel.requirements
+        named = top == escaped(self._core.project)
+        return named or self._source_path(top) is not None or not self._core.requirements
 
     def _is_supplied(self, module: str) -> bool:
-        """By the standard library, by a `.pth` file, or by a dependency that is named like it."""
+        """Whether the standard library, a `.pth` file or a like-named dependency may have it."""
         top = module.partition(".")[0]
         required = not self.is_own(module) and top.lower() in self._required_names
         return required or top in sys.stdlib_module_names or self._alters_the_path
 
     def _source_path(self, stem: str) -> str | None:
         paths = (f"{stem}/__init__.py", f"{stem}.py")
-        return next((path for path in paths if path in self._wheel.installed), None)
+        return next((path for path in paths if path in self._installed), None)
 
-    def _source(self, path: str) -> _Source:
+    def _source(self, path: str) -> _ModuleNames:
         if path not in self._sources:
-            self._sources[path] = _Source(
-                partial(self._wheel.read, self._wheel.installed[path].name)
-            )
+            self._sources[path] = _ModuleNames(partial(self._read, self._installed[path].name))
         return self._sources[path]
 
     def _has(self, stem: str) -> bool:
@@ -74,18 +77,18 @@ class Modules:
 
     @cached_property
     def _paths(self) -> list[str]:
-        return sorted(self._wheel.installed)
+        return sorted(self._installed)
 
     @cached_property
     def _required_names(self) -> str:
-        return " ".join(escaped(each.name) for each in self._wheel.requirements.values())
+        return " ".join(escaped(each.name) for each in self._core.requirements.values())
 
     @cached_property
     def _alters_the_path(self) -> bool:
-        return any(path.endswith(".pth") and "/" not in path for path in self._wheel.installed)
+        return any(path.endswith(".pth") and "/" not in path for path in self._installed)
 
 
-class _Source:
+class _ModuleNames:
     """The names in one module. Its text is not kept."""
 
     def __init__(self, read: Callable[[], bytes | None]) -> None:

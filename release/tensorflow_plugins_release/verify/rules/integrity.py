@@ -1,4 +1,4 @@
-"""Each member against RECORD."""
+"""Rules that compare each member with RECORD."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import hashlib
 from collections import Counter
 
 from ...wheels.record import SIGNATURE_FILES, encode_digest, parse_record
-from ..rule import Fault, Faults, error
-from ..wheel import Wheel
+from ..inspected_wheel import InspectedWheel
+from ..rule import Violation, Violations, error
 
 _REWRITE = 'Build it again; to change a built wheel, use "wheel unpack" and "wheel pack".'
 _STRONG_HASHES = frozenset(
@@ -16,38 +16,40 @@ _STRONG_HASHES = frozenset(
 
 
 @error(_REWRITE)
-def record_syntax(wheel: Wheel) -> Faults:
+def record_syntax(wheel: InspectedWheel) -> Violations:
     """Installers read RECORD as UTF-8 CSV, with one row of path, hash and size for each file."""
     if wheel.record is not None:
         for path, count in Counter([row.path for row in wheel.record]).items():
             if count > 1:
-                yield Fault(f"is in RECORD {count} times", path)
+                yield Violation(f"is in RECORD {count} times", path)
     elif "RECORD" in wheel.info_files:
         try:
             parse_record(wheel.info_files["RECORD"])
         except ValueError as failure:
-            yield Fault(str(failure), wheel.info("RECORD"))
+            yield Violation(str(failure), wheel.info("RECORD"))
 
 
 @error(_REWRITE)
-def unlisted_member(wheel: Wheel) -> Faults:
+def unlisted_member(wheel: InspectedWheel) -> Violations:
     """RECORD must list every file: one that it lacks was added after the build."""
     if wheel.record is not None:
         known = {row.path for row in wheel.record}.union(map(wheel.info, SIGNATURE_FILES))
-        yield from (Fault("is not in RECORD", name) for name in wheel.files if name not in known)
+        yield from (
+            Violation("is not in RECORD", name) for name in wheel.files if name not in known
+        )
 
 
 @error(_REWRITE)
-def absent_member(wheel: Wheel) -> Faults:
+def absent_member(wheel: InspectedWheel) -> Violations:
     """A file that RECORD lists and the wheel lacks was lost after the build."""
     members = wheel.archive.by_name
     for path, _, _ in wheel.record or []:
         if path not in members:
-            yield Fault("is in RECORD but not in the wheel", path)
+            yield Violation("is in RECORD but not in the wheel", path)
 
 
 @error(_REWRITE)
-def record_size(wheel: Wheel) -> Faults:
+def record_size(wheel: InspectedWheel) -> Violations:
     """A size that differs from RECORD's means that the file changed after the build."""
     files = wheel.files
     for path, _, size in wheel.record or []:
@@ -57,19 +59,19 @@ def record_size(wheel: Wheel) -> Faults:
             and size != str(files[path].size)
             and path != wheel.info("RECORD")
         ):
-            yield Fault(f"has {files[path].size:,} bytes, but RECORD says {size}", path)
+            yield Violation(f"has {files[path].size:,} bytes, but RECORD says {size}", path)
 
 
 @error("Build or copy the file again.")
-def corrupt_member(wheel: Wheel) -> Faults:
+def corrupt_member(wheel: InspectedWheel) -> Violations:
     """pip and uv stop at a member that does not inflate to its declared size and CRC."""
-    return (Fault(cause, name) for name, cause in sorted(wheel.contents.damage.items()))
+    return (Violation(cause, name) for name, cause in sorted(wheel.scanned.damage.items()))
 
 
 @error(_REWRITE)
-def record_hash(wheel: Wheel) -> Faults:
+def record_hash(wheel: InspectedWheel) -> Violations:
     """Every file needs a matching hash, SHA-256 or better. Neither pip nor uv checks them."""
-    sha256, files = wheel.contents.sha256, wheel.files
+    sha256, files = wheel.scanned.sha256, wheel.files
     unhashed = {wheel.info(file) for file in ("RECORD", *SIGNATURE_FILES)}
     seen = set()
     for path, recorded, _ in wheel.record or []:
@@ -79,18 +81,18 @@ def record_hash(wheel: Wheel) -> Faults:
         algorithm, _, expected = recorded.partition("=")
         if algorithm not in _STRONG_HASHES:
             has = f'the weak or unknown hash "{algorithm}"' if recorded else "no hash"
-            yield Fault(f"has {has} in RECORD", path)
+            yield Violation(f"has {has} in RECORD", path)
             continue
         digest = sha256[path] if algorithm == "sha256" else _digest(wheel, path, algorithm)
         if encode_digest(digest) == expected:
             continue
         if expected == digest.hex() or expected.rstrip("=") == encode_digest(digest):
-            yield Fault("has a hash in RECORD that is not in unpadded URL-safe base 64", path)
+            yield Violation("has a hash in RECORD that is not in unpadded URL-safe base 64", path)
         else:
-            yield Fault("does not match its hash in RECORD", path)
+            yield Violation("does not match its hash in RECORD", path)
 
 
-def _digest(wheel: Wheel, name: str, algorithm: str) -> bytes:
+def _digest(wheel: InspectedWheel, name: str, algorithm: str) -> bytes:
     digest = hashlib.new(algorithm)
     for chunk in wheel.archive.chunks(wheel.files[name]):
         digest.update(chunk)

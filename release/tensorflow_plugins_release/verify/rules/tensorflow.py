@@ -1,0 +1,127 @@
+"""Rules for wheels that hold a TensorFlow plugin."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
+from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, PLUGIN_FOLDER
+
+from ...requirements import extras_in, split_requirement
+from ...wheels.plugins import DeclaredPlugin
+from ..inspected_wheel import InspectedWheel
+from ..rule import Violation, Violations, error, listed, warning
+
+
+@error("Correct the entry point, or have the build include the module.")
+def plugin_entry_point(wheel: InspectedWheel) -> Violations:
+    """The plugin would fail in every import of TensorFlow."""
+    member = wheel.info("entry_points.txt")
+    for plugin in wheel.plugins:
+        if plugin.declared_in == member and plugin.problem:
+            entries = (e for e in wheel.entry_points if e.group == ENTRY_POINT_GROUP)
+            causes = [
+                f"has the plugin {e}, which is no module[:function]"
+                for e in entries
+                if not e.target
+            ]
+            yield from (Violation(cause, member) for cause in causes or [plugin.problem])
+        elif plugin.declared_in == member and (gap := _missing_initializer(wheel, plugin)):
+            entry = f"{plugin.name} = {plugin.initializer}"
+            yield Violation(f'has the plugin "{entry}", but {gap}', member)
+
+
+@error("Correct plugin.toml, or have the build include what it names.")
+def plugin_manifest(wheel: InspectedWheel) -> Violations:
+    """A plugin does not load if its plugin.toml is malformed or names something absent."""
+    for member, plugin in {plugin.declared_in: plugin for plugin in wheel.plugins}.items():
+        if member in (None, wheel.info("entry_points.txt")):
+            continue
+        if plugin.problem:
+            yield Violation(plugin.problem, member)
+        if gap := _missing_initializer(wheel, plugin):
+            yield Violation(f'names "{plugin.initializer}", but {gap}', member)
+        for library in plugin.libraries:
+            if library not in wheel.installed:
+                yield Violation(f"lists the library {library}, which the wheel lacks", member)
+
+
+@error("Ship the library that the linker wrote, not a link, a stub or a Git LFS pointer.")
+def plugin_library(wheel: InspectedWheel) -> Violations:
+    """TensorFlow cannot load a file that is not a whole shared library."""
+    for name in _library_members(wheel):
+        if cause := wheel.libraries.flaw(name):
+            yield Violation(cause, name)
+
+
+@error('Link with the output of "tfplug flags", which names both of TensorFlow\'s libraries.')
+def unlinked_tensorflow(wheel: InspectedWheel) -> Violations:
+    """Most TensorFlow versions keep their symbols from a library that does not link to them."""
+    for name in _library_members(wheel):
+        for library, symbols in wheel.libraries.unlinked(name).items():
+            yield Violation(f"does not link {library}, but uses {listed(symbols, 3)}", name)
+
+
+@error("Leave it out; for auditwheel, with --exclude 'libtensorflow_*'.")
+def vendored_tensorflow(wheel: InspectedWheel) -> Violations:
+    """A plugin registers with the copy of TensorFlow that it brought, so its ops never run."""
+    if wheel.core.project not in FLAVOURS and (wheel.plugins or _required_flavours(wheel)):
+        for name in wheel.files:
+            if is_tensorflow_library(name):
+                yield Violation("is a copy of one of TensorFlow's libraries", name)
+
+
+@error("Remove the file. TensorFlow scans the folder and never imports it.")
+def shared_plugin_init(wheel: InspectedWheel) -> Violations:
+    """All plugins share that folder, so their wheels overwrite and delete each other's file."""
+    if member := wheel.installed.get(f"{PLUGIN_FOLDER}/__init__.py"):
+        yield Violation("has a path that other plugins use too", member.name)
+
+
+@error("Ship and declare the library once.")
+def duplicate_library(wheel: InspectedWheel) -> Violations:
+    """A library that is loaded twice registers twice, which aborts TensorFlow."""
+    first_with: dict[bytes, str] = {}
+    for name in _library_members(wheel):
+        digest = wheel.scanned.sha256.get(name)
+        if digest and first_with.setdefault(digest, name) != name:
+            yield Violation(f"is the same library as {first_with[digest]}", name)
+    names = defaultdict(set)
+    for plugin in wheel.plugins:
+        for path in plugin.libraries if plugin.manifest else ():
+            names[path].add(plugin.name)
+    for path, found in names.items():
+        if len(found) > 1 and path in wheel.installed:
+            yield Violation(
+                f"belongs to several plugins: {listed(found)}", wheel.installed[path].name
+            )
+
+
+@warning('Move it to an extra, and give the range as "tensorflow" in plugin.toml.')
+def tensorflow_dependency(wheel: InspectedWheel) -> Violations:
+    """TensorFlow ships under several names, and installing one overwrites the user's other."""
+    if wheel.plugins:
+        for flavour in _required_flavours(wheel):
+            yield wheel.core.violation(f"always requires {flavour}")
+
+
+def _missing_initializer(wheel: InspectedWheel, plugin: DeclaredPlugin) -> str | None:
+    module, _, function = (plugin.initializer or "").partition(":")
+    return wheel.importable.dangling(module, function) if module else None
+
+
+def _library_members(wheel: InspectedWheel) -> list[str]:
+    """The member names of the declared libraries that are there."""
+    paths = dict.fromkeys(path for plugin in wheel.plugins for path in plugin.libraries)
+    return [wheel.installed[path].name for path in paths if path in wheel.installed]
+
+
+def _required_flavours(wheel: InspectedWheel) -> list[str]:
+    """The distributions of TensorFlow that it requires outside any extra, as it spells them."""
+    required = {
+        wanted.name: (split_requirement(text) or wanted).name
+        for text, wanted in wheel.core.requirements.items()
+        if wanted.name in FLAVOURS and not extras_in(wanted.marker)
+    }
+    return list(required.values())
