@@ -1,17 +1,13 @@
 """A stamped sdist is rebuilt by its own back end, and must give the stamped wheel."""
 
-import io
-import os
-import tarfile
 import zipfile
 
 import pytest
 from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 
-from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_release import sdists
 from tensorflow_plugins_release.pipeline import release
-from tensorflow_plugins_release.pipeline.build import sdists
 from tests.pipeline.projects import NIGHTLY, commit, member, pure_project, write
 from tests.support.processes import uv
 
@@ -133,31 +129,3 @@ def test_an_sdist_that_would_rebuild_as_something_else_is_left_out(tmp_path):
     made = release(write(tmp_path, {**LITERAL, "setup.py": setup}), NIGHTLY)
     assert [file.name for file in made.files] == ["acme-1.2.0.dev20250131-py3-none-any.whl"]
     assert "left out, because it would rebuild as acme 1.2.0." in made.notes[0]
-
-
-def tar(path, names):
-    with tarfile.open(path, "w:gz") as archive:
-        for name in names:
-            entry = tarfile.TarInfo(name)
-            entry.size = 4096
-            archive.addfile(entry, io.BytesIO(os.urandom(entry.size)))
-    return path
-
-
-@pytest.mark.parametrize(
-    ("names", "damage", "message"),
-    [
-        (["a/PKG-INFO", "../outside"], bytes, "outside the destination"),
-        (["a/PKG-INFO", "b/PKG-INFO"], bytes, "is not an sdist"),
-        (["a/PKG-INFO", "a/b"], lambda data: data[:-9], "cannot be unpacked"),
-        (["a/PKG-INFO"], lambda data: data[:999] + b"damage" + data[1005:], "cannot be unpacked"),
-        ([f"a/{n}" for n in range(4)], bytes, "over the limit"),
-    ],
-)
-def test_bad_sdists_are_refused(tmp_path, monkeypatch, names, damage, message):
-    monkeypatch.setattr(sdists, "MAX_MEMBERS", 3)
-    sdist = tar(tmp_path / "a.tar.gz", names)
-    sdist.write_bytes(damage(sdist.read_bytes()))
-    with pytest.raises(InputError, match=message):
-        sdists.unpack(sdist, tmp_path / "unpacked")
-    assert not (tmp_path / "outside").exists()

@@ -10,18 +10,19 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import Error
 
+from ... import sdists
 from ...index import IndexOptions
+from ...stamp import stamp
+from ...stamp.sdist import StampedSdist, stamp_sdists
 from ...verify import VerifyOptions, verify
 from ..checks.checked_release import CheckedRelease
 from ..package_files import PackageFile, wheels_for
 from ..publish import output_folder
 from ..pythons import Python
 from ..release_manifest import Manifest, ReleasedFile
-from . import sdists
-from .backend import Builder, Kind
+from .backend import BackendError, Builder, Kind
 from .repair import needs_repair, repair
 from .smoke import smoke_test
-from .stamping import StampedSdist, rebuild_fault, stamp_sdists, stamp_wheels
 from .toolkit import TOOLKIT, pack_toolkit
 from .virtualenvs import Installer
 
@@ -51,9 +52,11 @@ class BuildSteps:
         if not self.files:
             self._build()
             self._repair()
-        unstamped = self.files
+        job, unstamped = self.job, self.files
+        folder = job.workspace.folder("stamped")
         with self._step("stamp", "Stamping the wheels"):
-            wheels = stamp_wheels(self.job, unstamped)
+            paths = [file.path for file in unstamped if file.is_wheel]
+            wheels = stamp(paths, job.scheme, output=folder, project=job.project)
             self.files = [PackageFile.at(path) for path in sorted(w.output for w in wheels)]
             self.notes += [f"{w.output.name}: {note}" for w in wheels for note in w.notes]
             if not force:
@@ -62,9 +65,19 @@ class BuildSteps:
         self._verify(rules)
         # The smoke test only waits for its commands, and needs no sdist.
         with ThreadPoolExecutor(1) as background:
-            stamping = background.submit(stamp_sdists, self.job, unstamped, wheels)
+            paths = [file.path for file in unstamped if not file.is_wheel]
+            epoch = None if job.inputs else job.epoch
+            stamping = background.submit(
+                stamp_sdists,
+                paths,
+                wheels,
+                job.scheme,
+                output=folder,
+                project=job.project,
+                epoch=epoch,
+            )
             self._smoke_test_all()
-            if not all(file.is_wheel for file in unstamped):
+            if paths:
                 with self._step("stamp", "Stamping the sdist"):
                     self._add_sdists(stamping.result())
         with self._step("write", f"Writing to {output}"):
@@ -106,14 +119,14 @@ class BuildSteps:
                     self._tools.add("auditwheel")
 
     def _add_sdists(self, stamped: Iterable[StampedSdist]) -> None:
-        for sdist in sorted(stamped, key=lambda sdist: sdist.file.path.name):
-            if fault := rebuild_fault(self.job, sdist, self._metadata_of):
+        for sdist in sorted(stamped, key=lambda sdist: sdist.output.name):
+            if fault := sdist.unproven and self._rebuild_fault(sdist):
                 self.notes.append(
-                    f"{sdist.file.path.name} was left out, because {fault}. State the name and "
+                    f"{sdist.output.name} was left out, because {fault}. State the name and "
                     "dependencies under [project] in pyproject.toml, or set sdist = false."
                 )
             else:
-                self.files.append(sdist.file)
+                self.files.append(PackageFile.at(sdist.output))
 
     def _verify(self, rules: VerifyOptions) -> None:
         with self._step("verify", "Verifying"):
@@ -177,8 +190,12 @@ class BuildSteps:
             return sdists.unpack(sdist.path, folder)
         return self.job.checkout.copy(folder / self.job.name, self.job.epoch)
 
-    def _metadata_of(self, tree: Path) -> bytes:
-        return self._builder(self.job.pythons[0]).metadata(tree)
+    def _rebuild_fault(self, sdist: StampedSdist) -> str | None:
+        tree = sdists.unpack(sdist.output, self.job.workspace.folder("source"))
+        try:
+            return sdist.rebuild_fault(self._builder(self.job.pythons[0]).metadata(tree))
+        except BackendError:
+            return f"it would no longer build (see {self.job.workspace.logs / 'stamp.log'})"
 
     def _builder(self, python: Python) -> Builder:
         if python not in self._builders:
