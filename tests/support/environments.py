@@ -13,11 +13,12 @@ from tests.support.processes import run, uv
 
 
 def find_python(version):
-    """An interpreter such as "3.13", from uv's usual places or from pyenv."""
+    """An interpreter such as "3.13", from uv's usual places, from pyenv, or else from conda."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     path = os.pathsep.join([*map(str, pyenv.glob(f"versions/{version}.*/bin")), os.environ["PATH"]])
-    found = uv("python", "find", "--system", "--no-project", version, env={"PATH": path})
-    return Path(found.stdout.strip())
+    search = ["python", "find", "--system", "--no-project", version]
+    found = uv(*search, env={"PATH": path}, status=None).stdout.strip()
+    return Path(found) if found else conda_prefix(f"python={version}") / "bin" / "python"
 
 
 @dataclass(frozen=True)

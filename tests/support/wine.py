@@ -1,13 +1,16 @@
 """Windows CPython and the Windows wheels of TensorFlow, under Wine."""
 
 import hashlib
+import os
 import shutil
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from tensorflow_plugins_loader.support.files import read_toml
 from tests.support.conda import conda_prefix
 from tests.support.downloads import cached
+from tests.support.environments import Installation
 from tests.support.paths import ROOT, SOURCE_ROOTS
 from tests.support.processes import run, uv
 
@@ -68,6 +71,19 @@ def wine(*command, env=None, **options):
     return run("wine", *arguments, env=variables, **{"input": "", **options})
 
 
+@contextmanager
+def share(folder):
+    """Yield a UNC path that Wine maps to the folder. Nothing goes over a network."""
+    name = f"share{os.urandom(4).hex()}"
+    link = _wine_prefix() / "dosdevices" / "unc" / "127.0.0.1" / name
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(folder)
+    try:
+        yield rf"\\127.0.0.1\{name}"
+    finally:
+        link.unlink()
+
+
 @dataclass(frozen=True)
 class WindowsEnvironment:
     """A scratch virtual environment of Windows CPython."""
@@ -85,6 +101,8 @@ class WindowsEnvironment:
             dependencies = windows_packages(*_toolkit_requirements())
             folders += [*SOURCE_ROOTS, dependencies]
             shutil.copy(ROOT / "loader" / "tensorflow_plugins.pth", environment.site)
+            (metadata,) = Installation.running().site.glob("tensorflow_plugins-*.dist-info")
+            shutil.copytree(metadata, environment.site / metadata.name)
             environment.python.with_name("uv.exe").symlink_to(next(dependencies.rglob("uv.exe")))
         paths = "".join(f"{windows_path(folder)}\n" for folder in folders)
         (environment.site / "_base.pth").write_text(paths)
