@@ -7,20 +7,36 @@ what it can. A property test holds it to `packaging`.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 if TYPE_CHECKING:
+    from packaging.markers import Marker
     from packaging.specifiers import SpecifierSet
+
+    from .platforms import Platform
 
 PROJECT_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 
 _PARTS = rf"(?s)\s*({PROJECT_NAME})(\s*(?:\[[^\]]*\])?\s*\(?)([^;@)]*)(.*)"
 # `packaging` prints every marker in this one spelling.
 _EXTRA_CLAUSE = r'extra == "([^"]*)"'
+_OPERAND = r"""(?:"[^"]*"|'[^']*'|[\w.]+)"""
+_MARKER_TOKEN = rf"[()]|and\b|or\b|{_OPERAND} (?:not in|\S+) {_OPERAND}"
+_PLAIN_EXTRAS = rf" ?|\[({PROJECT_NAME})\] ?"
+_PLAIN_SPECIFIER = r"(?a)([<>=!~]=? ?\d[\w.*+!]*(, ?(?!$)|$))*"
+# The machine that evaluates a marker must not show through.
+_FIXED_VALUES = {
+    "implementation_name": "cpython",
+    "platform_python_implementation": "CPython",
+    "platform_release": "0",
+    "platform_version": "0",
+}
 
 
 class RequirementParts(NamedTuple):
@@ -66,9 +82,12 @@ def parse_requirement(text: str) -> Requirement:
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
     parts = split_requirement(text)
-    if parts and _is_plain(parts):
-        with suppress(InvalidSpecifier):
-            return Requirement(normalize(parts.name), frozenset(), SpecifierSet(parts.specifier))
+    if parts and text[0].isalnum() and not parts.rest:
+        extra = re.fullmatch(_PLAIN_EXTRAS, parts.extras)
+        if extra and re.fullmatch(_PLAIN_SPECIFIER, parts.specifier):
+            extras = frozenset([normalize(extra[1])] if extra[1] else ())
+            with suppress(InvalidSpecifier):
+                return Requirement(normalize(parts.name), extras, SpecifierSet(parts.specifier))
     from packaging import requirements
 
     try:
@@ -92,6 +111,31 @@ def all_of(*markers: str) -> str:
     return " and ".join(f"({it})" if " or " in it and present[1:] else it for it in present)
 
 
+def any_of(*markers: str) -> str:
+    """The marker that holds where any of these does. An empty one always holds."""
+    present = list(dict.fromkeys(markers)) if all(markers) else []
+    return " or ".join(f"({it})" if " and " in it and present[1:] else it for it in present)
+
+
+def marker_holds(marker: str, platform: Platform, python: str) -> bool:
+    """Whether a marker holds, with no extras, for a CPython such as "3.11" or "3.11.4"."""
+    minor = ".".join(python.split(".")[:2])
+    full = f"{minor}.0" if python == minor else python
+    values = {"python_version": minor, "python_full_version": full, "implementation_version": full}
+    try:
+        return not marker or _parsed(marker).evaluate(_FIXED_VALUES | values | platform.values)
+    except (KeyError, ValueError, RecursionError) as error:
+        raise InputError(f"The marker {marker} cannot be evaluated: {error}") from None
+
+
+def simplify_marker(marker: str, settle: Callable[[str], bool | None]) -> str | None:
+    """A marker without the comparisons that `settle` knows the value of. None if it never holds.
+
+    `packaging` keeps a marker's structure private, so this reads the text that it or uv prints.
+    """
+    return _simplified(iter(re.findall(_MARKER_TOKEN, marker)), settle)
+
+
 def extras_in(marker: str) -> frozenset[str]:
     """The extras that a marker, as `packaging` prints it, asks for."""
     return frozenset(normalize(extra) for extra in re.findall(_EXTRA_CLAUSE, marker) if extra)
@@ -102,8 +146,22 @@ def depends_on_environment(marker: str) -> bool:
     return '"' in re.sub(_EXTRA_CLAUSE, "", marker)
 
 
-def _is_plain(parts: RequirementParts) -> bool:
-    """Whether it is only a name and versions, as most requirements are."""
-    if parts.extras.strip(" ") or parts.rest:
-        return False
-    return re.fullmatch(r"([<>=!~]=?[ ]?\d[\w.*+!]*(, ?(?!$)|$))*", parts.specifier) is not None
+def _simplified(tokens: Iterator[str], settle: Callable[[str], bool | None]) -> str | None:
+    """Simplify up to the parenthesis that closes this level."""
+    alternatives: list[list[str | None]] = [[]]
+    while (token := next(tokens, ")")) != ")":
+        if token == "or":
+            alternatives.append([])
+        elif token == "(":
+            alternatives[-1].append(_simplified(tokens, settle))
+        elif token != "and":
+            alternatives[-1].append({True: "", False: None, None: token}[settle(token)])
+    possible = [all_of(*filter(None, parts)) for parts in alternatives if None not in parts]
+    return any_of(*possible) if possible else None
+
+
+@cache
+def _parsed(marker: str) -> Marker:
+    from packaging.markers import Marker
+
+    return Marker(marker)

@@ -147,3 +147,17 @@ def test_online_finds_what_offline_cannot(locked, index):
     assert f"lacks the hash of {late.name}" in locked.refuse("--check", "--online")
     index.broken[f"/files/{late.name}"] = 404
     assert f"{late.name} is listed, but is not served" in locked.refuse("--check", "--online")
+
+
+def test_online_tries_the_later_pythons_of_a_range(project, index):
+    for minor in (10, 12):
+        index.add("a", "2", tag=f"cp3{minor}-cp3{minor}-manylinux_2_17_x86_64")
+    project.write("a\n")
+    project.lock()
+    index.add("a", "1", tag="cp311-cp311-manylinux_2_17_x86_64")
+    assert "a==2 has no file that installs for Python 3.11" in project.refuse("--check", "--online")
+    project.lock()
+    project.run("--check", "--online")
+    project.write("a==2\n")
+    assert "note: a==2 has no file" in project.lock().out
+    project.run("--check", "--online")

@@ -7,16 +7,9 @@ import sys
 import tarfile
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
-from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.locks import LockOptions
-from tensorflow_plugins_release.locks.inputs import read_inputs
-from tensorflow_plugins_release.locks.lines import Line
-from tensorflow_plugins_release.locks.requirements import parse_requirement
+from tensorflow_plugins_release.locks.inputs.reading import read_inputs
 from tests.lock.conftest import PASSWORD, indexes
 from tests.support.index import sha256
 from tests.support.processes import run
@@ -151,6 +144,20 @@ def test_pyproject(project):
     assert requirements(extras=["gpu"]) == ["own", "base", "cuda"]
 
 
+def test_an_extra_within_an_extra_keeps_its_own_marker(project, index):
+    index.add("x")
+    extras = """
+        [project]
+        name = "p"
+        [project.optional-dependencies]
+        win = ["x; sys_platform == 'win32'"]
+        all = ["p[win]; sys_platform == 'win32' or sys_platform == 'linux'"]
+    """
+    project.write(extras, "pyproject.toml")
+    project.lock("--extra=all")
+    assert project.pins() == ["x==1.0 ; sys_platform == 'win32'"]
+
+
 @pytest.mark.parametrize(
     ("text", "flags", "cause"),
     [
@@ -197,38 +204,6 @@ def test_a_file_name_cannot_break_out_of_a_comment(project, index):
     project.write("a\n", "x\nevil==1.in")
     project.lock("x\nevil==1.in")
     assert project.pins() == ["a==1.0"]
-
-
-_PIECES = [
-    "[x]",
-    "[",
-    ">=1",
-    "==1.*",
-    "<2.0+a",
-    "~=1",
-    "~=1.2",
-    "===x",
-    ",",
-    ", ",
-    " ",
-    "=",
-    "_",
-    "1",
-]
-
-
-@settings(max_examples=400)
-@given(st.lists(st.sampled_from(_PIECES), max_size=5).map("".join))
-def test_the_quick_parser_agrees_with_packaging(rest):
-    text = f"A.b{rest}"
-    try:
-        full = Requirement(text)
-    except ValueError:
-        with pytest.raises(InputError):
-            parse_requirement(text, Line("here", text, []))
-    else:
-        quick = parse_requirement(text, Line("here", text, []))
-        assert quick[:3] == (canonicalize_name(full.name), full.extras, full.specifier)
 
 
 def add_sdist(index, name, version):
@@ -285,7 +260,7 @@ def test_an_overlong_line_is_refused(project):
 
 def test_an_error_passes_no_control_character_to_the_terminal(project):
     project.write("\x1b[31ma\n")
-    assert "requirements.in:1: ?[31ma" in project.refuse(status=2)
+    assert "requirements.in:1: \\x1b[31ma" in project.refuse(status=2)
 
 
 def test_with_no_input_the_error_says_what_to_do(project):

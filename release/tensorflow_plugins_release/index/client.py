@@ -10,16 +10,16 @@ from functools import partial
 from pathlib import Path
 from threading import Lock
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.files import replacing
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..progress import Progress, silent
 from .credentials import redact
 from .files import IndexFile
 from .options import IndexOptions, as_url, local_path
-from .pages import ACCEPT, Entry, Page
+from .pages import ACCEPT, Page, PageEntry
 from .pip_config import pip_options
 from .tools import index_urls
 from .transport import CONNECTIONS, Transport, UnavailableError
@@ -27,7 +27,7 @@ from .transport import CONNECTIONS, Transport, UnavailableError
 MAX_PAGE_BYTES = 256 << 20
 _CHUNK_BYTES = 1 << 20
 
-_Listing = dict[Version, list[tuple[Page, Entry]]]
+_Listing = dict[Version, list[tuple[Page, PageEntry]]]
 
 
 class IndexClient:
@@ -36,7 +36,6 @@ class IndexClient:
     def __init__(self, options: IndexOptions | None = None) -> None:
         """With no options, the user's pip configuration applies."""
         self.options = pip_options() if options is None else options
-        # Finding uv reads sysconfig, which is not safe to start in the pool's threads.
         self._indexes = () if self.options.no_index else index_urls(self.options)
         self._transport = Transport(self.options)
         self._pool = ThreadPoolExecutor(CONNECTIONS)
@@ -117,7 +116,7 @@ class IndexClient:
             raise
 
     def _listing(self, project: str) -> Future[_Listing]:
-        name = canonicalize_name(project)
+        name = normalize(project)
         with self._lock:
             if name not in self._listings:
                 self._listings[name] = self._pool.submit(self._list, name)

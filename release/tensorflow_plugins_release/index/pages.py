@@ -24,7 +24,7 @@ ACCEPT = (
     "text/html;q=0.1"
 )
 
-Entry = dict[str, Any]
+PageEntry = dict[str, Any]
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
@@ -34,8 +34,8 @@ class Page:
 
     source: str
     base_url: str
-    entries: list[Entry]
-    shelves: dict[str, list[Entry]] | None = None
+    entries: list[PageEntry]
+    shelves: dict[str, list[PageEntry]] | None = None
     """The entries by the first word of their names, where the page serves many projects."""
 
     @classmethod
@@ -56,20 +56,20 @@ class Page:
 
     def shelved(self) -> Page:
         """This page, ready to be asked about many projects."""
-        shelves: dict[str, list[Entry]] = {}
+        shelves: dict[str, list[PageEntry]] = {}
         with _understood(self.base_url):
             for entry in self.entries:
                 shelves.setdefault(_shelf(entry["filename"]), []).append(entry)
         return replace(self, shelves=shelves)
 
-    def by_version(self, project: str) -> Iterator[tuple[Version, Entry]]:
+    def by_version(self, project: str) -> Iterator[tuple[Version, PageEntry]]:
         pattern = filename_pattern(project)
         entries = self.entries if self.shelves is None else self.shelves.get(_shelf(project), [])
         with _understood(self.base_url):
             versions = [version_in(entry["filename"], pattern) for entry in entries]
         return ((it, entry) for it, entry in zip(versions, entries, strict=True) if it)
 
-    def file(self, version: Version, entry: Entry) -> IndexFile:
+    def file(self, version: Version, entry: PageEntry) -> IndexFile:
         with _understood(self.base_url):
             url = split_credentials(urldefrag(urljoin(self.base_url, entry["url"])).url)[0]
             sha256 = (entry.get("hashes") or {}).get("sha256", "").lower()
@@ -110,7 +110,7 @@ class _Links(HTMLParser):
     def __init__(self, url: str) -> None:
         super().__init__()
         self.base_url = url
-        self.entries: list[Entry] = []
+        self.entries: list[PageEntry] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = dict(attrs)

@@ -2,10 +2,7 @@
 
 import os
 import re
-import subprocess
 from functools import cache
-
-from tensorflow_plugins_loader.support.errors import Error
 
 from .options import IndexOptions, as_url
 
@@ -63,14 +60,10 @@ def index_urls(options: IndexOptions) -> tuple[str, ...]:
 
 @cache
 def default_index() -> str:
-    """The index that pip and uv use when none is named. uv is much the quicker to say."""
-    from uv import find_uv_bin
+    """The index that pip and uv use when none is named. Of our dependencies, twine names it."""
+    from twine.utils import DEFAULT_REPOSITORY
 
-    command = [find_uv_bin(), "pip", "compile", "--help"]
-    usage = subprocess.run(command, capture_output=True, env=_environment(), check=False).stdout
-    if found := re.search(rb"--default-index\s.*?(https://[\w./-]+)", usage, re.DOTALL):
-        return found[1].decode()
-    raise Error("uv did not name its default index. Set one in pip's configuration.")
+    return DEFAULT_REPOSITORY.replace("//upload.", "//").replace("/legacy/", "/simple")
 
 
 def _fullest_first(options: IndexOptions) -> list[str]:

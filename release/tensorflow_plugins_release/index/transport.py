@@ -70,7 +70,7 @@ class Transport:
             raise UnavailableError(f"{redact(url)} could not be read: {_cause(error)}.") from None
 
     def _connect(self) -> requests.Session:
-        from .session import new_session
+        from .connections import new_session
 
         with self._lock:
             if self._session is None:

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from tensorflow_plugins_loader.support.lazy import export
 
 if TYPE_CHECKING:
-    from .checking import check_locks, existing_locks
+    from .checks.checking import check_locks, existing_locks
+    from .formats.any_lock import pinned_versions
+    from .locations import IndexChoice
     from .locking import lock
     from .options import LockOptions
-    from .resolvers.job import ConflictError
+    from .resolvers.task import ConflictError
     from .results import LockCheck, Locked, LockProblem, PinChange
-    from .sources import IndexChoice
 
 __all__ = [
     "ConflictError",
@@ -26,16 +27,18 @@ __all__ = [
     "check_locks",
     "existing_locks",
     "lock",
+    "pinned_versions",
 ]
 
 export(
     globals(),
     {
-        ".checking": "check_locks existing_locks",
+        ".checks.checking": "check_locks existing_locks",
+        ".formats.any_lock": "pinned_versions",
         ".locking": "lock",
         ".options": "LockOptions",
-        ".resolvers.job": "ConflictError",
+        ".resolvers.task": "ConflictError",
         ".results": "LockCheck LockProblem Locked PinChange",
-        ".sources": "IndexChoice",
+        ".locations": "IndexChoice",
     },
 )

@@ -13,23 +13,23 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..extra import require_extra
 from ..progress import Progress, silent
-from .catalog import Catalog
-from .continuity import altered_files, changes, departures
-from .environments import USUAL_PLATFORMS
-from .gaps import find_gaps, later_gaps
-from .inputs import Inputs, read_inputs
-from .lockfile import read_lockfile, render_lockfile
+from .checks.continuity import altered_files, changes, departures
+from .formats.lockfile import read_lockfile, render_lockfile
+from .formats.pins import Pin
+from .formats.pylock import pylock_path, render_pylock
+from .inputs.reading import Inputs, read_inputs
+from .locations import IndexChoice, nameable_locations, open_index, place_of, written_options
 from .options import LockOptions, shown
-from .pins import Pin
-from .pylock import pylock_path, render_pylock
-from .resolvers.job import Job
-from .resolving import resolve_installable, resolver_named
-from .results import Finding, Locked, LockProblem
-from .sources import IndexChoice, nameable_locations, open_index, place_of, written_options
+from .pin_files import PinFiles
+from .resolvers.gaps import find_gaps, later_gaps
+from .resolvers.installable import resolve_installable, resolver_named
+from .resolvers.task import ResolveTask
+from .results import Discrepancy, Locked, LockProblem
+from .samples import USUAL_PLATFORMS
 from .targets import Target, named_targets
 
 
-class _Draft(NamedTuple):
+class _NewLock(NamedTuple):
     path: Path
     target: Target
     old: Sequence[Pin]
@@ -54,38 +54,36 @@ def lock(
     inputs = read_inputs(options)
     upgrading = {normalize(name) for name in upgrade_packages}
     accepted = {normalize(name) for name in accept_hashes}
-    drafts = []
+    locks = []
     for path, target in named_targets(options).items():
         old = _old_pins(path, inputs, options)
         kept = [pin for pin in old if pin.version and not upgrade and pin.name not in upgrading]
-        drafts.append(_Draft(path, target, old, kept))
+        locks.append(_NewLock(path, target, old, kept))
 
     with open_index(inputs, index) as client:
         client.prefetch(it.name for it in inputs.requirements if not it.url)
-        client.prefetch(pin.name for draft in drafts for pin in draft.kept)
-        catalog = Catalog(client, inputs, progress)
+        client.prefetch(pin.name for lock in locks for pin in lock.kept)
+        pin_files = PinFiles(client, inputs, progress)
         progress("Resolving", 0, 1)
         refresh = bool(upgrade or upgrading or accepted)
-        jobs = [Job(draft.target, draft.kept, refresh=refresh) for draft in drafts]
-        resolved = resolve_installable(jobs, inputs, resolver, catalog)
+        tasks = [ResolveTask(lock.target, lock.kept, refresh=refresh) for lock in locks]
+        resolved = resolve_installable(tasks, inputs, resolver, pin_files)
         progress("Resolving", 1, 1)
-        drafts = [
-            _hashed(draft, pins, catalog) for draft, pins in zip(drafts, resolved, strict=True)
-        ]
-        _require_known(upgrading | accepted, drafts)
+        locks = [_hashed(lock, pins, pin_files) for lock, pins in zip(locks, resolved, strict=True)]
+        _require_known(upgrading | accepted, locks)
         if problems := [
-            LockProblem(draft.path, *finding)
-            for draft in drafts
-            for finding in _surprises(draft, accepted, inputs, catalog)
+            LockProblem(lock.path, *finding)
+            for lock in locks
+            for finding in _surprises(lock, accepted, inputs, pin_files)
         ]:
             raise Error("\n".join(["No lock was changed.", *map(str, dict.fromkeys(problems))]))
         contents = {
             path: text.encode()
-            for draft in drafts
-            for path, text in _render(draft, options, inputs, index, catalog)
+            for lock in locks
+            for path, text in _render(lock, options, inputs, index, pin_files)
         }
         stale = {path: data for path, data in contents.items() if not _holds(path, data)}
-        results = [_result(draft, stale, options, catalog) for draft in drafts]
+        results = [_result(lock, stale, options, pin_files) for lock in locks]
     for path in stale:
         path.parent.mkdir(parents=True, exist_ok=True)
     write_all(stale)
@@ -108,39 +106,39 @@ def _old_pins(path: Path, inputs: Inputs, options: LockOptions) -> list[Pin]:
     return pins
 
 
-def _hashed(draft: _Draft, pins: list[Pin], catalog: Catalog) -> _Draft:
-    files = {pin: catalog.files_for(pin, draft.target) or catalog.files(pin) for pin in pins}
+def _hashed(lock: _NewLock, pins: list[Pin], pin_files: PinFiles) -> _NewLock:
+    files = {pin: pin_files.files_for(pin, lock.target) or pin_files.files(pin) for pin in pins}
     if bare := [pin for pin in pins if not files[pin]]:
         raise Error(f"The index lists no wheel or sdist of {bare[0]}, so it cannot be hashed.")
-    hashes = catalog.hashes(file for own in files.values() for file in own)
+    hashes = pin_files.hashes(file for own in files.values() for file in own)
     new = [pin._replace(hashes=frozenset(hashes[file] for file in files[pin])) for pin in pins]
-    return draft._replace(new=new)
+    return lock._replace(new=new)
 
 
-def _require_known(names: set[str], drafts: list[_Draft]) -> None:
-    known = {pin.name for draft in drafts for pin in (*draft.old, *draft.new)}
+def _require_known(names: set[str], locks: list[_NewLock]) -> None:
+    known = {pin.name for lock in locks for pin in (*lock.old, *lock.new)}
     if unknown := sorted(names - known):
         raise InputError(f'No package "{unknown[0]}" is locked. {suggestion(unknown[0], known)}')
 
 
 def _surprises(
-    draft: _Draft, accepted: set[str], inputs: Inputs, catalog: Catalog
-) -> Iterator[Finding]:
-    yield from departures(draft.kept, draft.new, draft.target, inputs, catalog)
-    staying = {(pin.name, pin.version, pin.url) for pin in draft.new}
-    for pin in draft.old:
+    lock: _NewLock, accepted: set[str], inputs: Inputs, pin_files: PinFiles
+) -> Iterator[Discrepancy]:
+    yield from departures(lock.kept, lock.new, lock.target, inputs, pin_files)
+    staying = {(pin.name, pin.version, pin.url) for pin in lock.new}
+    for pin in lock.old:
         if (pin.name, pin.version, pin.url) in staying and pin.name not in accepted:
-            yield from altered_files(pin, draft.target, catalog)
+            yield from altered_files(pin, lock.target, pin_files)
 
 
 def _render(
-    draft: _Draft, options: LockOptions, inputs: Inputs, index: IndexChoice, catalog: Catalog
+    lock: _NewLock, options: LockOptions, inputs: Inputs, index: IndexChoice, pin_files: PinFiles
 ) -> Iterator[tuple[Path, str]]:
-    pip_options = written_options(inputs, draft.path, options)
-    yield draft.path, render_lockfile(draft.path, draft.target, options, pip_options, draft.new)
+    pip_options = written_options(inputs, lock.path, options)
+    yield lock.path, render_lockfile(lock.path, lock.target, options, pip_options, lock.new)
     if options.pylock:
-        locate = partial(place_of, nameable_locations(inputs, index), draft.path, options)
-        yield pylock_path(draft.path), render_pylock(draft.new, draft.target, catalog, locate)
+        locate = partial(place_of, nameable_locations(inputs, index), lock.path, options)
+        yield pylock_path(lock.path), render_pylock(lock.new, lock.target, pin_files, locate)
 
 
 def _holds(path: Path, data: bytes) -> bool:
@@ -148,21 +146,21 @@ def _holds(path: Path, data: bytes) -> bool:
 
 
 def _result(
-    draft: _Draft, stale: Collection[Path], options: LockOptions, catalog: Catalog
+    lock: _NewLock, stale: Collection[Path], options: LockOptions, pin_files: PinFiles
 ) -> Locked:
-    pylock = pylock_path(draft.path) if options.pylock else None
-    yanked = (pin for pin in draft.new if all(file.yanked for file in catalog.files(pin)))
-    unnamed = () if draft.target.platforms else draft.new
+    pylock = pylock_path(lock.path) if options.pylock else None
+    yanked = (pin for pin in lock.new if all(file.yanked for file in pin_files.files(pin)))
+    unnamed = () if lock.target.platforms else lock.new
     gaps = (
-        *find_gaps(unnamed, draft.target, USUAL_PLATFORMS, catalog),
-        *later_gaps(draft.new, draft.target, catalog),
+        *find_gaps(unnamed, lock.target, USUAL_PLATFORMS, pin_files),
+        *later_gaps(lock.new, lock.target, pin_files),
     )
     return Locked(
-        path=draft.path,
-        target=str(draft.target),
-        pins=tuple(dict.fromkeys(map(str, draft.new))),
-        changes=tuple(changes(draft.old, draft.new)),
+        path=lock.path,
+        target=str(lock.target),
+        pins=tuple(dict.fromkeys(map(str, lock.new))),
+        changes=tuple(changes(lock.old, lock.new)),
         notes=tuple(dict.fromkeys([*(f"{pin} is yanked." for pin in yanked), *map(str, gaps)])),
-        written=draft.path in stale or pylock in stale,
+        written=lock.path in stale or pylock in stale,
         pylock=pylock,
     )

@@ -57,5 +57,5 @@ class LockCheck(NamedTuple):
         return not self.problems
 
 
-Finding = tuple[str, str, str]
+Discrepancy = tuple[str, str, str]
 """A problem's kind, name and message, before it is tied to a lock."""

@@ -38,6 +38,11 @@ class Target(NamedTuple):
         return self.python.endswith("t")
 
     @property
+    def distinct_platforms(self) -> list[Platform]:
+        """One of each group of its platforms that markers cannot tell apart."""
+        return list({platform.marker: platform for platform in self.platforms}.values())
+
+    @property
     def specifier(self) -> SpecifierSet:
         return _specifier(f"=={self.python.rstrip('t')}.*" if self.names_python else self.python)
 
@@ -90,12 +95,6 @@ def python_range(text: object) -> str | None:
     except InvalidSpecifier:
         return None
     return str(specifier) if specifier and _minors(str(specifier)) else None
-
-
-def all_of(*markers: str) -> str:
-    """The marker that holds where all of these do. An empty one always holds."""
-    present = [marker for marker in markers if marker]
-    return " and ".join(f"({it})" if " or " in it and present[1:] else it for it in present)
 
 
 def _supported_pythons(options: LockOptions) -> str:

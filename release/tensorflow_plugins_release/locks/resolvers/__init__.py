@@ -1,1 +1,1 @@
-"""The resolvers. Each module runs one as a subprocess, and has `resolve(jobs, inputs, index)`."""
+"""Running uv or pip-tools, and steering them to versions that each target can install."""

@@ -1,31 +1,22 @@
-"""pip-tools, which resolves for the running interpreter."""
+"""The pip-tools resolver, which resolves for the running interpreter."""
 
 from __future__ import annotations
 
 import re
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 
 from tensorflow_plugins_loader.support.errors import Error
 
 from ...index import IndexClient, pip_environment
-from ..inputs import Inputs
-from ..pins import Pin, parse_pins
-from ..requirements import spell, url_filename
-from .job import ConflictError, Job, binary_options, run, write_lines
+from ..formats.pins import Pin
+from ..inputs.reading import Inputs
+from ..inputs.wanted import url_filename
+from .task import ConflictError, ResolveTask, run_resolver, scratch_folder
 
 _COMMAND = (
-    *(
-        sys.executable,
-        "-m",
-        "piptools",
-        "compile",
-        "in.txt",
-        "--output-file=out.txt",
-        "--no-config",
-    ),
+    *(sys.executable, "-m", "piptools", "compile", "in.txt", "-o", "out.txt", "--no-config"),
     *("--allow-unsafe", "--no-strip-extras", "--no-emit-options", "--no-header", "--quiet"),
 )
 _RELEASE_OPTIONS = ("--pre", "--all-releases", "--only-final")
@@ -33,30 +24,20 @@ _NOISE = re.compile(r"  File |    |pip\._vendor|Traceback |The above exc|During 
 _DEMAND = re.compile(r"requirement=\w+\('(.+?)'\), parent=(?:None|[^']*'([^' ?]+))")
 
 
-def resolve(jobs: Sequence[Job], inputs: Inputs, index: IndexClient) -> list[list[Pin]]:
-    return [_compile(job, inputs, index) for job in jobs]
+def resolve(tasks: Sequence[ResolveTask], inputs: Inputs, index: IndexClient) -> list[list[Pin]]:
+    return [_compile(task, inputs, index) for task in tasks]
 
 
-def _compile(job: Job, inputs: Inputs, index: IndexClient) -> list[Pin]:
+def _compile(task: ResolveTask, inputs: Inputs, index: IndexClient) -> list[Pin]:
     releases = [
         f"{it.option} {it.value}" for it in inputs.directives if it.option in _RELEASE_OPTIONS
     ]
-    lines = [*binary_options(inputs), *releases, "-c limits.txt", *map(str, inputs.requirements)]
-    limits = [spell(it.name, (), it.wants, it.marker) for it in inputs.constraints]
-    limits += [spell(it.name, (), it.wants, it.marker) for it in job.limits]
-    with TemporaryDirectory(prefix="tfplug-") as name:
-        folder = Path(name)
-        write_lines(folder / "in.txt", lines)
-        write_lines(folder / "limits.txt", limits)
-        write_lines(
-            folder / "out.txt", (spell(it.name, (), it.wants, it.marker) for it in job.preferred)
-        )
-        if complaint := run(_COMMAND, folder, pip_environment(index.options)):
-            raise _failure(complaint, job)
-        return parse_pins((folder / "out.txt").read_text(encoding="utf-8"), "pip-tools' output")[0]
+    with scratch_folder(task, inputs, *releases, "-c limits.txt") as folder:
+        variables = pip_environment(index.options)
+        return run_resolver(_COMMAND, folder, variables, partial(_failure, task))
 
 
-def _failure(complaint: str, job: Job) -> Error:
+def _failure(task: ResolveTask, complaint: str) -> Error:
     """pip's explanation, without the tracebacks that pip-tools prints around it."""
     lines = re.sub(r"pip\._internal\S*: ", "", complaint).splitlines()
     text = "\n".join(dict.fromkeys(line for line in lines if not _NOISE.match(line)))
@@ -67,4 +48,4 @@ def _failure(complaint: str, job: Job) -> Error:
         for wanted, parent in dict.fromkeys(_DEMAND.findall(complaint))
     )
     text = re.sub(r"-r in\.txt \(line \d+\)", "your input", text)
-    return ConflictError(job.target, text + "".join(demands))
+    return ConflictError(task.target, text + "".join(demands))

@@ -14,15 +14,17 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..index import IndexClient, IndexFile
 from ..platforms import Platform
 from ..progress import Progress
-from .inputs import Inputs
-from .pins import Pin
-from .requirements import url_filename
+from .formats.pins import Pin
+from .inputs.reading import Inputs
+from .inputs.wanted import url_filename
 from .targets import LAST_PATCH, Target
 
 _DOWNLOADS = 4
 
 
-class Catalog:
+class PinFiles:
+    """Looks up the files and hashes of pins on the indexes."""
+
     def __init__(self, client: IndexClient, inputs: Inputs, progress: Progress) -> None:
         self.client = client
         self._progress = progress

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_small
+from tensorflow_plugins_loader.support.text import printable
 
 _COMMENT = re.compile(r"#(?<!\S#)")
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
@@ -19,6 +20,8 @@ MAX_LINE_CHARACTERS = 100_000
 
 
 class Line(NamedTuple):
+    """A logical line of an input or a lock, or one requirement of a pyproject.toml."""
+
     place: str
     """The file and line, or the table of pyproject.toml."""
     text: str
@@ -39,9 +42,9 @@ class Line(NamedTuple):
 
     def error(self, cause: str) -> InputError:
         """An error that shows the line as it is written, less any credentials."""
-        from ..index import redact
+        from ...index import redact
 
-        text = one_line(redact(self.text)[:_SHOWN_CHARACTERS].replace("\t", " "))
+        text = printable(redact(self.text)[:_SHOWN_CHARACTERS].replace("\t", " "))
         return InputError(f"{self.place}: {text}\n{cause}")
 
 
@@ -76,11 +79,6 @@ def logical_lines(text: str, origin: object) -> list[Line]:
             lines[-1].comments.extend(comment)
         pending.clear()
     return lines
-
-
-def one_line(text: str) -> str:
-    """Text, such as a file's name, made unable to break out of a comment or steer a terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def split_options(text: str) -> tuple[str, str]:

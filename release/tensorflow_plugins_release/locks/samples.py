@@ -1,17 +1,13 @@
-"""Where markers hold, judged on a sample of the environments that a target covers."""
+"""Deciding where a marker holds, by trying it on a sample of a target's Pythons and platforms."""
 
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
-
-from tensorflow_plugins_loader.support.errors import InputError
+from typing import NamedTuple
 
 from ..platforms import Platform
+from ..requirements import marker_holds
 from .targets import LAST_PATCH, Target
-
-if TYPE_CHECKING:
-    from packaging.markers import Marker
 
 USUAL_PLATFORMS = (
     Platform("linux", "x86_64"),
@@ -26,17 +22,10 @@ _OTHER_PLATFORMS = (
     Platform("windows", "aarch64"),
     Platform("windows", "i686"),
 )
-# The machine that runs the check must not show through.
-_FIXED_VALUES = {
-    "implementation_name": "cpython",
-    "platform_python_implementation": "CPython",
-    "platform_release": "0",
-    "platform_version": "0",
-}
 _SAMPLED_MINORS = 10
 
 
-class Environment(NamedTuple):
+class MarkerSample(NamedTuple):
     minor: int
     python: str
     platform: Platform
@@ -46,7 +35,7 @@ class Environment(NamedTuple):
 
 
 @cache
-def where(marker: str, target: Target) -> frozenset[Environment]:
+def where(marker: str, target: Target) -> frozenset[MarkerSample]:
     """The sampled environments in which a marker holds. An empty one holds in all."""
     if not marker:
         return _sample(target)
@@ -55,40 +44,27 @@ def where(marker: str, target: Target) -> frozenset[Environment]:
     on_platform = "platform" in marker or "os_name" in marker
     verdicts: dict[object, bool] = {}
 
-    def holds(environment: Environment) -> bool:
+    def holds(environment: MarkerSample) -> bool:
         key = (on_python and environment.python, on_platform and environment.platform)
         if key not in verdicts:
-            verdicts[key] = evaluate(marker, environment.python, environment.platform)
+            verdicts[key] = marker_holds(marker, environment.platform, environment.python)
         return verdicts[key]
 
     return frozenset(filter(holds, _sample(target)))
 
 
-def evaluate(marker: str, python: str, platform: Platform) -> bool:
-    versions = {
-        "python_version": python.rpartition(".")[0],
-        "python_full_version": python,
-        "implementation_version": python,
-    }
-    try:
-        return _parsed(marker).evaluate({**_FIXED_VALUES, **versions, **platform.values})
-    except (KeyError, ValueError, RecursionError) as error:
-        raise InputError(f"The marker {marker} cannot be evaluated: {error}") from None
+def overlap(first: str, second: str, target: Target) -> bool:
+    """Whether two markers share a sample, or both hold only outside the samples."""
+    one, other = where(first, target), where(second, target)
+    return not one.isdisjoint(other) or not (one or other)
 
 
 @cache
-def _parsed(marker: str) -> Marker:
-    from packaging.markers import Marker
-
-    return Marker(marker)
-
-
-@cache
-def _sample(target: Target) -> frozenset[Environment]:
+def _sample(target: Target) -> frozenset[MarkerSample]:
     minors = target.minors[:_SAMPLED_MINORS]
     latest = target.specifier.filter(f"3.{minor}.{LAST_PATCH}" for minor in minors)
     return frozenset(
-        Environment(int(python.split(".")[1]), python, platform)
+        MarkerSample(int(python.split(".")[1]), python, platform)
         for python in (*map(target.oldest, minors), *latest)
         for platform in target.platforms or USUAL_PLATFORMS + _OTHER_PLATFORMS
     )

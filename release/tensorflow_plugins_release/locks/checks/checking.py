@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..progress import Progress, silent
-from .inputs import read_inputs
-from .lockfile import read_lockfile
-from .options import LockOptions, shown
-from .results import Finding, LockCheck, LockProblem
-from .rules import RULES, Subject
-from .targets import Target, target_of
+from ...progress import Progress, silent
+from ..formats.lockfile import read_lockfile
+from ..inputs.reading import read_inputs
+from ..options import LockOptions, shown
+from ..results import Discrepancy, LockCheck, LockProblem
+from ..targets import Target, target_of
+from .rules import RULES, CheckedLock
 
 if TYPE_CHECKING:
-    from .sources import IndexChoice
+    from ..locations import IndexChoice
 
 
 def existing_locks(options: LockOptions) -> list[Path]:
@@ -35,42 +35,42 @@ def check_locks(
     inputs = read_inputs(options)
     present = options.existing_paths()
     expected = options.lock_paths() if options.pythons or not present else {}
-    findings: dict[Path, list[Finding]] = {
+    findings: dict[Path, list[Discrepancy]] = {
         path: [("missing", "", "There is no such lock.")]
         for path in expected
         if path not in present
     }
-    subjects = []
+    locks = []
     for path, python in present.items():
         lockfile = read_lockfile(path)
         asked = target_of(python, options)
-        subjects.append(subject := Subject(lockfile, inputs, lockfile.target or asked))
-        findings[path] = list(_offline(subject, asked, options))
-    if online and subjects:
+        locks.append(lock := CheckedLock(lockfile, inputs, lockfile.target or asked))
+        findings[path] = list(_offline(lock, asked, options))
+    if online and locks:
         from .online import check_online
 
-        for path, finding in check_online(subjects, inputs, options, index, progress):
+        for path, finding in check_online(locks, inputs, options, index, progress):
             findings[path].append(finding)
     problems = (
         LockProblem(path, *finding) for path, found in findings.items() for finding in found
     )
     notes = (
-        f"{shown(subject.lockfile.path)} has no via comments, so only --online finds unneeded pins."
-        for subject in subjects
-        if subject.lockfile.pins and not subject.is_annotated and not online
+        f"{shown(lock.lockfile.path)} has no via comments, so only --online finds unneeded pins."
+        for lock in locks
+        if lock.lockfile.pins and not lock.is_annotated and not online
     )
     return LockCheck(tuple(present), tuple(dict.fromkeys(problems)), tuple(notes))
 
 
-def _offline(subject: Subject, asked: Target, options: LockOptions) -> Iterator[Finding]:
-    if not _covers(subject.target, asked):
-        yield "target", "", f"The lock is for {subject.target}, not for {asked}."
+def _offline(lock: CheckedLock, asked: Target, options: LockOptions) -> Iterator[Discrepancy]:
+    if not _covers(lock.target, asked):
+        yield "target", "", f"The lock is for {lock.target}, not for {asked}."
     for rule in RULES:
-        yield from rule(subject)
+        yield from rule(lock)
     if options.pylock:
-        from .pylock import compare_pylock
+        from ..formats.pylock import compare_pylock
 
-        yield from compare_pylock(subject.lockfile)
+        yield from compare_pylock(lock.lockfile)
 
 
 def _covers(target: Target, asked: Target) -> bool:

@@ -15,10 +15,10 @@ from ..index import IndexClient, IndexFile, IndexOptions, pip_options, redact
 from ..index.credentials import split_credentials
 from ..index.options import local_path
 from ..index.tools import default_index
-from .directives import Directive
-from .inputs import Inputs
+from .inputs.directives import Directive
+from .inputs.reading import Inputs
+from .inputs.wanted import is_public
 from .options import LockOptions
-from .requirements import is_public
 
 _LOCATIONS = ("--index-url", "--extra-index-url", "--find-links")
 _SHORTEST_SECRET = 4

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 
-from tensorflow_plugins_loader.support.names import normalize
-
+from ...requirements import format_requirement, parse_requirement
 from .lines import Line
 
 ARCHIVE_SUFFIXES = (".whl", ".tar.gz", ".zip", ".tar.bz2", ".tgz", ".tar.xz")
@@ -19,8 +16,6 @@ UNHASHABLE = (
     "cannot be locked, since it has no file to hash. Build a wheel of it, "
     "require that by name, and give its folder to --find-links."
 )
-_NAME = r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?"
-_PLAIN = re.compile(rf"({_NAME})(?:\[({_NAME})\])? ?([<>=!~][<>=!~\w.*+, ]*[\w*])?", re.ASCII)
 _UNNAMED = r"[./~\\]|[\w+.-]+:|[\w.-]+[/\\]"
 _WHEEL_URL = r"https?://\S*/([\w.]+)-[^/\s]+\.whl(#\S*)?(?=\s|$)"
 
@@ -43,13 +38,7 @@ class Wanted(NamedTuple):
         return f" @ {self.url}" if self.url else str(self.specifier)
 
     def __str__(self) -> str:
-        return spell(self.name, self.extras, self.wants, self.marker)
-
-
-def spell(name: str, extras: Iterable[str], wants: str, marker: str) -> str:
-    """A requirement as PEP 508 has it."""
-    listed = ",".join(sorted(extras))
-    return name + (f"[{listed}]" if listed else "") + wants + (f" ; {marker}" if marker else "")
+        return format_requirement(self.name, self.extras, self.wants, self.marker)
 
 
 def parse_wanted(text: str, line: Line, via: str) -> Wanted:
@@ -58,30 +47,19 @@ def parse_wanted(text: str, line: Line, via: str) -> Wanted:
         text = f"{wheel[1]} @ {text}"
     if re.match(_UNNAMED, text) or ("@" not in text and text.endswith(ARCHIVE_SUFFIXES)):
         raise line.error(f"A path or a bare URL {UNHASHABLE}")
-    wanted = parse_requirement(text, line)
+    wanted = parse_line(text, line)
     if wanted.url:
         _check_url(wanted.url, line)
     return wanted._replace(via=via)
 
 
-def parse_requirement(text: str, line: Line) -> Wanted:
-    # Most lines are a name and versions. Importing the full parser would take a third of a check.
-    if plain := _PLAIN.fullmatch(text):
-        with suppress(InvalidSpecifier):
-            extras = frozenset([normalize(plain[2])] if plain[2] else ())
-            return Wanted(normalize(plain[1]), extras, SpecifierSet(plain[3] or ""), "", "", line)
-    from packaging.requirements import InvalidRequirement, Requirement
-
+def parse_line(text: str, line: Line) -> Wanted:
+    """Parse any requirement, with an error that shows its line."""
     try:
-        parsed = Requirement(text)
-        marker = str(parsed.marker or "")
-    except (InvalidRequirement, InvalidSpecifier, RecursionError) as error:
+        return Wanted(*parse_requirement(text), line)
+    except ValueError as error:
         line.require_variables()
-        # The message goes on to quote the text, with its variables expanded.
-        cause = str(error).partition("\n")[0]
-        raise line.error(f"This is not a valid requirement. {cause}.") from None
-    extras = frozenset(map(normalize, parsed.extras))
-    return Wanted(normalize(parsed.name), extras, parsed.specifier, parsed.url or "", marker, line)
+        raise line.error(f"This is not a valid requirement. {error}.") from None
 
 
 def url_filename(url: str) -> str:

@@ -9,14 +9,18 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.text import printable
 
-from .lines import Line, logical_lines, one_line, split_options
-from .requirements import parse_requirement, spell
+from ...requirements import format_requirement
+from ..inputs.lines import Line, logical_lines, split_options
+from ..inputs.wanted import Wanted, parse_line
 
 _HASH = re.compile(r"--hash[=\s]+(sha(?:256|384|512):[0-9a-fA-F]{64,128})(?!\S)")
 
 
 class Pin(NamedTuple):
+    """One entry of a lock: an exact version or a URL, and where it applies."""
+
     name: str
     version: Version | None
     """None for a URL."""
@@ -33,6 +37,11 @@ class Pin(NamedTuple):
     def wants(self) -> str:
         return f" @ {self.url}" if self.url else f"=={self.version}"
 
+    def satisfies(self, wanted: Wanted) -> bool:
+        if wanted.url:
+            return wanted.url == self.url
+        return not self.version or wanted.specifier.contains(self.version, prereleases=True)
+
     @property
     def is_direct(self) -> bool:
         """Whether `via` has an input file, which is "-r FILE" or "PROJECT (FILE)"."""
@@ -47,18 +56,23 @@ class Pin(NamedTuple):
         return frozenset(map(normalize, names))
 
 
-def parse_pins(text: str, origin: object) -> tuple[list[Pin], list[str]]:
-    """The pins of a lock, and the names that it requires without pinning them."""
+def parse_pins(text: str, origin: object, skip_paths: bool = False) -> tuple[list[Pin], list[str]]:
+    """The pins of a lock, and the names that it requires without pinning them.
+
+    Other tools' locks may list local projects, which `skip_paths` passes over.
+    """
     pins: list[Pin] = []
     loose: list[str] = []
     for line in logical_lines(text, origin):
         head, options = split_options(line.text)
+        if skip_paths and line.text.startswith(("-e", "--editable", ".", "file:")):
+            continue
         if not head:
             if line.text.startswith(("-e", "--editable", "-r", "--requirement")):
                 raise line.error("A lock holds pins only. Remove this line.")
             continue
         head, _, marker = head.partition(" ;" if "@" in head else ";")
-        requirement = parse_requirement(head.strip(), line)
+        requirement = parse_line(head.strip(), line)
         version = _exact(str(requirement.specifier))
         if version is None and not requirement.url:
             loose.append(requirement.name)
@@ -80,8 +94,10 @@ def parse_pins(text: str, origin: object) -> tuple[list[Pin], list[str]]:
 def render_pins(pins: Iterable[Pin]) -> Iterator[str]:
     for pin in pins:
         hashes = (f"    --hash={digest}" for digest in sorted(pin.hashes))
-        yield " \\\n".join([spell(pin.name, pin.extras, pin.wants, pin.marker), *hashes])
-        if len(sources := sorted(map(one_line, pin.via))) == 1:
+        yield " \\\n".join(
+            [format_requirement(pin.name, pin.extras, pin.wants, pin.marker), *hashes]
+        )
+        if len(sources := sorted(map(printable, pin.via))) == 1:
             yield f"    # via {sources[0]}"
         elif sources:
             yield from ["    # via", *(f"    #   {source}" for source in sources)]

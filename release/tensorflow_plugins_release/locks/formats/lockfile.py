@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.text import printable
 
-from ..platforms import parse_platform
-from .lines import one_line, read_text
-from .options import LockOptions, python_name, shown
+from ...platforms import parse_platform
+from ..inputs.lines import read_text
+from ..options import LockOptions, python_name, shown
+from ..targets import Target, python_range, running_target
 from .pins import Pin, parse_pins, render_pins
-from .targets import Target, python_range, running_target
 
 
 class Lockfile(NamedTuple):
@@ -46,7 +47,7 @@ def render_lockfile(
 ) -> str:
     header = [
         "# This file is written by tfplug. To update it, run:",
-        f"#    {one_line(_command(path, target, options))}",
+        f"#    {printable(_command(path, target, options))}",
         f"# Target: {target}",
     ]
     sections = (header, pip_options, list(render_pins(pins)))

@@ -1,4 +1,4 @@
-"""The same lock in the form of PEP 751."""
+"""Writing and checking the pylock file (PEP 751) that goes with a lock."""
 
 from __future__ import annotations
 
@@ -11,27 +11,27 @@ from typing import TYPE_CHECKING, Any
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_toml
 
+from ..options import shown
+from ..results import Discrepancy
+from ..targets import Target
 from .lockfile import Lockfile
-from .options import shown
 from .pins import Pin
-from .results import Finding
-from .targets import Target
 
 if TYPE_CHECKING:
-    from ..index import IndexFile
-    from .catalog import Catalog
+    from ...index import IndexFile
+    from ..pin_files import PinFiles
 
 Locate = Callable[["IndexFile"], "dict[str, str] | None"]
 """Gives a file's `url` or `path` key, or None if its place may not be written."""
 
 
 def pylock_path(lock: Path) -> Path:
-    """pylock.toml for requirements_lock.txt, pylock.3_11.toml for its kin, or pylock.STEM.toml."""
+    """The pylock file beside a lock: pylock.toml, pylock.3_11.toml, or else pylock.STEM.toml."""
     name = re.sub(r"^requirements_lock_?", "", lock.stem).replace(".", "_")
     return lock.with_name(f"pylock.{name}.toml" if name else "pylock.toml")
 
 
-def render_pylock(pins: Sequence[Pin], target: Target, catalog: Catalog, locate: Locate) -> str:
+def render_pylock(pins: Sequence[Pin], target: Target, pin_files: PinFiles, locate: Locate) -> str:
     import tomlkit
 
     document: dict[str, Any] = {"lock-version": "1.0", "created-by": "tfplug"}
@@ -40,11 +40,11 @@ def render_pylock(pins: Sequence[Pin], target: Target, catalog: Catalog, locate:
         document["environments"] = sorted({platform.marker for platform in target.platforms})
     # A package may have one entry in an environment, where a lock has a second pin for extras.
     twins = (list(group) for _, group in groupby(pins, str))
-    document["packages"] = [_package(group, target, catalog, locate) for group in twins]
+    document["packages"] = [_package(group, target, pin_files, locate) for group in twins]
     return tomlkit.dumps(document)
 
 
-def compare_pylock(lockfile: Lockfile) -> Iterator[Finding]:
+def compare_pylock(lockfile: Lockfile) -> Iterator[Discrepancy]:
     """Whether the pylock file beside a lock has the same packages, with the lock's hashes."""
     path = pylock_path(lockfile.path)
     if not path.exists():
@@ -71,14 +71,16 @@ def compare_pylock(lockfile: Lockfile) -> Iterator[Finding]:
         yield "pylock", name, f"{path.name} disagrees about {name}."
 
 
-def _package(twins: list[Pin], target: Target, catalog: Catalog, locate: Locate) -> dict[str, Any]:
+def _package(
+    twins: list[Pin], target: Target, pin_files: PinFiles, locate: Locate
+) -> dict[str, Any]:
     pin = twins[0]
     package: dict[str, Any] = {"name": pin.name}
     if pin.version:
         package["version"] = str(pin.version)
     if all(twin.marker for twin in twins):
         package["marker"] = " or ".join(twin.marker for twin in twins)
-    hashes = catalog.hashes(catalog.files_for(pin, target))
+    hashes = pin_files.hashes(pin_files.files_for(pin, target))
     if pin.url:
         ((file, digest),) = hashes.items()
         return {**package, "archive": {"url": file.url, "hashes": _hashes(digest)}}

@@ -10,15 +10,15 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from ..extra import require_extra
-from .catalog import Catalog
+from ...extra import require_extra
+from ..formats.pins import Pin
+from ..inputs.reading import Inputs
+from ..options import RESOLVERS
+from ..pin_files import PinFiles
+from ..samples import overlap
+from ..targets import Target
 from .gaps import Gap, find_gaps, later_gaps, limit_for
-from .inputs import Inputs
-from .options import RESOLVERS
-from .pins import Pin
-from .resolvers.job import ConflictError, Job, Limit, Resolver
-from .rules import applies_to
-from .targets import Target
+from .task import ConflictError, Limit, Resolver, ResolveTask
 
 
 class _NoFileError(Error):
@@ -27,63 +27,66 @@ class _NoFileError(Error):
 
 def resolver_named(name: str) -> Resolver:
     if name == "uv":
-        from .resolvers.uv import resolve
+        from .uv import resolve
     elif name == "pip-tools":
         require_extra("piptools")
-        from .resolvers.pip_tools import resolve
+        from .pip_tools import resolve
     else:
         raise InputError(f'There is no resolver "{name}". Choose from: {", ".join(RESOLVERS)}.')
     return resolve
 
 
 def resolve_installable(
-    jobs: Sequence[Job], inputs: Inputs, resolver: Resolver, catalog: Catalog
+    tasks: Sequence[ResolveTask], inputs: Inputs, resolver: Resolver, pin_files: PinFiles
 ) -> list[list[Pin]]:
     """Resolve, and where a pin has no file for its target, rule such versions out and go again.
 
     A resolver that works for many platforms at once does not look at the tags of wheels.
     """
     results = []
-    for job, pins in _settle(jobs, inputs, resolver, catalog):
+    for task, pins in _settle(tasks, inputs, resolver, pin_files):
         # A gap on a later Python is closed if it can be: the input may ask for that very version.
         tried: set[Gap] = set()
-        while untried := [gap for gap in later_gaps(pins, job.target, catalog) if gap not in tried]:
+        while untried := [
+            gap for gap in later_gaps(pins, task.target, pin_files) if gap not in tried
+        ]:
             gap = untried[0]
             tried.add(gap)
-            if (limit := limit_for(gap, catalog)) and limit not in job.limits:
-                narrower = job._replace(limits=[*job.limits, limit])
+            if (limit := limit_for(gap, pin_files)) and limit not in task.limits:
+                kept = [*task.preferred, *(pin for pin in pins if pin.version)]
+                narrower = task._replace(preferred=kept, limits=[*task.limits, limit])
                 with suppress(ConflictError, _NoFileError):
-                    ((job, pins),) = _settle([narrower], inputs, resolver, catalog)
-        results.append(explained(pins, job.target, inputs))
+                    ((task, pins),) = _settle([narrower], inputs, resolver, pin_files)
+        results.append(explained(pins, task.target, inputs))
     return results
 
 
 def _settle(
-    jobs: Sequence[Job], inputs: Inputs, resolver: Resolver, catalog: Catalog
-) -> list[tuple[Job, list[Pin]]]:
-    """Pins that install on the oldest Python that each is for, with the job that gave them."""
-    jobs = list(jobs)
-    resolved: dict[int, tuple[Job, list[Pin]]] = {}
+    tasks: Sequence[ResolveTask], inputs: Inputs, resolver: Resolver, pin_files: PinFiles
+) -> list[tuple[ResolveTask, list[Pin]]]:
+    """Pins that install on the oldest Python that each is for, with the task that gave them."""
+    tasks = list(tasks)
+    resolved: dict[int, tuple[ResolveTask, list[Pin]]] = {}
     gaps: list[Gap] = []
-    pending = list(range(len(jobs)))
+    pending = list(range(len(tasks)))
     while pending:
         try:
-            results = resolver([jobs[number] for number in pending], inputs, catalog.client)
+            results = resolver([tasks[number] for number in pending], inputs, pin_files.client)
         except ConflictError as conflict:
             if not gaps:
-                _require_access(inputs, catalog)
+                _require_access(inputs, pin_files)
                 raise
             if not any(_is_named(gap.target) for gap in gaps):
                 break
             raise _refusal(gaps, f"No other version will do.\n{conflict.explanation}") from None
-        catalog.client.prefetch(pin.name for pins in results for pin in pins if pin.version)
+        pin_files.client.prefetch(pin.name for pins in results for pin in pins if pin.version)
         asked, pending, gaps = pending, [], []
         for number, pins in zip(asked, results, strict=True):
-            job = jobs[number]
-            resolved[number] = job, pins
-            found = list(find_gaps(pins, job.target, job.target.platforms, catalog))
-            if limits := list(_limits(found, job, catalog)):
-                jobs[number] = job._replace(limits=[*job.limits, *limits])
+            task = tasks[number]
+            resolved[number] = task, pins
+            found = list(find_gaps(pins, task.target, task.target.platforms, pin_files))
+            if limits := list(_limits(found, task, pin_files)):
+                tasks[number] = task._replace(limits=[*task.limits, *limits])
                 pending.append(number)
                 gaps += found
     return list(resolved.values())
@@ -97,7 +100,7 @@ def explained(pins: Sequence[Pin], target: Target, inputs: Inputs) -> list[Pin]:
         asking[wanted.name].append(wanted)
     merged: dict[tuple[str, Version, str, str], Pin] = {}
     for pin in pins:
-        direct = {it.via for it in asking[pin.name] if applies_to(it, pin, target)}
+        direct = {it.via for it in asking[pin.name] if overlap(it.marker, pin.marker, target)}
         twin = merged.get(key := (pin.name, pin.version or Version("0"), pin.url, pin.marker))
         via = direct | (pin.parents & names) - {pin.name}
         merged[key] = pin._replace(
@@ -107,10 +110,10 @@ def explained(pins: Sequence[Pin], target: Target, inputs: Inputs) -> list[Pin]:
     return [merged[key] for key in sorted(merged)]
 
 
-def _limits(gaps: list[Gap], job: Job, catalog: Catalog) -> Iterator[Limit]:
+def _limits(gaps: list[Gap], task: ResolveTask, pin_files: PinFiles) -> Iterator[Limit]:
     for gap in gaps:
-        limit = limit_for(gap, catalog)
-        if limit and limit not in job.limits:
+        limit = limit_for(gap, pin_files)
+        if limit and limit not in task.limits:
             yield limit
         elif _is_named(gap.target):
             raise _refusal(
@@ -118,11 +121,11 @@ def _limits(gaps: list[Gap], job: Job, catalog: Catalog) -> Iterator[Limit]:
             )
 
 
-def _require_access(inputs: Inputs, catalog: Catalog) -> None:
+def _require_access(inputs: Inputs, pin_files: PinFiles) -> None:
     """Raise if an index refuses us, which resolvers report as a package that does not exist."""
     for wanted in inputs.requirements:
         if not wanted.url:
-            catalog.client.versions(wanted.name)
+            pin_files.client.versions(wanted.name)
 
 
 def _is_named(target: Target) -> bool:

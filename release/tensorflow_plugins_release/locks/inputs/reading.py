@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 
+from ..options import LockOptions, shown
 from .directives import Directive, parse_directives
 from .lines import Line, logical_lines, read_text, split_options
-from .options import LockOptions, shown
-from .requirements import UNHASHABLE, Wanted, parse_wanted
+from .wanted import UNHASHABLE, Wanted, parse_wanted
 
 MAX_NESTING = 100
 
@@ -25,7 +25,7 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(options: LockOptions) -> Inputs:
-    reader = _Reader(options)
+    reader = _InputReader(options)
     for path in options.input_files:
         if not options.inputs and not os.path.exists(path):
             raise InputError(
@@ -47,7 +47,7 @@ def read_inputs(options: LockOptions) -> Inputs:
     return reader.inputs
 
 
-class _Reader:
+class _InputReader:
     def __init__(self, options: LockOptions) -> None:
         self.options = options
         self.inputs = Inputs([], [], [], set())

@@ -10,38 +10,38 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_toml, suggestion
 from tensorflow_plugins_loader.support.names import normalize
 
+from ...requirements import all_of
+from ..options import LockOptions, shown
 from .lines import Line
-from .options import LockOptions, shown
-from .requirements import Wanted, parse_wanted
-from .targets import all_of
+from .wanted import Wanted, parse_wanted
 
 
 def read_pyproject(path: Path, options: LockOptions) -> list[Wanted]:
-    project = _Project(shown(path), options.label(path))
+    project = _Pyproject(shown(path), options.label(path))
     wanted: list[Wanted] = []
     if path in options.input_files or options.extras:
-        wanted += project.dependencies(options.extras, marker="")
+        wanted += project.dependencies(options.extras, markers=frozenset())
     for group in options.groups:
         wanted += project.group(group)
     return wanted
 
 
-class _Project:
+class _Pyproject:
     def __init__(self, path: Path, label: str) -> None:
         self._path = path
         self._label = label
         self._document = read_toml(path)
         self._project = self._table(self._document, "project")
         self._name = normalize(str(self._project.get("name", "")))
-        self._taken: set[tuple[str, str]] = set()
+        self._taken: set[tuple[str, frozenset[str]]] = set()
 
-    def dependencies(self, extras: Iterable[str], marker: str) -> Iterator[Wanted]:
-        """What installing the project with these extras brings, where `marker` holds."""
+    def dependencies(self, extras: Iterable[str], markers: frozenset[str]) -> Iterator[Wanted]:
+        """What installing the project with these extras brings, where all `markers` hold."""
         for extra in ("", *map(normalize, extras)):
-            if self._taken.isdisjoint({(extra, ""), (extra, marker)}):
-                self._taken.add((extra, marker))
+            if self._taken.isdisjoint({(extra, frozenset()), (extra, markers)}):
+                self._taken.add((extra, markers))
                 where = f"extra {extra}" if extra else "dependencies"
-                yield from self._parse(self._listed(extra), where, self._label, marker)
+                yield from self._parse(self._listed(extra), where, self._label, markers)
 
     def group(self, name: str) -> Iterator[Wanted]:
         from packaging.dependency_groups import resolve_dependency_groups
@@ -56,18 +56,20 @@ class _Project:
         except (ExceptionGroup, ValueError, TypeError, RecursionError) as error:
             cause = str(getattr(error, "exceptions", [error])[0]).partition("\n")[0]
             raise InputError(f'{self._path}: the group "{name}" is invalid. {cause}.') from None
-        return self._parse(texts, f"group {name}", f"{self._label}:{name}", marker="")
+        return self._parse(texts, f"group {name}", f"{self._label}:{name}", markers=frozenset())
 
-    def _parse(self, texts: Iterable[str], where: str, label: str, marker: str) -> Iterator[Wanted]:
+    def _parse(
+        self, texts: Iterable[str], where: str, label: str, markers: frozenset[str]
+    ) -> Iterator[Wanted]:
         for text in texts:
             line = Line(f"{self._path}, {where}", text, [])
             wanted = parse_wanted(text, line, f"{self._name} ({label})".lstrip())
-            both = marker if wanted.marker in marker else all_of(marker, wanted.marker)
+            both = markers | {wanted.marker} - {""}
             if wanted.name == self._name:
                 # An extra may be made of other extras. The project is never taken from an index.
                 yield from self.dependencies(sorted(wanted.extras), both)
             else:
-                yield wanted._replace(marker=both)
+                yield wanted._replace(marker=all_of(*sorted(markers), wanted.marker))
 
     def _listed(self, extra: str) -> list[str]:
         key = "optional-dependencies" if extra else "dependencies"

@@ -1,4 +1,4 @@
-"""Pins that have no file for some part of their target, and what would rule them out."""
+"""Finding pins with no file for part of their target, and the constraints that avoid them."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from ..platforms import Platform
-from .catalog import Catalog
-from .environments import where
-from .pins import Pin
-from .resolvers.job import Limit
-from .targets import Target, all_of
+from ...platforms import Platform
+from ...requirements import all_of
+from ..formats.pins import Pin
+from ..pin_files import PinFiles
+from ..samples import where
+from ..targets import Target
+from .task import Limit
 
 
 class Gap(NamedTuple):
@@ -30,20 +31,20 @@ class Gap(NamedTuple):
 
 
 def find_gaps(
-    pins: Sequence[Pin], target: Target, platforms: Sequence[Platform | None], catalog: Catalog
+    pins: Sequence[Pin], target: Target, platforms: Sequence[Platform | None], pin_files: PinFiles
 ) -> Iterator[Gap]:
-    """Each pin is tried on the oldest Python that it is for: the newest may lack wheels as yet."""
+    """The gaps on the oldest Python that each pin is for. The newest may have no wheels yet."""
     for oldest, *_ in _places(pins, target, platforms):
-        if _is_open(oldest, catalog):
+        if _is_open(oldest, pin_files):
             yield oldest
 
 
-def later_gaps(pins: Sequence[Pin], target: Target, catalog: Catalog) -> Iterator[Gap]:
-    """Those on a later Python of a range, for which other versions of the project have wheels."""
+def later_gaps(pins: Sequence[Pin], target: Target, pin_files: PinFiles) -> Iterator[Gap]:
+    """The gaps on later Pythons of a range, where other versions of the project have wheels."""
     for _, *later in _places(pins, target, target.platforms):
         for gap in later:
-            if gap.pin.version and _is_open(gap, catalog):
-                tags = (tag for file in catalog.client.files(gap.pin.name) for tag in file.tags)
+            if gap.pin.version and _is_open(gap, pin_files):
+                tags = (tag for file in pin_files.client.files(gap.pin.name) for tag in file.tags)
                 if any(tag.interpreter == f"cp3{gap.minor}" for tag in tags):
                     yield gap
 
@@ -59,19 +60,19 @@ def _places(
                 yield [Gap(pin, target, minor, platform) for minor in sorted(minors)]
 
 
-def _is_open(gap: Gap, catalog: Catalog) -> bool:
-    files = catalog.files(gap.pin)
-    return not any(catalog.can_install(gap.pin.name, file, *gap[1:]) for file in files)
+def _is_open(gap: Gap, pin_files: PinFiles) -> bool:
+    files = pin_files.files(gap.pin)
+    return not any(pin_files.can_install(gap.pin.name, file, *gap[1:]) for file in files)
 
 
-def limit_for(gap: Gap, catalog: Catalog) -> Limit | None:
+def limit_for(gap: Gap, pin_files: PinFiles) -> Limit | None:
     """The constraint that rules out every version with the same gap, unless that is all of them."""
     name = gap.pin.name
-    files = catalog.client.files(name) if gap.pin.version else []
+    files = pin_files.client.files(name) if gap.pin.version else []
 
     def usable_on(minor: int) -> set[Version]:
         place = (gap.target, minor, gap.platform)
-        return {file.version for file in files if catalog.can_install(name, file, *place)}
+        return {file.version for file in files if pin_files.can_install(name, file, *place)}
 
     if not (usable := usable_on(gap.minor)):
         return None

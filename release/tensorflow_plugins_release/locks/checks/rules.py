@@ -1,21 +1,21 @@
-"""What can be told about a lock from it and its inputs alone. Each rule yields findings."""
+"""The offline checks, which need only a lock and its inputs. Each yields discrepancies."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from .environments import Environment, where
-from .inputs import Inputs
-from .lockfile import Lockfile
-from .pins import Pin
-from .requirements import Wanted
-from .results import Finding
-from .targets import Target
+from ..formats.lockfile import Lockfile
+from ..formats.pins import Pin
+from ..inputs.reading import Inputs
+from ..inputs.wanted import Wanted
+from ..results import Discrepancy
+from ..samples import MarkerSample, overlap, where
+from ..targets import Target
 
 
-class Subject:
-    """A lock beside its inputs."""
+class CheckedLock:
+    """A lock and its inputs, with the pins and the requirements grouped by name."""
 
     def __init__(self, lockfile: Lockfile, inputs: Inputs, target: Target) -> None:
         self.lockfile = lockfile
@@ -29,103 +29,93 @@ class Subject:
         for wanted in inputs.requirements:
             self.wanted[wanted.name].append(wanted)
 
-    def where(self, *items: Pin | Wanted) -> frozenset[Environment]:
+    def where(self, *items: Pin | Wanted) -> frozenset[MarkerSample]:
         """The environments in which any of these applies."""
         return frozenset().union(*(where(item.marker, self.target) for item in items))
 
     def asks_for(self, pin: Pin) -> bool:
-        return any(applies_to(wanted, pin, self.target) for wanted in self.wanted[pin.name])
+        return any(
+            overlap(wanted.marker, pin.marker, self.target) for wanted in self.wanted[pin.name]
+        )
 
 
-def applies_to(wanted: Wanted, pin: Pin, target: Target) -> bool:
-    """Whether they share an environment, or are both for some that are outside the sample."""
-    asked, pinned = where(wanted.marker, target), where(pin.marker, target)
-    return not asked.isdisjoint(pinned) or not (asked or pinned)
-
-
-def admits(wanted: Wanted, pin: Pin) -> bool:
-    if url := wanted.url:
-        return url == pin.url
-    return not pin.version or wanted.specifier.contains(pin.version, prereleases=True)
-
-
-def added(subject: Subject) -> Iterator[Finding]:
-    for wanted in subject.inputs.requirements:
-        if not (needed := subject.where(wanted)) or wanted.name in subject.lockfile.loose:
+def added(lock: CheckedLock) -> Iterator[Discrepancy]:
+    for wanted in lock.inputs.requirements:
+        if not (needed := lock.where(wanted)) or wanted.name in lock.lockfile.loose:
             continue
-        pins = [pin for pin in subject.pins[wanted.name] if subject.where(pin) & needed]
+        pins = [pin for pin in lock.pins[wanted.name] if lock.where(pin) & needed]
         if not pins:
             yield "added", wanted.name, f"{_cite(wanted)} is not in the lock."
-        elif missing := needed - subject.where(*pins):
+        elif missing := needed - lock.where(*pins):
             yield "added", wanted.name, f"{_cite(wanted)} has no pin for {min(missing)}."
         elif all(pin.via and not pin.is_direct for pin in pins):
             yield "added", wanted.name, f"{_cite(wanted)} was added since the lock was written."
-        elif subject.lockfile.keeps_extras:
+        elif lock.lockfile.keeps_extras:
             for extra in sorted(wanted.extras):
-                if needed - subject.where(*(pin for pin in pins if extra in pin.extras)):
+                if needed - lock.where(*(pin for pin in pins if extra in pin.extras)):
                     yield "added", wanted.name, f"{_cite(wanted)} is locked without [{extra}]."
 
 
-def tightened(subject: Subject) -> Iterator[Finding]:
-    for wanted in (*subject.inputs.requirements, *subject.inputs.constraints):
-        for pin in subject.pins[wanted.name]:
-            if applies_to(wanted, pin, subject.target) and not admits(wanted, pin):
+def tightened(lock: CheckedLock) -> Iterator[Discrepancy]:
+    for wanted in (*lock.inputs.requirements, *lock.inputs.constraints):
+        for pin in lock.pins[wanted.name]:
+            if overlap(wanted.marker, pin.marker, lock.target) and not pin.satisfies(wanted):
                 yield "tightened", pin.name, f"{_cite(wanted)} does not allow the pin {pin}."
 
 
-def removed(subject: Subject) -> Iterator[Finding]:
-    for pin in subject.lockfile.pins:
-        wanted = subject.wanted[pin.name]
+def removed(lock: CheckedLock) -> Iterator[Discrepancy]:
+    for pin in lock.lockfile.pins:
+        wanted = lock.wanted[pin.name]
         if not pin.is_direct:
             continue
         # uv gives one list of sources to a pin and to its twin with extras.
-        if not any(subject.asks_for(twin) for twin in subject.pins[pin.name]):
+        if not any(lock.asks_for(twin) for twin in lock.pins[pin.name]):
             yield "removed", pin.name, f"{pin.name} was removed from the requirements."
         elif pin.parents:
             continue
-        elif surplus := subject.where(pin) - subject.where(*wanted):
+        elif surplus := lock.where(pin) - lock.where(*wanted):
             yield "removed", pin.name, f"{pin.name} is no longer required for {min(surplus)}."
         elif extras := pin.extras.difference(*(it.extras for it in wanted)):
             yield "removed", pin.name, f"{pin.name}[{min(extras)}] is no longer required."
 
 
-def unexplained(subject: Subject) -> Iterator[Finding]:
-    if not subject.is_annotated:
+def unexplained(lock: CheckedLock) -> Iterator[Discrepancy]:
+    if not lock.is_annotated:
         return
     children = defaultdict(list)
-    for pin in subject.lockfile.pins:
+    for pin in lock.lockfile.pins:
         for parent in pin.parents:
             children[parent].append(pin.name)
     reached = set()
-    pending = [pin.name for pin in subject.lockfile.pins if subject.asks_for(pin)]
+    pending = [pin.name for pin in lock.lockfile.pins if lock.asks_for(pin)]
     while pending:
         if (name := pending.pop()) not in reached:
             reached.add(name)
             pending += children[name]
-    for pin in subject.lockfile.pins:
+    for pin in lock.lockfile.pins:
         if pin.name not in reached and not pin.is_direct:
             yield "unneeded", pin.name, f"{pin} is pinned, but nothing requires it."
 
 
-def unhashed(subject: Subject) -> Iterator[Finding]:
-    for name in subject.lockfile.loose:
+def unhashed(lock: CheckedLock) -> Iterator[Discrepancy]:
+    for name in lock.lockfile.loose:
         yield "unpinned", name, f"{name} is not pinned to one version."
-    for pin in subject.lockfile.pins:
+    for pin in lock.lockfile.pins:
         if not pin.hashes:
             yield "unhashed", pin.name, f"{pin} has no hash."
 
 
-def doubled(subject: Subject) -> Iterator[Finding]:
-    for name, pins in subject.pins.items():
-        chosen: dict[Environment, Pin] = {}
+def doubled(lock: CheckedLock) -> Iterator[Discrepancy]:
+    for name, pins in lock.pins.items():
+        chosen: dict[MarkerSample, Pin] = {}
         for pin in pins if pins[1:] else ():
-            rivals = {str(chosen.setdefault(place, pin)) for place in subject.where(pin)}
+            rivals = {str(chosen.setdefault(place, pin)) for place in lock.where(pin)}
             if rivals := rivals - {str(pin)}:
                 yield "doubled", name, f"{min(rivals)} and {pin} are both pinned."
                 break
 
 
-RULES: Iterable[Callable[[Subject], Iterator[Finding]]] = (
+RULES: Iterable[Callable[[CheckedLock], Iterator[Discrepancy]]] = (
     added,
     tightened,
     removed,

@@ -1,16 +1,16 @@
-"""A new lock beside the old one: what changed, and what must not change unnoticed."""
+"""Comparing new pins with old ones: what changed, and which changes need the user's consent."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from .catalog import Catalog
-from .inputs import Inputs
-from .pins import Pin
-from .results import Finding, PinChange
-from .rules import admits, applies_to
-from .targets import Target
+from ..formats.pins import Pin
+from ..inputs.reading import Inputs
+from ..pin_files import PinFiles
+from ..results import Discrepancy, PinChange
+from ..samples import overlap
+from ..targets import Target
 
 
 def changes(old: Sequence[Pin], new: Sequence[Pin]) -> Iterator[PinChange]:
@@ -26,33 +26,35 @@ def changes(old: Sequence[Pin], new: Sequence[Pin]) -> Iterator[PinChange]:
 
 
 def departures(
-    kept: Sequence[Pin], new: Sequence[Pin], target: Target, inputs: Inputs, catalog: Catalog
-) -> Iterator[Finding]:
+    kept: Sequence[Pin], new: Sequence[Pin], target: Target, inputs: Inputs, pin_files: PinFiles
+) -> Iterator[Discrepancy]:
     """The pins that moved only because they left the index, as nightlies do."""
     needed = {pin.name for pin in new}
     for pin in kept:
-        if pin.name not in needed or catalog.files(pin):
+        if pin.name not in needed or pin_files.files(pin):
             continue
         asking = (it for it in (*inputs.requirements, *inputs.constraints) if it.name == pin.name)
-        if all(admits(wanted, pin) for wanted in asking if applies_to(wanted, pin, target)):
+        if all(
+            pin.satisfies(wanted) for wanted in asking if overlap(wanted.marker, pin.marker, target)
+        ):
             yield departure(pin)
 
 
-def departure(pin: Pin) -> Finding:
+def departure(pin: Pin) -> Discrepancy:
     advice = f"Move on from it with --upgrade-package {pin.name}."
     return "gone", pin.name, f"{pin} is no longer on the index. {advice}"
 
 
-def altered_files(pin: Pin, target: Target, catalog: Catalog) -> Iterator[Finding]:
+def altered_files(pin: Pin, target: Target, pin_files: PinFiles) -> Iterator[Discrepancy]:
     """Whether the index still has the very files that an existing pin has hashes of."""
     locked = {digest for digest in pin.hashes if digest.startswith("sha256:")}
-    served = catalog.hashes(catalog.files_for(pin, target))
+    served = pin_files.hashes(pin_files.files_for(pin, target))
     fresh = sorted({file.filename for file, digest in served.items() if digest not in locked})
     trusted = {file.filename for file, digest in served.items() if digest in locked}
     # The lock may be another tool's, which has the hashes of other targets' files too.
     lost = locked - set(served.values())
     if lost:
-        lost -= set(catalog.hashes(catalog.files(pin)).values())
+        lost -= set(pin_files.hashes(pin_files.files(pin)).values())
     if lost and not fresh:
         cause = f"the file with the hash {min(lost)} is no longer on the index"
     elif swapped := fresh if lost else sorted(trusted.intersection(fresh)):

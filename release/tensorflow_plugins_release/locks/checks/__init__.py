@@ -1,0 +1,1 @@
+"""Comparing a lock with its inputs, with the index, and with the lock that it replaces."""

@@ -1,0 +1,1 @@
+"""Reading what to lock: requirements files and pyproject.toml."""
