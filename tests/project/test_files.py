@@ -1,5 +1,6 @@
 """The reading and writing that every command shares."""
 
+import os
 import signal
 import sys
 
@@ -26,8 +27,8 @@ def test_no_file_changes_unless_all_can_be_written(tmp_path):
 
 def test_an_interrupted_write_leaves_nothing(tmp_path):
     def interrupted():
-        with replacing(tmp_path / "file") as draft:
-            draft.write_text("half")
+        with replacing(tmp_path / "file") as temporary:
+            temporary.write_text("half")
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -54,6 +55,23 @@ def test_a_link_and_a_mode_are_kept(tmp_path):
     assert (tmp_path / "link").is_symlink()
     assert (tmp_path / "real").read_text() == "new"
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("may_change_owners", [True, False])
+def test_the_owner_is_kept(tmp_path, monkeypatch, may_change_owners):
+    def refuse(*arguments):
+        raise PermissionError
+
+    file = tmp_path / "file"
+    file.write_text("longer and older")
+    if os.geteuid() == 0:
+        os.chown(file, 1234, 5678)
+    before = file.stat()
+    if not may_change_owners:
+        monkeypatch.setattr(os, "chown", refuse)
+    write_all({file: b"new"}, keep_owner=True)
+    assert (file.stat().st_uid, file.stat().st_gid) == (before.st_uid, before.st_gid)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "new"}
 
 
 @pytest.mark.parametrize(

@@ -73,18 +73,20 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def replacing(target: Path, *, keep_owner: bool = False) -> Iterator[Path]:
     """Yield an unused path beside `target`, which takes its place if the block succeeds.
 
-    A link is followed, and an existing file's mode is kept.
+    A link is followed. An existing file's mode is kept, and so is its owner where we may set it.
+    Only root may give a file away: with `keep_owner`, another user's file is overwritten in place.
     """
     real = Path(os.path.realpath(target))
     temporary = real.with_name(f".tfplug-{os.urandom(8).hex()}.part")
     try:
         yield temporary
-        with suppress(FileNotFoundError):
-            temporary.chmod(real.stat().st_mode & 0o7777)
-        temporary.replace(real)
+        if _copy_permissions(real, temporary) or not keep_owner:
+            temporary.replace(real)
+        else:
+            _overwrite(real, temporary.read_bytes())
     except OSError as error:
         raise Error(f"{target} could not be written: {error.strerror or error}.") from error
     finally:
@@ -92,15 +94,36 @@ def replacing(target: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-def write_all(contents: Mapping[Path, bytes]) -> None:
+def write_all(contents: Mapping[Path, bytes], *, keep_owner: bool = False) -> None:
     """Write every file in full before any of them replaces its target."""
     with ExitStack() as afterwards, ExitStack() as renames:
         for target, data in contents.items():
-            with renames.enter_context(replacing(target)).open("wb") as temporary:
+            path = renames.enter_context(replacing(target, keep_owner=keep_owner))
+            with path.open("wb") as temporary:
                 temporary.write(data)
                 temporary.flush()
                 os.fsync(temporary.fileno())
         afterwards.enter_context(_uninterrupted(contents))
+
+
+def _copy_permissions(source: Path, target: Path) -> bool:
+    """Give `target` the owner and mode of `source`, if that exists. False if the owner differs."""
+    try:
+        status = source.stat()
+    except FileNotFoundError:
+        return True
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    target.chmod(status.st_mode & 0o7777)  # Last, since a new owner clears the setuid bit.
+    return target.stat().st_uid == status.st_uid
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    with path.open("r+b") as file:  # Not truncated first, so the file is never empty.
+        file.write(data)
+        file.truncate()
 
 
 @contextmanager
@@ -110,7 +133,8 @@ def _uninterrupted(targets: Iterable[Path]) -> Iterator[None]:
         if sys.platform != "win32":
             import signal
 
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+            held = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, held)
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
             # A rename spends milliseconds on freeing the old file, unless that is still open.
             for target in targets:
