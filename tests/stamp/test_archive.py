@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from tensorflow_plugins_release.wheels import archive as archive_module
 from tensorflow_plugins_release.wheels.archive import Archive, ArchiveError, open_archive
+from tensorflow_plugins_release.wheels.rewrite import Edits, Rewrite
 from tensorflow_plugins_release.wheels.structure import survey
-from tests.stamp.archives import patch, repack
+from tests.stamp.archives import contents, patch, repack
 from tests.support.wheels import make_wheel
 
 
@@ -195,3 +196,13 @@ def test_a_damaged_archive_is_refused_or_read_as_zipfile_reads_it(damage):
         assert found == {name: reference.read(name) for name in reference.namelist()}
     except ArchiveError:
         return
+
+
+def test_a_copy_takes_members_of_another_archive_as_they_are(tmp_path):
+    ours, theirs = opened(zipped({"a": "1", "b": "2"})), opened(zipped({"x": "3", "lib": "4" * 99}))
+    edits = Edits({}, {}, {"a"}, [(theirs, theirs.by_name["lib"], "new/lib")])
+
+    Rewrite(ours, survey(ours), edits).write(tmp_path / "copy.zip", print)
+
+    assert contents(tmp_path / "copy.zip") == {"new/lib": b"4" * 99, "b": b"2"}
+    assert faults((tmp_path / "copy.zip").read_bytes()) == []

@@ -8,6 +8,7 @@ from _thread import allocate_lock
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
+from operator import attrgetter
 from types import ModuleType
 from typing import BinaryIO
 
@@ -52,6 +53,10 @@ class Archive:
     def by_name(self) -> dict[str, Member]:
         """The members by name. Where a name repeats, the last, which pip would install."""
         return {member.name: member for member in self.members}
+
+    @cached_property
+    def in_file_order(self) -> list[Member]:
+        return sorted(self.members, key=attrgetter("offset"))
 
     def read(self, member: Member, limit: int = MAX_TEXT_BYTES) -> bytes:
         """The whole of a member that is small enough to hold."""

@@ -16,6 +16,8 @@ from tensorflow_plugins_loader.support.names import normalize
 
 WHEEL_ENDING, SDIST_ENDING = ".whl", ".tar.gz"
 
+PathArguments = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 # `packaging.utils` knows these too, but it imports the tag machinery, which takes longer than
 # stamping a small wheel does, and it does not keep the tags as they were written.
 _WHEEL_NAME = r"([\w.]+)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+-[\w.]+-[\w.]+)\.whl"
@@ -96,23 +98,31 @@ def installed_path(member_name: str) -> str | None:
     return path if scheme in ("purelib", "platlib") else None
 
 
-def wheel_paths(arguments: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The wheels that these files and folders stand for, each once, in the order given."""
-    wheels: dict[str, Path] = {}
+def distribution_paths(
+    arguments: PathArguments, endings: tuple[str, ...] = (WHEEL_ENDING, SDIST_ENDING)
+) -> list[Path]:
+    """These files, and the wheels and sdists in these folders: each once, in the order given."""
+    files: dict[str, Path] = {}
     for path in map(Path, [arguments] if isinstance(arguments, str | os.PathLike) else arguments):
         if path.is_dir():
-            found = sorted(file for file in path.iterdir() if file.suffix == WHEEL_ENDING)
+            found = sorted(file for file in path.iterdir() if file.name.endswith(endings))
             if not found:
-                raise InputError(f"{path} holds no wheels.")
-        elif path.name.endswith(SDIST_ENDING):
-            raise InputError(
-                f"{path} is an sdist. Name only wheels, or their folder; "
-                '"tfplug release --from" takes sdists too.'
-            )
+                raise InputError(
+                    f"{path} holds no wheels{' or sdists' * (SDIST_ENDING in endings)}."
+                )
         elif path.is_file():
             found = [path]
         else:
             raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-        for wheel in found:
-            wheels.setdefault(os.path.join(os.path.realpath(wheel.parent), wheel.name), wheel)
-    return list(wheels.values())
+        for file in found:
+            files.setdefault(os.path.join(os.path.realpath(file.parent), file.name), file)
+    return list(files.values())
+
+
+def wheel_paths(arguments: PathArguments) -> list[Path]:
+    """Like `distribution_paths`, for a job that takes no sdists."""
+    paths = distribution_paths(arguments, (WHEEL_ENDING,))
+    for path in paths:
+        if path.name.endswith(SDIST_ENDING):
+            raise InputError(f"{path} is an sdist. Name only wheels, or their folder.")
+    return paths

@@ -6,7 +6,7 @@ import csv
 import hashlib
 import io
 from binascii import b2a_base64
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 MAX_RECORD_BYTES = 128 << 20
@@ -53,6 +53,12 @@ def parse_record(data: bytes) -> list[Row]:
     return rows
 
 
+def format_record(rows: Iterable[Row], line_ending: str = "\n") -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator=line_ending).writerows(rows)
+    return text.getvalue().encode()
+
+
 def edit_record(data: bytes, prefixes: tuple[str, ...], edit: Callable[[Row], Row | None]) -> bytes:
     """Replace or drop the rows whose path has one of the prefixes. Other lines keep their bytes.
 
@@ -66,7 +72,8 @@ def edit_record(data: bytes, prefixes: tuple[str, ...], edit: Callable[[Row], Ro
             old = _lenient_row(line)
             new = edit(old)
             if new != old:
-                lines[index] = _line(new, line[len(line.rstrip(b"\r\n")) :]) if new else b""
+                ending = line[len(line.rstrip(b"\r\n")) :].decode()
+                lines[index] = format_record([new] if new else [], ending)
     return b"".join(lines)
 
 
@@ -77,9 +84,3 @@ def _lenient_row(line: bytes) -> Row:
     except (ValueError, csv.Error) as error:
         raise ValueError(f"has a malformed line: {line[:200]!r}") from error
     return Row(",".join(path).replace("\\", "/"), digest, size)
-
-
-def _line(row: Row, ending: bytes) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="").writerow(row)
-    return text.getvalue().encode() + ending

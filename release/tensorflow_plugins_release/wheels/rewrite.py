@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +26,22 @@ class Edits(NamedTuple):
     names: Mapping[str, str]
     contents: Mapping[str, bytes]
     dropped: Set[str]
+    added: Sequence[tuple[Archive, Member, str]] = ()
+    """Members of other open archives, each with its name in the copy. They come first."""
+
+
+class _Span(NamedTuple):
+    """A run of bytes that is copied from an archive."""
+
+    archive: Archive
+    start: int
+    stop: int
+
+    def read(self, start: int, stop: int) -> bytes:
+        data = self.archive.read_at(stop - start, start)
+        if len(data) < stop - start:
+            raise ArchiveError(self.archive.origin, "shrank while it was being read")
+        return data
 
 
 class Rewrite:
@@ -34,14 +49,15 @@ class Rewrite:
 
     def __init__(self, archive: Archive, survey: Survey, edits: Edits) -> None:
         self._archive = archive
-        self._pieces: list[bytes | range] = []
+        self._pieces: list[bytes | _Span] = []
         self.size = 0
+        added = [self._add_edited(*each) for each in edits.added]
         records = self._add_members(survey, edits)
-        in_order = (records.get(member.offset, b"") for member in archive.members)
-        directory = b"".join(in_order)
+        directory = b"".join([*added, *(records.get(m.offset, b"") for m in archive.members)])
         bad_comment = any(fault[:2] == ("comment", None) for fault in survey.faults)
         comment = b"" if bad_comment else archive.directory.comment
-        self._add(directory, closing_records(len(records), self.size, len(directory), comment))
+        closing = closing_records(len(added) + len(records), self.size, len(directory), comment)
+        self._add(directory + closing)
 
     def write(self, path: Path, advance: Callable[[int], None]) -> None:
         """Write the copy to a new file. For a large one, `advance` is told the bytes done."""
@@ -67,13 +83,13 @@ class Rewrite:
         """Lay the members out in their order in the file; give each one's record by old offset."""
         faulty = (fault.member for fault in survey.faults)
         touched = {*edits.names, *edits.contents, *edits.dropped, *faulty}
-        ends = survey.ends
+        archive, ends = self._archive, survey.ends
         records = {}
         start = stop = 0  # The run of old bytes that is not yet among the pieces.
-        for member in sorted(self._archive.members, key=attrgetter("offset")):
+        for member in archive.in_file_order:
             name, _, _, _, _, _, offset, _, extra, record = member
             if offset != stop or name in touched:
-                self._add(range(start, stop))
+                self._add(_Span(archive, start, stop))
                 start = stop = offset
             moved = self.size + offset - start
             if name not in touched:
@@ -83,31 +99,34 @@ class Rewrite:
                 else:
                     records[offset] = record[:42] + moved.to_bytes(4, "little") + record[46:]
             elif name not in edits.dropped:
-                records[offset] = central_record(
-                    self._add_edited(member, ends[offset], edits), moved
-                )
-        self._add(range(start, stop))
+                new_name, content = edits.names.get(name, name), edits.contents.get(name)
+                records[offset] = self._add_edited(archive, member, new_name, content)
+        self._add(_Span(archive, start, stop))
         return records
 
-    def _add_edited(self, member: Member, end: int, edits: Edits) -> Member:
-        data: bytes | range = range(end - member.compressed_size, end)
-        extra_start = member.offset + LOCAL.size + len(member.raw_name)
-        extra = self._read(range(extra_start, end - member.compressed_size))
-        if (content := edits.contents.get(member.name)) is not None:
+    def _add_edited(
+        self, archive: Archive, member: Member, name: str, content: bytes | None = None
+    ) -> bytes:
+        """Add a member under a new header, and return its central record."""
+        offset, start = self.size, archive.data_offset(member)
+        old = _Span(archive, start, start + member.compressed_size)
+        extra = old.read(member.offset + LOCAL.size + len(member.raw_name), start)
+        data: bytes | _Span = old
+        if content is not None:
             data = _deflate(content) if member.method == DEFLATED else content
             member = member._replace(
                 crc=zlib.crc32(content), size=len(content), compressed_size=len(data)
             )
-        raw_name = edits.names.get(member.name, member.name).encode()
-        if len(raw_name) > FULL16:
-            raise ArchiveError(self._archive.origin, "has a member whose new name is too long")
-        member = member._replace(raw_name=raw_name)
-        self._add(local_header(member, extra), data)
-        return member
+        member = member._replace(raw_name=name.encode())
+        if len(member.raw_name) > FULL16:
+            raise ArchiveError(archive.origin, "has a member whose new name is too long")
+        self._add(local_header(member, extra))
+        self._add(data)
+        return central_record(member, offset)
 
-    def _add(self, *pieces: bytes | range) -> None:
-        self._pieces += filter(None, pieces)
-        self.size += sum(map(len, pieces))
+    def _add(self, piece: bytes | _Span) -> None:
+        self._pieces.append(piece)
+        self.size += len(piece) if isinstance(piece, bytes) else piece.stop - piece.start
 
     def _blocks(self) -> Iterator[bytes]:
         """The copy in blocks of one size.
@@ -118,22 +137,18 @@ class Rewrite:
         parts = []
         room = _BLOCK_BYTES
         for piece in self._pieces:
-            position = 0
-            while part := piece[position : position + room]:
-                parts.append(part if isinstance(part, bytes) else self._read(part))
-                position += len(part)
-                room -= len(part)
+            start, stop = (0, len(piece)) if isinstance(piece, bytes) else piece[1:]
+            while start < stop:
+                end = min(stop, start + room)
+                parts.append(
+                    piece[start:end] if isinstance(piece, bytes) else piece.read(start, end)
+                )
+                start, room = end, room - (end - start)
                 if not room:
                     yield b"".join(parts)
                     parts, room = [], _BLOCK_BYTES
         if parts:
             yield b"".join(parts)
-
-    def _read(self, span: range) -> bytes:
-        data = self._archive.read_at(len(span), span.start)
-        if len(data) < len(span):
-            raise ArchiveError(self._archive.origin, "shrank while it was being read")
-        return data
 
 
 def _deflate(content: bytes) -> bytes:

@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from operator import attrgetter
 from struct import pack
 from typing import Literal, NamedTuple
 
@@ -77,7 +76,7 @@ def survey(archive: Archive) -> Survey:
     ends = {}
     read_at, stop = archive.read_at, archive.directory.start
     position = 0
-    for member in sorted(archive.members, key=attrgetter("offset")):
+    for member in archive.in_file_order:
         _, flags, method, _, packed, _, offset, raw_name, _, record = member
         if offset != position:
             faults += _between(archive, position, min(offset, stop), member.name)

@@ -11,6 +11,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
 from ..requirements import PROJECT_NAME
 from .archive import Archive, ArchiveError, Member, open_archive
@@ -99,6 +100,25 @@ class Wheel:
             return names[0], Version(versions[0])
         except ValueError as error:
             raise ArchiveError(origin, f"has the invalid version {versions[0]!r:.200}") from error
+
+    def check_identity(self) -> None:
+        """Raise `ArchiveError` unless this is one whole wheel of the release in its file name."""
+        origin, folders = self.archive.origin, self.dist_infos
+        if not folders:
+            raise ArchiveError(origin, "is not a wheel: it has no .dist-info folder")
+        if len(folders) > 1:
+            raise ArchiveError(origin, f"is ambiguous: it has {folders[0]} and {folders[1]}")
+        for member in map(self.info, ("METADATA", "RECORD", "WHEEL")):
+            if member not in self.archive.by_name:
+                raise ArchiveError(origin, f"is not a wheel: it has no {member}")
+        if len(self.headers("Name")) != 1 or len(self.headers("Version")) != 1:
+            raise ArchiveError(origin, "needs exactly one Name and one Version in its METADATA")
+        (name, version), named = self.name_and_version(), self.file_name
+        if not named or (normalize(name), version) != (named.project, named.parsed_version):
+            stated = f"{name} {version}"[:200]
+            raise ArchiveError(
+                origin, f"is ambiguous: unlike its file name, METADATA says {stated!r}"
+            )
 
 
 @contextmanager
