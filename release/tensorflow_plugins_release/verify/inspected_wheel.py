@@ -89,11 +89,15 @@ class InspectedWheel(Wheel):
     def record(self) -> list[Row] | None:
         with suppress(KeyError, ValueError):
             rows = parse_record(self.info_files["RECORD"])
-            # PyPI and the installers forgive the backslashes that some Windows builds write.
-            return [
-                r._replace(path=r.path.replace("\\", "/")) if "\\" in r.path else r for r in rows
-            ]
+            if b"\\" in self.info_files["RECORD"]:
+                # PyPI and the installers forgive the backslashes that some Windows builds write.
+                return [row._replace(path=row.path.replace("\\", "/")) for row in rows]
+            return rows
         return None
+
+    @cached_property
+    def recorded_paths(self) -> set[str]:
+        return {row.path for row in self.record or []}
 
     @cached_property
     def entry_points(self) -> list[EntryPoint]:

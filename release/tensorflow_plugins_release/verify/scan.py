@@ -6,9 +6,9 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from operator import attrgetter
 from threading import Lock, Thread
+from typing import NamedTuple
 
 from ..binaries.identity import Identity, identify
 from ..wheels.archive import Archive, ArchiveError, Member, unreadable
@@ -24,13 +24,12 @@ _HUGE_BYTES = 32 << 20
 _MAX_THREADS = 7
 
 
-@dataclass(frozen=True)
-class Scanned:
+class Scanned(NamedTuple):
     """What the scan found, by member name."""
 
-    sha256: dict[str, bytes] = field(default_factory=dict)
-    binaries: dict[str, Identity] = field(default_factory=dict)
-    damage: dict[str, str] = field(default_factory=dict)
+    sha256: dict[str, bytes]
+    binaries: dict[str, Identity]
+    damage: dict[str, str]
 
 
 def unpacked_size(archive: Archive) -> int:
@@ -49,12 +48,12 @@ class Scan:
         _refuse_bombs(archive, self._total)
         self._archive = archive
         self._report = report
-        self._done = self._reported = 0
+        self._done = 0
         self._lock = Lock()
         members = archive.by_name.values()
-        self._small = [member for member in members if member.size < _LARGE_BYTES]
+        self._small = [member for member in reversed(members) if member.size < _LARGE_BYTES]
         self._large = sorted((m for m in members if m.size >= _LARGE_BYTES), key=attrgetter("size"))
-        self._scanned = Scanned()
+        self._scanned = Scanned({}, {}, {})
         self._stopped = False
         self._failure: Exception | None = None
         count = min(_cores() - 1, _MAX_THREADS, len(self._large))
@@ -88,39 +87,40 @@ class Scan:
             self._failure, self._stopped = failure, True
 
     def _drain(self, waiting: list[Member]) -> None:
+        """Read members until none is left. The loop is flat, since it runs for each of them."""
+        sha256, binaries, damage = self._scanned
+        read, step, unreported = self._archive.chunks, self._total // 100, 0
+        # The others would be done long before a member of this size, so it gets a second thread.
+        huge = max(_HUGE_BYTES, self._total // _cores()) if self._threads else self._total
         while not self._stopped:
             try:
                 member = waiting.pop()
             except IndexError:
-                return
-            self._read(member)
-
-    def _read(self, member: Member) -> None:
-        digest = hashlib.sha256()
-        chunks = self._archive.chunks(member, _CHUNK_BYTES)
-        # The others would be done long before this one, so its inflating gets a thread too.
-        if self._threads and member.size > max(_HUGE_BYTES, self._total // _cores()):
-            chunks = _read_ahead(chunks)
-        try:
-            for index, chunk in enumerate(chunks):
-                if self._stopped:
-                    return
-                if index == 0 and (identity := identify(chunk)):
-                    self._scanned.binaries[member.name] = identity
-                digest.update(chunk)
-                self._advance(len(chunk))
-        except ArchiveError as error:
-            if not unreadable(member):  # Its method is at fault, not its bytes.
-                self._scanned.damage[member.name] = error.cause
-        else:
-            self._scanned.sha256[member.name] = digest.digest()
+                break
+            chunks, digest = read(member, _CHUNK_BYTES), None
+            try:
+                for chunk in _read_ahead(chunks) if member.size > huge else chunks:
+                    if digest:
+                        digest.update(chunk)
+                    else:
+                        digest = hashlib.sha256(chunk)
+                        if identity := identify(chunk):
+                            binaries[member.name] = identity
+                    if (unreported := unreported + len(chunk)) > step:
+                        if self._stopped:
+                            return
+                        self._advance(unreported)
+                        unreported = 0
+                sha256[member.name] = (digest or hashlib.sha256()).digest()
+            except ArchiveError as error:
+                if not unreadable(member):  # Else its method is at fault, not its bytes.
+                    damage[member.name] = error.cause
+        self._advance(unreported)
 
     def _advance(self, length: int) -> None:
         with self._lock:
             self._done += length
-            if self._done - self._reported > self._total // 100:
-                self._reported = self._done
-                self._report(self._done, self._total)
+            self._report(self._done, self._total or 1)
 
 
 def _read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from operator import attrgetter
+from struct import Struct
 from types import ModuleType
 from typing import BinaryIO
 
@@ -19,7 +20,6 @@ from .directory import ReadAt, locate_directory, read_members
 from .zipformat import (
     DEFLATED,
     ENCRYPTED_FLAGS,
-    FIELD,
     LOCAL,
     LOCAL_MARK,
     NEWEST_VERSION,
@@ -34,6 +34,10 @@ __all__ = ["Archive", "ArchiveError", "Member", "open_archive"]
 CHUNK_BYTES = 256 << 10
 
 _WORTH_AN_IMPORT = 64 << 10
+_LOCAL_LENGTHS = Struct("<4s22x2H")
+_LOCAL_BYTES = LOCAL.size
+_METHODS = (STORED, DEFLATED)
+_SURPLUS = "is damaged: bytes follow the end of its deflate stream"
 
 
 class Archive:
@@ -79,61 +83,61 @@ class Archive:
         Raises `ArchiveError` as soon as it outgrows its declared size, and after the last piece if
         its size or CRC is wrong.
         """
+        # This runs for each of a wheel's members, so it is one flat loop.
+        _, _, method, declared_crc, packed, declared_size, _, _, _, _ = member
         if reason := unreadable(member):
             raise self._error(member, reason)
-        library = deflate_library() if self.size > _WORTH_AN_IMPORT else zlib
-        pieces = self._packed(member, chunk_bytes)
-        if member.method == DEFLATED:
-            pieces = self._inflated(member, pieces, library, chunk_bytes)
-        size = crc = 0
-        for piece in pieces:
-            size += len(piece)
-            if size > member.size:
-                raise self._error(member, f"inflates past its declared {member.size:,} bytes")
-            crc = library.crc32(piece, crc)
-            yield piece
-        if size != member.size:
-            raise self._error(member, f"has {size:,} bytes, not its declared {member.size:,}")
-        if crc != member.crc:
-            raise self._error(member, "is damaged: its content does not match its CRC")
-
-    def data_offset(self, member: Member) -> int:
-        """Where a member's compressed bytes start."""
-        header = self.read_at(LOCAL.size, min(member.offset, self.size))
-        if len(header) < LOCAL.size or not header.startswith(LOCAL_MARK):
-            raise self._error(member, "is not where the zip directory says it is")
-        lengths: tuple[int, int] = FIELD.unpack_from(header, LOCAL.size - FIELD.size)
-        return member.offset + LOCAL.size + sum(lengths)
-
-    def _packed(self, member: Member, chunk_bytes: int) -> Iterator[bytes]:
-        start = self.data_offset(member)
-        end = start + member.compressed_size
+        position = self.data_offset(member)
+        end = position + packed
         if end > self.directory.start:
             raise self._error(member, "is truncated: it runs into the zip directory")
-        for position in range(start, end, chunk_bytes):
-            yield self.read_at(min(chunk_bytes, end - position), position)
-
-    def _inflated(
-        self, member: Member, packed: Iterator[bytes], library: ModuleType, chunk_bytes: int
-    ) -> Iterator[bytes]:
-        inflater = library.decompressobj(-zlib.MAX_WBITS)
-        for data in packed:
-            if inflater.eof:
-                raise self._error(member, "is damaged: bytes follow the end of its deflate stream")
-            while not inflater.eof:
+        library = self._library
+        inflater = library.decompressobj(-zlib.MAX_WBITS) if method == DEFLATED else None
+        size = crc = 0
+        data, more = b"", False  # Input that is not yet inflated; whether output may be waiting.
+        while more or position < end:
+            if not more:
+                length = chunk_bytes if position + chunk_bytes < end else end - position
+                piece = data = self.read_at(length, position)
+                position += length
+            if inflater:
                 try:
                     piece = inflater.decompress(data, chunk_bytes)
                 except library.error as error:
                     raise self._error(member, "is damaged: it does not inflate") from error
-                data = inflater.unconsumed_tail
-                if piece:
-                    yield piece
-                if len(piece) < chunk_bytes and not data:
-                    break
-        if inflater.unused_data:
-            raise self._error(member, "is damaged: bytes follow the end of its deflate stream")
-        if member.compressed_size and not inflater.eof:
+                if inflater.eof:
+                    if inflater.unused_data or position < end:
+                        raise self._error(member, _SURPLUS)
+                    more = False
+                else:
+                    data = inflater.unconsumed_tail
+                    more = bool(data) or len(piece) == chunk_bytes
+            size += len(piece)
+            if size > declared_size:
+                raise self._error(member, f"inflates past its declared {declared_size:,} bytes")
+            if piece:
+                crc = library.crc32(piece, crc)
+                yield piece
+        if inflater and packed and not inflater.eof:
             raise self._error(member, "is truncated: its deflate stream does not end")
+        if size != declared_size:
+            raise self._error(member, f"has {size:,} bytes, not its declared {declared_size:,}")
+        if crc != declared_crc:
+            raise self._error(member, "is damaged: its content does not match its CRC")
+
+    def data_offset(self, member: Member) -> int:
+        """Where a member's compressed bytes start."""
+        offset = member.offset
+        header = self.read_at(_LOCAL_BYTES, offset) if offset < self.size else b""
+        if len(header) == _LOCAL_BYTES:
+            mark, name_length, extra_length = _LOCAL_LENGTHS.unpack(header)
+            if mark == LOCAL_MARK:
+                return int(offset + _LOCAL_BYTES + name_length + extra_length)
+        raise self._error(member, "is not where the zip directory says it is")
+
+    @cached_property
+    def _library(self) -> ModuleType:
+        return deflate_library() if self.size > _WORTH_AN_IMPORT else zlib
 
     def _seek_and_read(self, length: int, offset: int) -> bytes:
         with self._lock:
@@ -157,11 +161,12 @@ def open_archive(path: str | os.PathLike[str]) -> Iterator[Archive]:
 
 def unreadable(member: Member) -> str | None:
     """Why installers cannot read a member's content, or None if they can."""
-    if member.flags & ENCRYPTED_FLAGS:
+    flags = member.flags
+    if flags & ENCRYPTED_FLAGS:
         return "is encrypted"
-    if member.flags & PATCH_FLAG or member.record[6] > NEWEST_VERSION:
+    if flags & PATCH_FLAG or member.record[6] > NEWEST_VERSION:
         return "needs a zip feature that installers lack"
-    if member.method not in (STORED, DEFLATED):
+    if member.method not in _METHODS:
         known = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard"}
         method = known.get(member.method, f"method {member.method}")
         return f"is compressed with {method}; a wheel may only use stored and deflate"

@@ -12,6 +12,8 @@ from typing import NamedTuple
 MAX_RECORD_BYTES = 128 << 20
 SIGNATURE_FILES = ("RECORD.jws", "RECORD.p7s")
 
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
+
 
 class Row(NamedTuple):
     """One line of RECORD. The hash looks like "sha256=..."; it and the size may be empty."""
@@ -34,18 +36,18 @@ class Row(NamedTuple):
 
 def encode_digest(digest: bytes) -> str:
     """URL-safe base 64 without padding."""
-    return b2a_base64(digest).decode().rstrip("=\n").replace("+", "-").replace("/", "_")
+    return b2a_base64(digest).translate(_URL_SAFE, b"=\n").decode()
 
 
 def parse_record(data: bytes) -> list[Row]:
     """Every row, repeats included. Raises `ValueError` with a cause that follows "RECORD"."""
     try:
         reader = csv.reader(io.StringIO(data.decode(), newline=""))
-        rows = []
+        rows, make = [], tuple.__new__  # Three times as fast as calling `Row`.
         for fields in filter(None, reader):
-            if len(fields) != len(Row._fields):
+            if len(fields) != 3:
                 raise ValueError(f"has {len(fields)} fields in line {reader.line_num}, not three")
-            rows.append(Row(*fields))
+            rows.append(make(Row, fields))
     except UnicodeDecodeError as error:
         raise ValueError("is not UTF-8") from error
     except csv.Error as error:

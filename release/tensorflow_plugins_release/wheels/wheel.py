@@ -36,7 +36,7 @@ class Wheel:
     @cached_property
     def files(self) -> dict[str, Member]:
         """The members that are not folders, by name."""
-        return {name: m for name, m in self.archive.by_name.items() if not name.endswith("/")}
+        return {name: m for name, m in self.archive.by_name.items() if name[-1:] != "/"}
 
     @cached_property
     def installed(self) -> dict[str, Member]:

@@ -70,7 +70,7 @@ class Member(NamedTuple):
     @property
     def mode(self) -> int:
         """The Unix mode; it may be 0, or lack the file-type bits."""
-        return int.from_bytes(self.record[40:42], "little")
+        return self.record[40] | self.record[41] << 8
 
 
 def extra_fields(extra: bytes) -> tuple[list[tuple[int, bytes]], bytes]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
+from itertools import filterfalse
 
 from ...wheels.record import SIGNATURE_FILES, encode_digest, parse_record
 from ..inspected_wheel import InspectedWheel
@@ -18,11 +19,11 @@ _STRONG_HASHES = frozenset(
 @error(_REWRITE)
 def record_syntax(wheel: InspectedWheel) -> Violations:
     """Installers read RECORD as UTF-8 CSV, with one row of path, hash and size for each file."""
-    if wheel.record is not None:
-        for path, count in Counter([row.path for row in wheel.record]).items():
+    if wheel.record and len(wheel.recorded_paths) < len(wheel.record):
+        for path, count in Counter(row.path for row in wheel.record).items():
             if count > 1:
                 yield Violation(f"is in RECORD {count} times", path)
-    elif "RECORD" in wheel.info_files:
+    elif wheel.record is None and "RECORD" in wheel.info_files:
         try:
             parse_record(wheel.info_files["RECORD"])
         except ValueError as failure:
@@ -33,33 +34,26 @@ def record_syntax(wheel: InspectedWheel) -> Violations:
 def unlisted_member(wheel: InspectedWheel) -> Violations:
     """RECORD must list every file: one that it lacks was added after the build."""
     if wheel.record is not None:
-        known = {row.path for row in wheel.record}.union(map(wheel.info, SIGNATURE_FILES))
-        yield from (
-            Violation("is not in RECORD", name) for name in wheel.files if name not in known
-        )
+        signatures = set(map(wheel.info, SIGNATURE_FILES))
+        for name in filterfalse(wheel.recorded_paths.__contains__, wheel.files):
+            if name not in signatures:
+                yield Violation("is not in RECORD", name)
 
 
 @error(_REWRITE)
 def absent_member(wheel: InspectedWheel) -> Violations:
     """A file that RECORD lists and the wheel lacks was lost after the build."""
-    members = wheel.archive.by_name
-    for path, _, _ in wheel.record or []:
-        if path not in members:
-            yield Violation("is in RECORD but not in the wheel", path)
+    for path in sorted(wheel.recorded_paths.difference(wheel.archive.by_name)):
+        yield Violation("is in RECORD but not in the wheel", path)
 
 
 @error(_REWRITE)
 def record_size(wheel: InspectedWheel) -> Violations:
     """A size that differs from RECORD's means that the file changed after the build."""
-    files = wheel.files
+    files, own = wheel.files, wheel.info("RECORD")
     for path, _, size in wheel.record or []:
-        if (
-            size
-            and path in files
-            and size != str(files[path].size)
-            and path != wheel.info("RECORD")
-        ):
-            yield Violation(f"has {files[path].size:,} bytes, but RECORD says {size}", path)
+        if (member := files.get(path)) and size != str(member.size) and size and path != own:
+            yield Violation(f"has {member.size:,} bytes, but RECORD says {size}", path)
 
 
 @error("Build or copy the file again.")
@@ -75,7 +69,10 @@ def record_hash(wheel: InspectedWheel) -> Violations:
     unhashed = {wheel.info(file) for file in ("RECORD", *SIGNATURE_FILES)}
     seen = set()
     for path, recorded, _ in wheel.record or []:
-        if path not in sha256 or path not in files or path in unhashed or path in seen:
+        digest = sha256.get(path)
+        if digest is None or recorded == f"sha256={encode_digest(digest)}":
+            continue
+        if path not in files or path in unhashed or path in seen:
             continue
         seen.add(path)
         algorithm, _, expected = recorded.partition("=")
@@ -83,7 +80,8 @@ def record_hash(wheel: InspectedWheel) -> Violations:
             has = f'the weak or unknown hash "{algorithm}"' if recorded else "no hash"
             yield Violation(f"has {has} in RECORD", path)
             continue
-        digest = sha256[path] if algorithm == "sha256" else _digest(wheel, path, algorithm)
+        if algorithm != "sha256":
+            digest = _digest(wheel, path, algorithm)
         if encode_digest(digest) == expected:
             continue
         if expected == digest.hex() or expected.rstrip("=") == encode_digest(digest):

@@ -40,7 +40,9 @@ def reserved_script(wheel: InspectedWheel) -> Violations:
     for entry in wheel.entry_points:
         if entry.group in SCRIPT_GROUPS and re.fullmatch(_INTERPRETER, entry.name):
             yield Violation(f'has a script named "{entry.name}"', wheel.info(_FILE))
-    for name, path in zip(wheel.files, wheel.destinations, strict=True):
+    for name, path in zip(
+        wheel.files if wheel.data_folders else (), wheel.destinations, strict=False
+    ):
         if path.startswith("<scripts>/") and re.fullmatch(_INTERPRETER, path.partition("/")[2]):
             yield Violation("is named like the interpreter", name)
 

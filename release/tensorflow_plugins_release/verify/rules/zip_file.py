@@ -73,21 +73,25 @@ def escaping_member(wheel: InspectedWheel) -> Violations:
 def duplicate_member(wheel: InspectedWheel) -> Violations:
     """Of two members with one destination, installers keep either, or fail."""
     yield from _zip_faults(wheel, "duplicate")
-    for name, first in _same_place(wheel, str):
+    for name, first in _same_place(wheel, str) if wheel.data_folders else ():
         yield Violation(f"is installed to the same place as {first}", name)
     # With a closing slash, a path sorts directly ahead of those beneath it.
-    ordered = sorted(zip((f"{path}/" for path in wheel.destinations), wheel.files, strict=True))
-    for (path, name), (following, _) in pairwise(ordered):
-        if following.startswith(path) and following != path:
-            yield Violation("is both a file and a folder", name)
+    ordered = sorted([f"{path}/" for path in wheel.destinations])
+    if folders := {
+        path for path, after in pairwise(ordered) if after.startswith(path) and after != path
+    }:
+        for name, path in zip(wheel.files, wheel.destinations, strict=True):
+            if f"{path}/" in folders:
+                yield Violation("is both a file and a folder", name)
 
 
 @warning("Rename one of them.")
 def case_collision(wheel: InspectedWheel) -> Violations:
     """On Windows and macOS, one of the two files replaces the other."""
     if any("linux" not in tag.platform for tag in wheel.tags):
-        exact = dict(_same_place(wheel, str))
-        for name, first in _same_place(wheel, str.casefold):
+        alike = _same_place(wheel, str.casefold)
+        exact = dict(_same_place(wheel, str)) if alike else {}
+        for name, first in alike:
             if name not in exact:
                 yield Violation(f"differs from {first} only in letter case", name)
 
