@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, partial
 from operator import attrgetter
-from struct import Struct
 from types import ModuleType
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES
@@ -20,6 +19,7 @@ from .directory import ReadAt, locate_directory, read_members
 from .zipformat import (
     DEFLATED,
     ENCRYPTED_FLAGS,
+    FIELD,
     LOCAL,
     LOCAL_MARK,
     NEWEST_VERSION,
@@ -29,13 +29,16 @@ from .zipformat import (
     Member,
 )
 
+if TYPE_CHECKING:
+    from zlib import _Decompress as Inflater
+
 __all__ = ["Archive", "ArchiveError", "Member", "open_archive"]
 
 CHUNK_BYTES = 256 << 10
 
 _WORTH_AN_IMPORT = 64 << 10
-_LOCAL_LENGTHS = Struct("<4s22x2H")
-_LOCAL_BYTES = LOCAL.size
+_TINY = 256  # Below this, setting up isal costs more than it saves.
+_RAW_DEFLATE = -zlib.MAX_WBITS
 _METHODS = (STORED, DEFLATED)
 _SURPLUS = "is damaged: bytes follow the end of its deflate stream"
 
@@ -50,6 +53,7 @@ class Archive:
         self.size = file.seek(0, os.SEEK_END)
         self.read_at = read_at or self._seek_and_read
         self._lock = allocate_lock()
+        self._library = deflate_library() if self.size > _WORTH_AN_IMPORT else zlib
         self.directory = locate_directory(self.read_at, self.size, origin)
         self.members = read_members(self.read_at, self.directory, origin)
 
@@ -77,67 +81,84 @@ class Archive:
                 break
         return data[:length]
 
-    def chunks(self, member: Member, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
+    def chunks(
+        self, member: Member, chunk_bytes: int = CHUNK_BYTES, end: int | None = None
+    ) -> Iterator[bytes]:
         """A member's content in pieces of at most `chunk_bytes`.
 
-        Raises `ArchiveError` as soon as it outgrows its declared size, and after the last piece if
-        its size or CRC is wrong.
+        Raises `ArchiveError` if it outgrows its declared size, or its size or CRC is wrong: here
+        or while iterating. `end`, from a survey, saves reading the local header again.
         """
-        # This runs for each of a wheel's members, so it is one flat loop.
-        _, _, method, declared_crc, packed, declared_size, _, _, _, _ = member
+        packed = member.compressed_size
         if reason := unreadable(member):
             raise self._error(member, reason)
-        position = self.data_offset(member)
-        end = position + packed
+        end = end or self.data_offset(member) + packed
         if end > self.directory.start:
             raise self._error(member, "is truncated: it runs into the zip directory")
-        library = self._library
-        inflater = library.decompressobj(-zlib.MAX_WBITS) if method == DEFLATED else None
-        size = crc = 0
-        data, more = b"", False  # Input that is not yet inflated; whether output may be waiting.
-        while more or position < end:
-            if not more:
-                length = chunk_bytes if position + chunk_bytes < end else end - position
-                piece = data = self.read_at(length, position)
-                position += length
-            if inflater:
-                try:
-                    piece = inflater.decompress(data, chunk_bytes)
-                except library.error as error:
-                    raise self._error(member, "is damaged: it does not inflate") from error
-                if inflater.eof:
-                    if inflater.unused_data or position < end:
-                        raise self._error(member, _SURPLUS)
-                    more = False
-                else:
-                    data = inflater.unconsumed_tail
-                    more = bool(data) or len(piece) == chunk_bytes
-            size += len(piece)
-            if size > declared_size:
-                raise self._error(member, f"inflates past its declared {declared_size:,} bytes")
-            if piece:
-                crc = library.crc32(piece, crc)
-                yield piece
-        if inflater and packed and not inflater.eof:
-            raise self._error(member, "is truncated: its deflate stream does not end")
-        if size != declared_size:
-            raise self._error(member, f"has {size:,} bytes, not its declared {declared_size:,}")
-        if crc != declared_crc:
-            raise self._error(member, "is damaged: its content does not match its CRC")
+        inflater = None
+        if packed and member.method == DEFLATED:
+            inflater = (zlib if packed < _TINY else self._library).decompressobj(_RAW_DEFLATE)
+        if packed > chunk_bytes or member.size >= chunk_bytes:
+            return self._stream(member, range(end - packed, end, chunk_bytes), inflater)
+        # Most members fit in one piece, and a generator would double their cost.
+        data = self.read_at(packed, end - packed)
+        if inflater:
+            data = self._inflate(member, inflater, data, chunk_bytes)
+        self._check_end(member, inflater, len(data), self._library.crc32(data))
+        return iter((data,) if data else ())
 
     def data_offset(self, member: Member) -> int:
         """Where a member's compressed bytes start."""
-        offset = member.offset
-        header = self.read_at(_LOCAL_BYTES, offset) if offset < self.size else b""
-        if len(header) == _LOCAL_BYTES:
-            mark, name_length, extra_length = _LOCAL_LENGTHS.unpack(header)
-            if mark == LOCAL_MARK:
-                return int(offset + _LOCAL_BYTES + name_length + extra_length)
-        raise self._error(member, "is not where the zip directory says it is")
+        header = self.read_at(LOCAL.size, min(member.offset, self.size))
+        if len(header) < LOCAL.size or not header.startswith(LOCAL_MARK):
+            raise self._error(member, "is not where the zip directory says it is")
+        lengths: tuple[int, int] = FIELD.unpack_from(header, LOCAL.size - FIELD.size)
+        return member.offset + LOCAL.size + sum(lengths)
 
-    @cached_property
-    def _library(self) -> ModuleType:
-        return deflate_library() if self.size > _WORTH_AN_IMPORT else zlib
+    def _stream(self, member: Member, starts: range, inflater: Inflater | None) -> Iterator[bytes]:
+        size = crc = 0
+        for piece in self._pieces(member, starts, inflater):
+            size += len(piece)
+            if size > member.size:
+                break
+            if piece:
+                crc = self._library.crc32(piece, crc)
+                yield piece
+        self._check_end(member, inflater, size, crc)
+
+    def _pieces(self, member: Member, starts: range, inflater: Inflater | None) -> Iterator[bytes]:
+        most = starts.step
+        for start in starts:
+            data = self.read_at(min(most, starts.stop - start), start)
+            if inflater is None:
+                yield data
+                continue
+            if inflater.eof:
+                raise self._error(member, _SURPLUS)
+            while True:
+                yield (piece := self._inflate(member, inflater, data, most))
+                data = inflater.unconsumed_tail
+                if inflater.eof or (len(piece) < most and not data):
+                    break
+
+    def _inflate(self, member: Member, inflater: Inflater, data: bytes, most: int) -> bytes:
+        try:
+            return inflater.decompress(data, most)
+        except (zlib.error, self._library.error) as error:
+            raise self._error(member, "is damaged: it does not inflate") from error
+
+    def _check_end(self, member: Member, inflater: Inflater | None, size: int, crc: int) -> None:
+        """Raise unless what was read is the whole member, as the zip directory declares it."""
+        if size > member.size:
+            raise self._error(member, f"inflates past its declared {member.size:,} bytes")
+        if inflater and inflater.unused_data:
+            raise self._error(member, _SURPLUS)
+        if inflater and not inflater.eof:
+            raise self._error(member, "is truncated: its deflate stream does not end")
+        if size < member.size:
+            raise self._error(member, f"has {size:,} bytes, not its declared {member.size:,}")
+        if crc != member.crc:
+            raise self._error(member, "is damaged: its content does not match its CRC")
 
     def _seek_and_read(self, length: int, offset: int) -> bytes:
         with self._lock:

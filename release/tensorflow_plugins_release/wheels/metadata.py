@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 
 # As in the `email` parser that installers use, the headers end at the first line that is neither
 # a header nor indented. A description's own "Version:" lines lie beyond it.
-_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?([!-9;-~]*):[ \t]*([^\r\n]*)")
-_FOLDED = re.compile(rb"(?:\r\n?|\n)[ \t][^\r\n]*")
-_LINE_END = re.compile(rb"\r\n?|\n|\Z")
+_BOM = rb"(?:\xef\xbb\xbf)?"
+_END_OF_HEADERS = re.compile(rb"[\r\n](?![ \t]|(?<=\r)\n|%s[!-9;-~]*:)" % _BOM)
+_HEADER = rb"(?i)[\r\n]%s%%s:[ \t]*([^\r\n]*(?:(?:\r\n?|\n)[ \t][^\r\n]*)*)" % _BOM
 
 
 def header_values(data: bytes, name: str) -> list[str]:
@@ -35,16 +35,12 @@ def edit_headers(data: bytes, name: str, edit: Callable[[str], str]) -> bytes:
 
 
 def _value_spans(data: bytes, name: str) -> Iterator[tuple[int, int]]:
-    wanted = name.lower().encode()
-    position = 0
-    while header := _HEADER.match(data, position):
-        end = header.end()
-        while folded := _FOLDED.match(data, end):
-            end = folded.end()
-        if header[1].lower() == wanted:
-            yield header.start(2), end
-        line_end = _LINE_END.match(data, end)
-        position = line_end.end() if line_end else end
+    if data.startswith((b" ", b"\t")):
+        return
+    text = b"\n" + data  # The patterns start at a line break, which makes them quick to search for.
+    end = _END_OF_HEADERS.search(text)
+    for header in re.finditer(_HEADER % name.encode(), text[: end.start()] if end else text):
+        yield header.start(1) - 1, header.end(1) - 1
 
 
 def _text(value: bytes) -> str:

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import repeat
 from struct import pack
 from typing import Literal, NamedTuple
 
@@ -47,6 +48,7 @@ ZipFaultKind = Literal[
     "unsafe-path",
 ]
 
+_WINDOW_BYTES = 16 << 10
 _UNMARKED = "has a name that is not marked as UTF-8"
 _ODD_FLAGS = DESCRIPTOR_FLAG | ENCRYPTED_FLAGS | PATCH_FLAG
 _ORDINARY_BYTES = bytes(range(0x20, 0x7F)).translate(None, b"\\:")
@@ -67,46 +69,51 @@ class ZipFault(NamedTuple):
 class Survey(NamedTuple):
     faults: list[ZipFault]
     ends: dict[int, int]
-    """For each member's offset, where its compressed bytes end."""
+    """By the offset of each member that has a local header, where its compressed bytes end."""
 
 
 def survey(archive: Archive) -> Survey:
     """Check every header against the directory. No member's content is read."""
     faults = [*_name_faults(archive), *_closing_faults(archive)]
-    ends = {}
+    ends: dict[int, int] = {}
     read_at, stop = archive.read_at, archive.directory.start
-    position = 0
+    position = start = 0
+    window = b""  # The file from `start` on. One read brings the headers of many small members.
     for member in archive.in_file_order:
         _, flags, method, _, packed, _, offset, raw_name, _, record = member
         if offset != position:
             faults += _between(archive, position, min(offset, stop), member.name)
         length = 30 + len(raw_name)
-        header = read_at(length, offset) if offset < stop else b""
+        if offset + length > start + len(window):
+            start, window = (
+                offset,
+                read_at(length + _WINDOW_BYTES, offset) if offset < stop else b"",
+            )
+        header = window[offset - start : offset - start + length]
         # A plain member's local header is a slice of its central record, which settles nearly all.
         plain = len(record) == length + 16 and not (flags & _ODD_FLAGS or method & ~DEFLATED)
         if plain and record[6] <= NEWEST_VERSION and header == LOCAL_MARK + record[6:32] + raw_name:
             position = ends[offset] = offset + length + packed
         else:
-            ends[offset], position = _examine(archive, member, header, faults)
+            position = _examine(archive, member, header, Survey(faults, ends))
     faults += _between(archive, position, stop, None)
     return Survey(faults, ends)
 
 
-def _examine(
-    archive: Archive, member: Member, header: bytes, faults: list[ZipFault]
-) -> tuple[int, int]:
-    """Add a member's faults; return where its data ends, and where its data descriptor does."""
+def _examine(archive: Archive, member: Member, header: bytes, found: Survey) -> int:
+    """Add a member to the survey, and return where it ends, with any data descriptor."""
+    faults, ends = found
     name = member.name
     if len(header) < LOCAL.size or not header.startswith(LOCAL_MARK):
         faults.append(
             ZipFault("header-mismatch", name, "is not where the zip directory says it is")
         )
-        end = member.offset + LOCAL.size + len(member.raw_name) + member.compressed_size
-        return end, end
+        return member.offset + LOCAL.size + len(member.raw_name) + member.compressed_size
     _, _, flags, method, _, _, crc, packed, size, named, extended = LOCAL.unpack_from(header)
     extra_start = member.offset + LOCAL.size + named
     extra = archive.read_at(extended, extra_start) if extended else b""
-    end = extra_start + extended + member.compressed_size
+    ends[member.offset] = extra_start + extended + member.compressed_size
+    end = ends[member.offset]
 
     if FULL32 in (size, packed):
         # Unlike the central one, a local ZIP64 field holds both sizes if it holds either.
@@ -132,7 +139,7 @@ def _examine(
     faults += _extra_faults(member, extra)
     if (flags | member.flags) & DESCRIPTOR_FLAG:
         faults.append(ZipFault("data-descriptor", name, "has a data descriptor", True))
-    return end, end + (_descriptor_length(archive, member, end, faults) if streamed else 0)
+    return end + (_descriptor_length(archive, member, end, faults) if streamed else 0)
 
 
 def _descriptor_length(
@@ -223,5 +230,5 @@ def _name_faults(archive: Archive) -> Iterator[ZipFault]:
 
 def _all_ordinary(names: Collection[str]) -> bool:
     """Rule out every fault of a name with a few scans of one string, for speed."""
-    text = "/".join(["", *(name.removesuffix("/") for name in names), ""]).encode()
+    text = "/".join(["", *map(str.removesuffix, names, repeat("/")), ""]).encode()
     return not (text.translate(None, _ORDINARY_BYTES) or _ODD_STEP.search(text))
