@@ -1,7 +1,8 @@
-"""For each rule, wheels that break it. A builder takes a folder and returns a wheel or a list."""
+"""For each rule, files that break it. A builder takes a folder and returns a file or a list."""
 
 import os
 import re
+import tarfile
 import zipfile
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ from .builders import (
     plugin,
     renamed,
     rezipped,
+    sdist,
     with_entry_points,
     with_metadata,
 )
@@ -97,6 +99,14 @@ def pair(folder, first, second):
 
 def beside_core(folder, *headers):
     return [acme(folder, {}, *headers), make_wheel(folder, "acme-core", "1.0.dev1")]
+
+
+def link(target):
+    return {"type": tarfile.SYMTYPE, "linkname": target}
+
+
+def described(folder, content_type, text):
+    return acme(folder, {}, f"Description-Content-Type: {content_type}", "", text)
 
 
 FRAMEWORK = "libtensorflow_framework.so.2"
@@ -344,6 +354,20 @@ CASES = [
     ),
     Case("email-address", "a@localhost", lambda d: acme(d, {}, "Author-email: A <a@localhost>")),
     Case("description", "line 1", lambda d: acme(d, {}, "", "An `open quote")),
+    Case("description", "only white space", lambda d: acme(d, {}, "", "")),
+    Case("description", "only white space", lambda d: described(d, "text/x-rst", " \t\n")),
+    Case("description", "only white space", lambda d: described(d, "text/markdown", "  ")),
+    Case(
+        "description",
+        "only link definitions",
+        lambda d: described(d, "text/markdown; variant=GFM", '[a]: https://example.org "A"\n'),
+    ),
+    Case(
+        "metadata-field",
+        'the Name "UNKNOWN"',
+        lambda d: make_wheel(d, "UNKNOWN"),
+    ),
+    Case("project-url", "UNKNOWN", lambda d: acme(d, {}, "Project-URL: Home, UNKNOWN")),
     Case("description", "No content", lambda d: acme(d, {}, "", ".. only a comment")),
     Case(
         "description",
@@ -532,4 +556,46 @@ CASES = [
             make_wheel(d, "b", files={"b-1.0.data/scripts/tool": ""}),
         ],
     ),
+    # Sdists
+    Case("unreadable-archive", "The sdist cannot be unpacked", lambda d: truncated(sdist(d))),
+    Case("unreadable-archive", "cannot be unpacked", lambda d: renamed(acme(d), ".whl", ".tar.gz")),
+    Case(
+        "sdist-layout", "is empty", lambda d: sdist(d, {"PKG-INFO": None, "pyproject.toml": None})
+    ),
+    Case("sdist-layout", "top: README, acme-1.0", lambda d: sdist(d, {"!README": ""})),
+    Case("sdist-layout", 'start with "./"', lambda d: sdist(d, top="./acme-1.0")),
+    Case(
+        "sdist-layout",
+        "acme-1.0/PKG-INFO is missing",
+        lambda d: sdist(d, {"PKG-INFO": None, "acme.egg-info/PKG-INFO": ""}),
+    ),
+    Case("sdist-layout", "not a regular file", lambda d: sdist(d, {"PKG-INFO": link("other")})),
+    Case("sdist-layout", "over the limit", lambda d: sdist(d, {}, "", "x" * (4 << 20))),
+    Case("sdist-folder", "calls for acme-1.0", lambda d: sdist(d, top="acme-0.9")),
+    Case("sdist-member", "acme-1.0/../x would land", lambda d: sdist(d, {"../x": ""})),
+    Case("sdist-member", "/x would land", lambda d: sdist(d, {"!/x": ""})),
+    Case("sdist-member", "is a link", lambda d: sdist(d, {"README": link("../../README")})),
+    Case("sdist-member", "pipe", lambda d: sdist(d, {"pipe": {"type": tarfile.FIFOTYPE}})),
+    Case("sdist-format", "sparse", lambda d: sdist(d, {"a": {"type": tarfile.GNUTYPE_SPARSE}})),
+    Case(
+        "sdist-format",
+        "also a zip",
+        lambda d: sdist(d, {"vendored.whl": acme(d).read_bytes()}, level=0),
+    ),
+    Case("sdist-build-file", "no pyproject.toml", lambda d: sdist(d, {"pyproject.toml": None})),
+    Case("file-name", "NAME-VERSION.tar.gz", lambda d: sdist(d, name="acme-latest")),
+    Case("name-mismatch", "PKG-INFO names acme", lambda d: sdist(d, name="other-1.0")),
+    Case("version-mismatch", "says 2.0", lambda d: sdist(d, name="acme-2.0")),
+    Case("normalized-name", "starts with Acme", lambda d: sdist(d, name="Acme-1.0")),
+    Case("normalized-name", "version 1.0.0, not 1.0", lambda d: sdist(d, name="acme-1.0.0")),
+    Case("license-file", "acme-1.0/LICENSE is", lambda d: sdist(d, {}, "License-File: LICENSE")),
+    Case("requires-python", "malformed", lambda d: sdist(d, {}, "Requires-Python: 3.10+")),
+    Case("classifier", "acme-1.0/PKG-INFO", lambda d: sdist(d, {}, "Classifier: No")),
+    Case("metadata-syntax", "has no Name", lambda d: sdist(d, {"PKG-INFO": "Version: 1.0"})),
+    Case(
+        "differing-dependencies",
+        "PKG-INFO differs from that of acme-1.0-py3-none-any.whl: it lacks numpy",
+        lambda d: [sdist(d), acme(d, {}, "Requires-Dist: numpy")],
+    ),
+    Case("differing-metadata", "in summary", lambda d: [sdist(d), acme(d, {}, "Summary: new")]),
 ]

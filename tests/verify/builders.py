@@ -1,6 +1,8 @@
 """Wheels with one thing wrong, and the first bytes of machine code for any platform."""
 
+import io
 import struct
+import tarfile
 import warnings
 import zipfile
 
@@ -41,6 +43,27 @@ def plugin(folder, manifest=None, files=None, entries=("acme = acme",), **option
     return with_entry_points(
         folder, "tensorflow_plugins", *entries, files=files, tag=LINUX, **options
     )
+
+
+def sdist(folder, files=None, *lines, name="acme-1.0", top=None, metadata="2.4", level=9):
+    """A good sdist, with further files and PKG-INFO lines. None removes a file.
+
+    A file may be a dictionary of `TarInfo` attributes. A path that starts with "!" is taken as is.
+    """
+    text = "\n".join([f"Metadata-Version: {metadata}", "Name: acme", "Version: 1.0", *lines, ""])
+    path = folder / f"{name}.tar.gz"
+    with tarfile.open(path, "w:gz", compresslevel=level) as archive:
+        for file, data in {"pyproject.toml": "", "PKG-INFO": text, **(files or {})}.items():
+            member = tarfile.TarInfo(file[1:] if file[0] == "!" else f"{top or name}/{file}")
+            if isinstance(data, dict):
+                for attribute, value in data.items():
+                    setattr(member, attribute, value)
+                archive.addfile(member)
+            elif data is not None:
+                content = data.encode() if isinstance(data, str) else data
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+    return path
 
 
 def rezipped(wheel, changes, method=zipfile.ZIP_DEFLATED, again=()):

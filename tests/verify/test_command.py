@@ -7,7 +7,7 @@ from tensorflow_plugins.cli import main
 from tests.support.processes import run
 from tests.support.wheels import make_wheel
 
-from .builders import INIT, acme, renamed, rezipped
+from .builders import INIT, acme, renamed, rezipped, sdist
 
 
 @pytest.fixture
@@ -44,6 +44,26 @@ def test_every_finding_of_every_wheel_is_reported_at_once(command, tmp_path):
     ]
     assert out.count("    Fix: ") == 6
     assert out.endswith("Checked 2 wheels: 5 errors, 1 warning.\n")
+
+
+def test_a_folder_stands_for_its_wheels_and_sdists(command, tmp_path):
+    wheel, source = acme(tmp_path), sdist(tmp_path, {}, "License-File: LICENSE")
+
+    status, out, _ = command(tmp_path)
+    result = json.loads(command(tmp_path, "--json")[1])
+
+    assert (status, out.splitlines()[0]) == (1, str(source))
+    assert out.endswith("Checked 1 wheel and 1 sdist: 1 error, no warnings.\n")
+    assert (result["wheels"], result["sdists"]) == ([str(wheel)], [str(source)])
+    assert [finding["wheel"] for finding in result["findings"]] == [str(source)]
+
+
+def test_the_other_files_of_a_release_may_be_named_too(command, tmp_path):
+    sdist(tmp_path)
+    for name in ("SHA256SUMS", "acme-1.0.manifest.json"):
+        (tmp_path / name).touch()
+
+    assert command(*tmp_path.iterdir()) == (0, "Checked 1 sdist: no errors, no warnings.\n", "")
 
 
 def test_warnings_do_not_fail(command, tmp_path):

@@ -120,6 +120,10 @@ def test_platform_wheels(tag, files, tmp_path):
         ['Author-email: "A, B" <a@example.org>, c@example.org', "Home-page: https://example.org"],
         ["Provides-Extra: Dev_Tools", "Requires-Dist: a (>=1) ; extra == 'dev-tools'"],
         ["Requires-Dist: tensorflow"],
+        ["Description-Content-Type: text/plain", "", " "],
+        ["Description-Content-Type: text/markdown", "", "[a]: not a definition"],
+        ["Home-page: UNKNOWN", "Download-URL: UNKNOWN", "Author-email: UNKNOWN", "", "UNKNOWN"],
+        ["Maintainer-email:  UNKNOWN ", "Classifier: UNKNOWN", "Home-page: "],
         ["Author-email: Team A, Team B <b@example.org>"],
     ],
 )
@@ -178,6 +182,10 @@ def test_sets_that_agree(tmp_path):
         make_wheel(tmp_path, name, "1.dev1", {f"{name}-1.dev1.data/headers/api.h": ""})
 
     assert rules(tmp_path) == []
+
+
+def test_a_license_that_pypi_drops_is_in_no_conflict(tmp_path):
+    assert rules(with_metadata(tmp_path, "License: UNKNOWN", "License-Expression: MIT")) == []
 
 
 def test_stamping_gives_what_pypi_wants(tmp_path):

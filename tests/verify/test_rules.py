@@ -33,7 +33,7 @@ def test_every_rule_has_a_wheel_that_breaks_it():
 
 
 def test_every_rule_has_a_row_in_the_docs_with_its_reason():
-    page = (ROOT / "docs" / "verifying.md").read_text().replace("`", "")
+    page = (ROOT / "docs" / "reference" / "verify.md").read_text().replace("`", "")
     rows = re.findall(r"^\| ([a-z-]+) \| (error|warning)(, PyPI)? \|.*\| (.*) \|$", page, re.M)
 
     expected = [(r.name, r.severity, ", PyPI" * r.pypi_only, r.reason) for r in RULES]

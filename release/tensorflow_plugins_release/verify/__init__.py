@@ -1,4 +1,4 @@
-"""Checking wheels for what PyPI, installers and users would trip over."""
+"""Checking wheels and sdists for what PyPI, installers and users would trip over."""
 
 from .options import VerifyOptions
 from .report import Finding, Verification

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 from packaging.tags import Tag, parse_tag
 
 from ..wheels.archive import Archive, ArchiveError
-from ..wheels.entry_points import EntryPoint, parse_entry_points
+from ..wheels.entry_points import SCRIPT_GROUPS, EntryPoint, parse_entry_points
 from ..wheels.metadata import header_values
 from ..wheels.plugins import DeclaredPlugin, declared_plugins
 from ..wheels.record import MAX_RECORD_BYTES, Row, parse_record
-from ..wheels.structure import ZipFault, survey
+from ..wheels.structure import Survey, survey
 from ..wheels.wheel import Wheel
 from .importable import Importable
-from .parsed_metadata import CoreMetadata
+from .parsed_metadata import MAX_METADATA_BYTES, CoreMetadata
 from .scan import Scan, Scanned
 
 if TYPE_CHECKING:
@@ -31,17 +31,18 @@ class InspectedWheel(Wheel):
     def __init__(self, archive: Archive, scan: Scan, size_limit: int | None) -> None:
         super().__init__(archive)
         self._scan = scan
+        self.size = archive.size
         self.size_limit = size_limit
         """In MiB."""
 
     @cached_property
     def scanned(self) -> Scanned:
         """This waits for the scan, so the rules that need it come last."""
-        return self._scan.result()
+        return self._scan.result(self.structure.ends)
 
     @cached_property
-    def zip_faults(self) -> list[ZipFault]:
-        return survey(self.archive).faults
+    def structure(self) -> Survey:
+        return survey(self.archive)
 
     def read(self, name: str, limit: int = 1 << 20) -> bytes | None:
         """A small member's content; None if it is absent, damaged or over the limit."""
@@ -65,7 +66,7 @@ class InspectedWheel(Wheel):
         # A file's row in RECORD is about as long as its entry in the zip directory.
         record = min(MAX_RECORD_BYTES, (1 << 20) + 3 * self.archive.directory.size)
         return {
-            "METADATA": 4 << 20,
+            "METADATA": MAX_METADATA_BYTES,
             "RECORD": record,
             "WHEEL": 16 << 10,
             "entry_points.txt": 1 << 20,
@@ -77,6 +78,10 @@ class InspectedWheel(Wheel):
             file: self.read(self.info(file), limit) for file, limit in self.info_limits.items()
         }
         return {file: data for file, data in found.items() if data is not None}
+
+    def license_member(self, file: str) -> str:
+        """Where PyPI looks for the file that a License-File line names."""
+        return self.info(f"licenses/{file}")
 
     def wheel_headers(self, name: str) -> list[str]:
         return header_values(self.info_files.get("WHEEL", b""), name)
@@ -104,6 +109,12 @@ class InspectedWheel(Wheel):
         with suppress(KeyError, ValueError):
             return parse_entry_points(self.info_files["entry_points.txt"])
         return []
+
+    @property
+    def all_destinations(self) -> list[str]:
+        """`destinations`, and the scripts that installers generate."""
+        scripts = (f"<scripts>/{e.name}" for e in self.entry_points if e.group in SCRIPT_GROUPS)
+        return [*self.destinations, *scripts]
 
     @cached_property
     def plugins(self) -> list[DeclaredPlugin]:

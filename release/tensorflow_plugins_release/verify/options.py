@@ -24,6 +24,8 @@ class VerifyOptions:
     """The names of the rules to leave out."""
     size_limit: int | None = None
     """In MiB. Without it, PyPI's default holds for PyPI and no limit for a private index."""
+    one_release: bool = False
+    """Whether all the files are released together. Else `broken-pin` goes by their metadata."""
 
     def __post_init__(self) -> None:
         if self.target not in TARGETS:
@@ -31,7 +33,7 @@ class VerifyOptions:
         if self.size_limit is not None and self.size_limit < 1:
             raise InputError(f"The size limit must be 1 MiB or more, not {self.size_limit}.")
         if self.ignore:
-            from .rules import check_ignorable  # Late: see `_check_alone`.
+            from .rules import check_ignorable  # Late: see run.py.
 
             check_ignorable(self.ignore)
 

@@ -1,9 +1,11 @@
-"""A wheel's METADATA, parsed within limits that keep the parsers quick."""
+"""A wheel's METADATA or an sdist's PKG-INFO, parsed within limits that keep the parsers quick."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
+from functools import cached_property
+from typing import cast
 
 from packaging.metadata import RawMetadata, parse_email
 from packaging.version import Version
@@ -13,6 +15,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..requirements import Requirement, parse_requirement
 from .rule import Violation
 
+MAX_METADATA_BYTES = 4 << 20
 MAX_FIELDS = 20_000
 MAX_FIELD_NAMES = 200
 MAX_EXPRESSION_LENGTH = 4000
@@ -43,6 +46,16 @@ class CoreMetadata:
             with suppress(ValueError):
                 self.requirements[text] = parse_requirement(text)
 
+    @cached_property
+    def on_pypi(self) -> RawMetadata:
+        """The fields without those that PyPI drops on upload: empty ones, and "UNKNOWN" ones."""
+        kept = {key: value for key, value in self.fields.items() if not _is_placeholder(value)}
+        return cast(RawMetadata, kept)
+
+    def is_at_least(self, metadata_version: str) -> bool:
+        stated = version_or_none(self.fields.get("metadata_version", ""))
+        return stated is not None and stated >= Version(metadata_version)
+
     def violation(self, cause: str) -> Violation:
         return Violation(cause, self.member)
 
@@ -67,3 +80,9 @@ def version_or_none(text: str) -> Version | None:
     with suppress(ValueError):
         return Version(text)
     return None
+
+
+def _is_placeholder(value: object) -> bool:
+    # Of a repeated field, PyPI looks at the last value alone.
+    last = value[-1] if isinstance(value, list) and value else value
+    return value in ("", [""]) or str(last).strip() == "UNKNOWN"

@@ -12,10 +12,11 @@ Severity = Literal["error", "warning"]
 @dataclass(frozen=True)
 class Finding:
     wheel: Path
+    """The wheel or the sdist."""
     rule: str
     severity: Severity
     member: str | None
-    """The file in the wheel, spelled as it is there; None for the wheel as a whole."""
+    """The file in the archive, spelled as it is there; None for the archive as a whole."""
     message: str
     """One printable line that names the member."""
     reason: str
@@ -29,7 +30,8 @@ class Finding:
 class Verification:
     wheels: tuple[Path, ...]
     findings: tuple[Finding, ...]
-    """Ordered by wheel, then errors before warnings, then by rule."""
+    """Ordered by file, then errors before warnings, then by rule."""
+    sdists: tuple[Path, ...] = ()
 
     @property
     def errors(self) -> tuple[Finding, ...]:

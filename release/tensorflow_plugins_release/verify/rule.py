@@ -7,11 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from tensorflow_plugins_loader.support.text import printable, shortened
 
+from ..wheels.names import SDIST_ENDING
 from .report import Finding, Severity
 
 Checked = TypeVar("Checked")
@@ -19,7 +21,7 @@ Checked = TypeVar("Checked")
 
 class Violation(NamedTuple):
     cause: str
-    """Completes a sentence whose subject is the member, or else the wheel."""
+    """Completes a sentence whose subject is the member, or else the whole file."""
     member: str | None = None
 
 
@@ -34,19 +36,20 @@ class Rule(Generic[Checked]):
     fix: str
     pypi_only: bool
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.check.__name__.replace("_", "-")
 
-    @property
+    @cached_property
     def reason(self) -> str:
         return " ".join((self.check.__doc__ or "").split())
 
-    def findings(self, wheel: Path, checked: Checked) -> Iterator[Finding]:
-        name, reason = self.name, self.reason
-        for cause, member in self.check(checked):
-            message = safe_line(f"{'The wheel' if member is None else member} {cause}.")
-            yield Finding(wheel, name, self.severity, member, message, reason, self.fix)
+    def findings(self, path: Path, checked: Checked) -> Iterator[Finding]:
+        """One finding for each distinct violation in the wheel or sdist at that path."""
+        for cause, member in dict.fromkeys(self.check(checked)):
+            whole = "The sdist" if path.name.endswith(SDIST_ENDING) else "The wheel"
+            message = safe_line(f"{whole if member is None else member} {cause}.")
+            yield Finding(path, self.name, self.severity, member, message, self.reason, self.fix)
 
 
 def error(fix: str, *, pypi_only: bool = False) -> Callable[[Check[Checked]], Rule[Checked]]:

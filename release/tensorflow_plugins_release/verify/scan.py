@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
 from threading import Lock, Thread
 from typing import NamedTuple
@@ -68,9 +68,10 @@ class Scan:
         self._stopped = True
         self._join()
 
-    def result(self) -> Scanned:
-        self._drain(self._small)
-        self._drain(self._large)
+    def result(self, ends: Mapping[int, int]) -> Scanned:
+        """Read what is left, and wait for the threads. `ends` is that of the archive's survey."""
+        self._drain(self._small, ends)
+        self._drain(self._large, ends)
         self._join()
         if self._failure:
             raise self._failure
@@ -82,11 +83,11 @@ class Scan:
 
     def _assist(self) -> None:
         try:
-            self._drain(self._large)
+            self._drain(self._large, {})
         except Exception as failure:
             self._failure, self._stopped = failure, True
 
-    def _drain(self, waiting: list[Member]) -> None:
+    def _drain(self, waiting: list[Member], ends: Mapping[int, int]) -> None:
         """Read members until none is left. The loop is flat, since it runs for each of them."""
         sha256, binaries, damage = self._scanned
         read, step, unreported = self._archive.chunks, self._total // 100, 0
@@ -97,8 +98,9 @@ class Scan:
                 member = waiting.pop()
             except IndexError:
                 break
-            chunks, digest = read(member, _CHUNK_BYTES), None
+            digest = None
             try:
+                chunks = read(member, _CHUNK_BYTES, ends.get(member.offset))
                 for chunk in _read_ahead(chunks) if member.size > huge else chunks:
                     if digest:
                         digest.update(chunk)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +17,8 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 WHEEL_ENDING, SDIST_ENDING = ".whl", ".tar.gz"
+MANIFEST_ENDING, CHECKSUMS = ".manifest.json", "SHA256SUMS"
+"""The files that `release` writes beside the wheels."""
 
 PathArguments = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -45,6 +49,14 @@ class FileName(NamedTuple):
         if match := re.fullmatch(pattern, name, re.ASCII):
             return cls(*match.groups())
         raise InputError(f"{path} is not named as {form}.")
+
+    @classmethod
+    def if_valid(cls, path: str | os.PathLike[str]) -> FileName | None:
+        """Like `parse`, but None for a name that is malformed or has an invalid version."""
+        with suppress(InputError):
+            name = cls.parse(path)
+            return name if name.parsed_version else None
+        return None
 
     def __str__(self) -> str:
         return "-".join(filter(None, self)) + (WHEEL_ENDING if self.is_wheel else SDIST_ENDING)
@@ -102,7 +114,8 @@ def distribution_paths(
     arguments: PathArguments, endings: tuple[str, ...] = (WHEEL_ENDING, SDIST_ENDING)
 ) -> list[Path]:
     """These files, and the wheels and sdists in these folders: each once, in the order given."""
-    files: dict[str, Path] = {}
+    files: dict[tuple[Path, str], Path] = {}
+    real_folder = cache(Path.resolve)
     for path in map(Path, [arguments] if isinstance(arguments, str | os.PathLike) else arguments):
         if path.is_dir():
             found = sorted(file for file in path.iterdir() if file.name.endswith(endings))
@@ -111,11 +124,12 @@ def distribution_paths(
                     f"{path} holds no wheels{' or sdists' * (SDIST_ENDING in endings)}."
                 )
         elif path.is_file():
-            found = [path]
+            # A shell's dist/* also names what a release leaves beside its files.
+            found = [] if path.name.endswith((MANIFEST_ENDING, CHECKSUMS)) else [path]
         else:
             raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
         for file in found:
-            files.setdefault(os.path.join(os.path.realpath(file.parent), file.name), file)
+            files.setdefault((real_folder(file.parent), file.name), file)
     return list(files.values())
 
 

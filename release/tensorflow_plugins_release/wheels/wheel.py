@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..requirements import PROJECT_NAME
@@ -28,10 +27,8 @@ class Wheel:
     @cached_property
     def file_name(self) -> FileName | None:
         """None if the file is not named as a wheel must be."""
-        with suppress(InputError):
-            name = FileName.parse(self.archive.origin)
-            return name if name.is_wheel and name.parsed_version else None
-        return None
+        name = FileName.if_valid(self.archive.origin)
+        return name if name and name.is_wheel else None
 
     @cached_property
     def files(self) -> dict[str, Member]:

@@ -8,6 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
+from tensorflow_plugins_loader.support.text import printable
 from tensorflow_plugins_release.settings import find_project
 from tensorflow_plugins_release.verify import Finding, Verification, VerifyOptions, verify
 from tensorflow_plugins_release.verify.options import PYPI_SIZE_LIMIT, TARGETS
@@ -18,11 +19,13 @@ _SHOWN_FOR_A_RULE = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("wheels", nargs="+", metavar="WHEEL", help="a wheel, or a folder of wheels")
+    parser.add_argument(
+        "wheels", nargs="+", metavar="FILE", help="a wheel, an sdist, or a folder of them"
+    )
     parser.add_argument(
         "--target",
         choices=TARGETS,
-        help='where the wheels are going; "private" drops the rules that only PyPI has '
+        help='where the files are going; "private" drops the rules that only PyPI has '
         "(default: pypi)",
     )
     parser.add_argument(
@@ -36,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--size-limit",
         type=int,
         metavar="MIB",
-        help=f"the largest wheel allowed (default: {PYPI_SIZE_LIMIT} for pypi, none for private)",
+        help=f"the largest file allowed (default: {PYPI_SIZE_LIMIT} for pypi, none for private)",
     )
     add_json_option(parser)
     parser.epilog = "Errors exit 1; warnings do not. Settings: [tool.tfplug.verify]."
@@ -56,7 +59,15 @@ def run(args: argparse.Namespace) -> int:
         report = verify(args.wheels, options, progress=progress)
     if args.json:
         findings = list(map(asdict, report.findings))
-        print_json("verify", {"ok": report.ok, "wheels": report.wheels, "findings": findings})
+        print_json(
+            "verify",
+            {
+                "ok": report.ok,
+                "wheels": report.wheels,
+                "sdists": report.sdists,
+                "findings": findings,
+            },
+        )
     else:
         _print(report)
     return 0 if report.ok else 1
@@ -64,13 +75,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _print(report: Verification) -> None:
     for wheel, in_wheel in groupby(report.findings, attrgetter("wheel")):
-        print(wheel)
+        print(printable(str(wheel)))
         for _, of_rule in groupby(in_wheel, attrgetter("rule")):
             _print_rule(list(of_rule))
         print()
-    wheels = _count(report.wheels, "wheel")
+    kinds = {"wheel": report.wheels, "sdist": report.sdists}
+    files = " and ".join(_count(paths, kind) for kind, paths in kinds.items() if paths)
     print(
-        f"Checked {wheels}: {_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}."
+        f"Checked {files}: {_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}."
     )
 
 

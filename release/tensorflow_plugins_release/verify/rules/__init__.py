@@ -9,19 +9,22 @@ from typing import Any
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import suggestion
 
+from ..inspected_sdist import InspectedSdist
 from ..inspected_wheel import InspectedWheel
 from ..parsed_metadata import CoreMetadata
 from ..rule import Rule
-from ..siblings import WheelInSet
+from ..siblings import FileInSet
 from . import (
     agreement,
+    any_file,
     installers,
     integrity,
     machine_code,
-    pypi_files,
     pypi_metadata,
+    pypi_wheels,
     scripts,
     sets,
+    tarball,
     tensorflow,
     zip_file,
 )
@@ -33,14 +36,18 @@ def _rules_in(*modules: ModuleType) -> list[Rule[Any]]:
     return [rule for rule in found if isinstance(rule, Rule) and rule is not unreadable_archive]
 
 
-LAYOUT_RULES: list[Rule[InspectedWheel]] = _rules_in(zip_file, agreement, scripts, pypi_files)
+LAYOUT_RULES: list[Rule[InspectedWheel]] = _rules_in(zip_file, agreement, scripts, pypi_wheels)
+SDIST_RULES: list[Rule[InspectedSdist]] = _rules_in(tarball)
+FILE_RULES: list[Rule[any_file.Inspected]] = _rules_in(any_file)
 METADATA_RULES: list[Rule[CoreMetadata]] = _rules_in(installers, pypi_metadata)
 CONTENT_RULES: list[Rule[InspectedWheel]] = _rules_in(integrity, machine_code, tensorflow)
 """These wait for the scan of the members' bytes, so the others run first."""
-SET_RULES: list[Rule[WheelInSet]] = _rules_in(sets)
+SET_RULES: list[Rule[FileInSet]] = _rules_in(sets)
 RULES: list[Rule[Any]] = [
     unreadable_archive,
     *LAYOUT_RULES,
+    *SDIST_RULES,
+    *FILE_RULES,
     *METADATA_RULES,
     *CONTENT_RULES,
     *SET_RULES,
@@ -53,4 +60,4 @@ def check_ignorable(ignored: Iterable[str]) -> None:
         if name not in known:
             raise InputError(f'There is no rule "{name}" to ignore. {suggestion(name, known)}')
         if name == unreadable_archive.name:
-            raise InputError(f'"{name}" cannot be ignored: such a wheel would pass unchecked.')
+            raise InputError(f'"{name}" cannot be ignored: such a file would pass unchecked.')

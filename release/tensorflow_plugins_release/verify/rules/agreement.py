@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.names import normalize
 
 from ...source_versions.literals import declared_version
 from ...source_versions.version_files import version_files
@@ -20,29 +17,20 @@ from ..inspected_wheel import InspectedWheel
 from ..machines import machines
 from ..parsed_metadata import version_or_none
 from ..rule import Violation, Violations, error, listed, warning
+from .any_file import RESTAMP, names_release
 
-_RESTAMP = 'Do not rename a wheel by hand: build it again, or run "tfplug stamp" on the original.'
 _RETAG = 'Set the tags with "wheel tags", which changes the file name and WHEEL together.'
 _DATA_SCHEMES = ("data", "headers", "platlib", "purelib", "scripts")
 
 
-@error("Give it the name that it was built with.")
-def file_name(wheel: InspectedWheel) -> Violations:
-    """Installers take the project, version and tags from the file name."""
-    if wheel.file_name is None:
-        yield Violation(
-            "is not named NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl, with a valid version"
-        )
-
-
-@error(_RESTAMP)
+@error(RESTAMP)
 def dist_info_folder(wheel: InspectedWheel) -> Violations:
     """Installers need exactly one dist-info folder, and PyPI looks for it by the file name."""
     if not wheel.dist_infos:
         yield Violation("has no dist-info folder")
     elif len(wheel.dist_infos) > 1:
         yield Violation(f"has several dist-info folders: {listed(wheel.dist_infos)}")
-    elif wheel.file_name and not dist_info_agrees(wheel):
+    elif wheel.file_name and not names_release(wheel.dist_info, wheel.file_name):
         cause = f"disagrees with the file name, which calls for {wheel.named_dist_info}"
         yield Violation(cause, wheel.dist_info)
 
@@ -75,40 +63,6 @@ def data_folder(wheel: InspectedWheel) -> Violations:
                 yield Violation("is in no folder that installers know", name)
             elif parts[0] == "scripts" and len(parts) > 2:
                 yield Violation("is in a folder below scripts, which uv refuses", name)
-
-
-@error(_RESTAMP)
-def name_mismatch(wheel: InspectedWheel) -> Violations:
-    """PyPI, pip and uv refuse a wheel whose METADATA names another project."""
-    name, core = wheel.file_name, wheel.core
-    if name and core.project and core.project != name.project:
-        stated = core.fields["name"]
-        yield core.violation(f"names {stated}, but the file name says {name.distribution}")
-
-
-@error(_RESTAMP)
-def version_mismatch(wheel: InspectedWheel) -> Violations:
-    """PyPI and uv refuse a wheel whose METADATA gives another version."""
-    name, core = wheel.file_name, wheel.core
-    if name and core.version and core.version != name.parsed_version:
-        yield core.violation(f"gives version {core.version}, but the file name says {name.version}")
-
-
-@error("Correct requires-python, or leave this wheel out of the release.")
-def requires_python(wheel: InspectedWheel) -> Violations:
-    """No Python can install a wheel whose Requires-Python is malformed or excludes its own tag."""
-    text = wheel.core.fields.get("requires_python", "")
-    try:
-        allowed = SpecifierSet(text)
-    except ValueError:
-        yield wheel.core.violation(f'has the malformed Requires-Python "{text}"')
-        return
-    # Other tags, such as py3 and cp39-abi3, stand for every later version too.
-    exact = [re.fullmatch(r"cp(\d)(\d{1,3})[a-z]*", tag.abi) for tag in wheel.tags]
-    versions = (f"{m[1]}.{m[2]}.{micro}" for m in exact if m for micro in range(40))
-    if exact and all(exact) and not any(map(allowed.contains, versions)):
-        built = listed({tag.interpreter for tag in wheel.tags})
-        yield wheel.core.violation(f"requires Python {text}, but the wheel is for {built}")
 
 
 @error('Set one version everywhere with "tfplug version set", and build it again.')
@@ -159,14 +113,6 @@ def tag_drift(wheel: InspectedWheel) -> Violations:
     if wheel.file_name and stated and builds != ([build] if build else []):
         cause = f"has the build tag {listed(builds)}, but the file name {build or 'none'}"
         yield Violation(cause, wheel.info("WHEEL"))
-
-
-def dist_info_agrees(wheel: InspectedWheel) -> bool:
-    """Whether the dist-info folder has the file name's project and version, in any spelling."""
-    project, _, version = wheel.dist_info.removesuffix(".dist-info").rpartition("-")
-    name = wheel.file_name
-    stated = (normalize(project), version_or_none(version))
-    return name is not None and stated == (name.project, name.parsed_version)
 
 
 def _declared_version(source: bytes) -> Version | None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Iterator
 from email.utils import getaddresses
 from urllib.parse import urlsplit
 
 from packaging.metadata import ExceptionGroup, InvalidMetadata, Metadata
-from packaging.version import Version
 
 from ...requirements import parse_requirement
 from ..parsed_metadata import CoreMetadata
@@ -18,6 +18,7 @@ from .installers import REQUIRED_FIELDS, parse_failure
 _CORRECT = "Correct the project's metadata and build it again."
 _METADATA_VERSIONS = ("1.0", "1.1", "1.2", "2.1", "2.2", "2.3", "2.4", "2.5")
 _SUMMARY_LENGTH, _LABEL_LENGTH = 512, 32
+_BLANK_IN_MARKDOWN = r"""[ \t]*| {0,3}\[[^\]]+\]:[ \t]*\S+([ \t]+["'(].*["')])?[ \t]*"""
 _ADDRESS = r"[^\s@]+@([^\s@._]+\.)+(?!(arpa|invalid|local|localhost|onion|test|\d+)$)[^\s@._]+"
 
 
@@ -49,6 +50,8 @@ def metadata_field(core: CoreMetadata) -> Violations:
         for field in core.unparsed
         if field.title() not in REQUIRED_FIELDS
     ]
+    if "name" in core.fields and "name" not in core.on_pypi and core.project:
+        causes.append('has the Name "UNKNOWN", which PyPI takes for none')
     if known_version not in _METADATA_VERSIONS:
         causes.append(f"has Metadata-Version {known_version}, which PyPI does not take")
     for text in (
@@ -64,7 +67,7 @@ def metadata_field(core: CoreMetadata) -> Violations:
 @error("Correct or remove it. For a new one, update trove-classifiers.", pypi_only=True)
 def classifier(core: CoreMetadata) -> Violations:
     """PyPI refuses a classifier that is not on its list, as those under "Private ::" never are."""
-    if stated := core.fields.get("classifiers"):
+    if stated := core.on_pypi.get("classifiers"):
         from trove_classifiers import classifiers, deprecated_classifiers
 
         for text in sorted(set(stated) - classifiers):
@@ -75,7 +78,7 @@ def classifier(core: CoreMetadata) -> Violations:
 @error("Keep License-Expression alone.", pypi_only=True)
 def license_conflict(core: CoreMetadata) -> Violations:
     """PyPI refuses License beside License-Expression, which replaces it."""
-    if core.fields.get("license") and core.fields.get("license_expression"):
+    if core.on_pypi.get("license") and core.on_pypi.get("license_expression"):
         yield core.violation("has both License and License-Expression")
 
 
@@ -84,14 +87,14 @@ def license_conflict(core: CoreMetadata) -> Violations:
 )
 def summary_length(core: CoreMetadata) -> Violations:
     """PyPI refuses a summary over 512 characters."""
-    if (length := len(core.fields.get("summary", ""))) > _SUMMARY_LENGTH:
+    if (length := len(core.on_pypi.get("summary", ""))) > _SUMMARY_LENGTH:
         yield core.violation(f"has a summary of {length:,} characters")
 
 
 @error("Use a whole http or https URL, under a short label.", pypi_only=True)
 def project_url(core: CoreMetadata) -> Violations:
     """PyPI refuses a link that is not http or https, and a label over 32 characters."""
-    metadata = core.fields
+    metadata = core.on_pypi
     plain = {"Home-page": metadata.get("home_page"), "Download-URL": metadata.get("download_url")}
     links = [(label, url) for label, url in plain.items() if url]
     for label, url in (*links, *metadata.get("project_urls", {}).items()):
@@ -104,29 +107,37 @@ def project_url(core: CoreMetadata) -> Violations:
 @error("Correct or remove the address.", pypi_only=True)
 def email_address(core: CoreMetadata) -> Violations:
     """PyPI refuses an author's or maintainer's address that could not receive mail."""
-    for text in (core.fields.get("author_email"), core.fields.get("maintainer_email")):
+    for text in (core.on_pypi.get("author_email"), core.on_pypi.get("maintainer_email")):
         address = _sole_address(text or "")
         if address and not re.fullmatch(_ADDRESS, address.lower()):
             yield core.violation(f'has the email address "{address}"')
 
 
-@error("Correct the README, or declare its content type if it is Markdown.", pypi_only=True)
+@error(
+    "Correct or remove the README, or declare its content type if it is Markdown.", pypi_only=True
+)
 def description(core: CoreMetadata) -> Violations:
-    """PyPI refuses reStructuredText that does not render; an undeclared type counts as that."""
-    text = core.fields.get("description", "")
-    content_type = core.fields.get("description_content_type") or "text/x-rst"
-    # Markdown and plain text always render.
-    if text.strip() and content_type.lower().startswith("text/x-rst"):
-        from ..description import render_failure
+    """PyPI refuses a description that does not render; with no type it is reStructuredText."""
+    text = core.on_pypi.get("description")
+    content_type = core.on_pypi.get("description_content_type", "text/x-rst").strip().lower()
+    failure = None
+    if not text or not content_type.startswith(("text/x-rst", "text/markdown")):
+        return  # Plain text always renders.
+    if not text.strip(string.whitespace):
+        failure = "it is only white space"
+    elif content_type.startswith("text/x-rst"):
+        from ..description import render_failure  # Late: docutils takes long to import.
 
-        if failure := render_failure(text):
-            yield core.violation(f"has a description that does not render: {failure}")
+        failure = render_failure(text)
+    elif all(re.fullmatch(_BLANK_IN_MARKDOWN, line) for line in text.splitlines()):
+        failure = "it has only link definitions"
+    if failure:
+        yield core.violation(f"has a description that does not render: {failure}")
 
 
-def sends_license_files(core: CoreMetadata) -> bool:
+def sent_license_files(core: CoreMetadata) -> list[str]:
     """setuptools wrote License-File long before 2.4 defined it, so twine drops it from those."""
-    stated = core.fields.get("metadata_version", "")
-    return stated in _METADATA_VERSIONS and Version(stated) >= Version("2.4")
+    return core.on_pypi.get("license_files", []) if core.is_at_least("2.4") else []
 
 
 def _invalid_fields(core: CoreMetadata) -> Iterator[str]:
@@ -139,7 +150,7 @@ def _invalid_fields(core: CoreMetadata) -> Iterator[str]:
         fields["requires_python"] = ""
     if fields["metadata_version"] not in _METADATA_VERSIONS:
         fields["metadata_version"] = _METADATA_VERSIONS[-1]
-    if not sends_license_files(core):
+    if not sent_license_files(core):
         fields.pop("license_files", None)
     try:
         Metadata.from_raw(fields)

@@ -1,81 +1,121 @@
-"""Rules that compare the wheels of one run with each other."""
+"""Rules that compare the files of one run with each other."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from tensorflow_plugins_loader.support.names import normalize
 
 from ...requirements import Requirement, depends_on_environment, extras_in, split_requirement
+from ..parsed_metadata import CoreMetadata
 from ..rule import Violation, Violations, error, listed, warning
-from ..siblings import Sibling, WheelInSet
+from ..siblings import FileInSet, Sibling
 
-_DEPENDENCY_FIELDS = ("requires_dist", "requires_python", "provides_extra")
+_DEPENDENCY_FIELDS = frozenset({"requires_dist", "requires_python", "provides_extra"})
 # Each platform may bundle other libraries, and be built by another version of the back end.
 _MAY_DIFFER = ("license", "license_files", "metadata_version", "dynamic", "name", "version")
 
 
 @error("Build all from one commit, and state what differs by platform with markers.")
-def differing_dependencies(among: WheelInSet) -> Violations:
-    """Resolvers such as uv read one wheel of a version and take its word for all the others."""
-    ours, first = _dependencies(among.wheel), _dependencies(among.first_of_version)
-    sides = {"adds": ours - first, "lacks": first - ours}
+def differing_dependencies(among: FileInSet) -> Violations:
+    """Resolvers such as uv read one file of a version and take its word for all the others."""
+    file, first = among.file, among.first_of_version
+    if file is first:
+        return
+    fields = _binding(file, _DEPENDENCY_FIELDS)
+    ours, theirs = (set(_dependencies(each.core, fields)) for each in (file, first))
+    sides = {"adds": ours - theirs, "lacks": theirs - ours}
     if differences := [f"{verb} {listed(lines)}" for verb, lines in sides.items() if lines]:
-        cause = f"differs from that of {among.first_of_version.path.name}: it "
-        yield among.wheel.core.violation(cause + " and ".join(differences))
+        cause = f"differs from that of {first.path.name}: it {' and '.join(differences)}"
+        yield file.core.violation(cause)
 
 
 @warning("Build all from one commit.")
-def differing_metadata(among: WheelInSet) -> Violations:
-    """An index describes a version by whichever of its wheels arrives first."""
-    ours: Mapping[str, object] = among.wheel.core.fields
-    first: Mapping[str, object] = among.first_of_version.core.fields
-    fields = {*ours, *first}.difference(_DEPENDENCY_FIELDS, _MAY_DIFFER)
-    if differing := [f for f in fields if _words(ours.get(f)) != _words(first.get(f))]:
+def differing_metadata(among: FileInSet) -> Violations:
+    """An index describes a version by whichever of its files arrives first."""
+    file, first = among.file, among.first_of_version
+    if file is first:
+        return
+    ours: Mapping[str, object] = file.core.on_pypi
+    theirs: Mapping[str, object] = first.core.on_pypi
+    fields = _binding(file, {*ours, *theirs}.difference(_DEPENDENCY_FIELDS, _MAY_DIFFER))
+    if differing := [f for f in fields if _words(ours.get(f)) != _words(theirs.get(f))]:
         names = listed(field.replace("_", "-") for field in differing)
-        cause = f"differs from that of {among.first_of_version.path.name} in {names}"
-        yield among.wheel.core.violation(cause)
+        yield file.core.violation(f"differs from that of {first.path.name} in {names}")
 
 
-@error('Stamp the wheels in one call of "tfplug stamp", which moves the pins between them.')
-def broken_pin(among: WheelInSet) -> Violations:
-    """Wheels that are released together could not be installed together."""
+@error('Stamp the files in one call of "tfplug stamp", which moves the pins between them.')
+def broken_pin(among: FileInSet) -> Violations:
+    """Projects that are released together could not be installed together."""
+    file, first = among.file, among.first_of_version
+    # The files of one version share their pins, and one of them is enough to report.
+    reported = set() if file is first else set(_broken_pins(first, among))
+    causes = (cause for cause in _broken_pins(file, among) if cause not in reported)
+    return map(file.core.violation, causes)
+
+
+@error("Keep the file in one project. A namespace package needs no __init__.py.")
+def shared_file(among: FileInSet) -> Violations:
+    """Installing one project overwrites the other's file, and uninstalling it deletes the file."""
+    for path in among.file.destinations if among.first_to_install else ():
+        first = among.first_to_install[path]
+        if first.core.project != among.file.core.project:
+            yield Violation(f"is also installed by {first.path.name}", path)
+
+
+def _broken_pins(file: Sibling, among: FileInSet) -> Iterator[str]:
     # Requirements on one project under different environments are alternatives: one must hold.
     alternatives: dict[object, dict[str, Requirement]] = defaultdict(dict)
-    for text, wanted in among.wheel.core.requirements.items():
+    for text, wanted in file.core.requirements.items():
         if wanted.name in among.projects:
             varies = depends_on_environment(wanted.marker)
             key = (wanted.name, extras_in(wanted.marker)) if varies else wanted
             spelled = (split_requirement(text) or wanted).name
             alternatives[key][f"{spelled}{wanted.specifier}"] = wanted
     for pins in alternatives.values():
-        offered = [wheel for pin in pins.values() for wheel in among.projects[pin.name]]
-        versions = {wheel.core.version for wheel in offered if wheel.core.version}
-        if not any(
-            pin.specifier.contains(v, prereleases=True) for pin in pins.values() for v in versions
-        ):
-            cause = f"requires {' or '.join(pins)}, but the wheel given is {listed(versions)}"
-            yield among.wheel.core.violation(cause)
+        pairs = [(pin, other) for pin in pins.values() for other in among.projects[pin.name]]
+        if any(pin.specifier.contains(other.version, prereleases=True) for pin, other in pairs):
+            continue
+        if among.one_release or any(_released_together(file, *pair) for pair in pairs):
+            versions = listed({other.version for _, other in pairs})
+            yield f"requires {' or '.join(pins)}, but the wheel given is {versions}"
 
 
-@error("Keep the file in one project. A namespace package needs no __init__.py.")
-def shared_file(among: WheelInSet) -> Violations:
-    """Installing one project overwrites the other's file, and uninstalling it deletes the file."""
-    for path in among.wheel.destinations:
-        first = among.first_to_install.get(path, among.wheel)
-        if first.core.project != among.wheel.core.project:
-            yield Violation(f"is also installed by {first.path.name}", path)
+def _released_together(file: Sibling, pin: Requirement, other: Sibling) -> bool:
+    """Whether two files belong to one release, rather than merely lying in one folder."""
+    same_nightly = file.version.dev and file.version.dev == other.version.dev
+    only_its_suffix_misses = pin.specifier.contains(other.version.base_version)
+    if file.core.project == other.core.project or same_nightly or only_its_suffix_misses:
+        return True
+    if file.origins and other.origins:
+        return not file.origins.isdisjoint(other.origins)
+    # With no author or page to go by: a common first word, or an exact pin.
+    same_family = len({each.core.project.partition("-")[0] for each in (file, other)}) == 1
+    exact = re.fullmatch(r"===?[^*,]+", str(pin.specifier)) and not extras_in(pin.marker)
+    return same_family or bool(exact)
 
 
-def _dependencies(wheel: Sibling) -> set[str]:
-    """A wheel's dependencies, spelled alike whichever back end wrote them."""
-    python = sorted("".join(wheel.core.fields.get("requires_python", "").split()).split(","))
-    return {
-        *(str(each._replace(url="")) for each in wheel.core.requirements.values()),
-        *(f"the extra {normalize(extra)}" for extra in wheel.core.fields.get("provides_extra", [])),
-        *([f"Python {','.join(python)}"] if any(python) else []),
-    }
+def _binding(file: Sibling, fields: Collection[str]) -> list[str]:
+    """The fields that the version's wheels must share. An sdist may leave some to the build."""
+    if not file.is_sdist:
+        return list(fields)
+    dynamic = {name.lower().replace("-", "_") for name in file.core.fields.get("dynamic", [])}
+    # The parsed names of repeated fields, such as "classifiers", are plurals.
+    static = [field for field in fields if dynamic.isdisjoint((field, field.removesuffix("s")))]
+    return static if file.core.is_at_least("2.2") else []
+
+
+def _dependencies(core: CoreMetadata, fields: Collection[str]) -> Iterator[str]:
+    """What these fields ask for, spelled alike whichever back end wrote them."""
+    if "requires_dist" in fields:
+        yield from (str(each._replace(url="")) for each in core.requirements.values())
+    if "provides_extra" in fields:
+        yield from (f"the extra {normalize(e)}" for e in core.fields.get("provides_extra", []))
+    python = sorted("".join(core.fields.get("requires_python", "").split()).split(","))
+    if "requires_python" in fields and any(python):
+        yield f"Python {','.join(python)}"
 
 
 def _words(value: object) -> list[str]:

@@ -6,7 +6,6 @@ import stat
 from collections.abc import Callable
 from itertools import pairwise
 
-from ...wheels.archive import ArchiveError
 from ...wheels.structure import ZipFaultKind
 from ..inspected_wheel import InspectedWheel
 from ..rule import Violation, Violations, error, warning
@@ -16,9 +15,9 @@ _RESTAMP = 'Write it again with "tfplug stamp", which leaves these out.'
 
 
 @error("Build or copy the file again.")
-def unreadable_archive(failure: ArchiveError) -> Violations:
-    """Nothing can be checked in a file that is no whole zip archive, or is past the limits."""
-    yield Violation(failure.cause, failure.member)
+def unreadable_archive(failure: Violation) -> Violations:
+    """Nothing can be checked in a file that is not a whole archive, or is past the limits."""
+    yield failure
 
 
 @error(_REPACK)
@@ -106,7 +105,9 @@ def symbolic_link(wheel: InspectedWheel) -> Violations:
 
 def _zip_faults(wheel: InspectedWheel, *kinds: ZipFaultKind) -> Violations:
     return (
-        Violation(fault.cause, fault.member) for fault in wheel.zip_faults if fault.kind in kinds
+        Violation(fault.cause, fault.member)
+        for fault in wheel.structure.faults
+        if fault.kind in kinds
     )
 
 
