@@ -48,6 +48,10 @@ def read_elf(reader: TableReader, architecture: str) -> Library:
     return _Elf(reader).library(architecture)
 
 
+def elf_needs(reader: TableReader) -> list[str]:
+    return _Elf(reader).needed_names()
+
+
 class _Elf:
     def __init__(self, reader: TableReader) -> None:
         self.reader = reader
@@ -59,6 +63,12 @@ class _Elf:
         self.segments = list(self._table(self.layouts.segment, segments_at, segment_count))
         self.entries = self._dynamic_entries()
         self.tags = {entry[0]: entry[1] for entry in self.entries}
+
+    def needed_names(self) -> list[str]:
+        if _STRTAB not in self.tags:
+            return []
+        offsets = (self._at(_STRTAB) + value for tag, value in self.entries if tag == _NEEDED)
+        return list(self.reader.names(offsets).values())
 
     def library(self, architecture: str) -> Library:
         if _SYMTAB not in self.tags or _STRTAB not in self.tags:

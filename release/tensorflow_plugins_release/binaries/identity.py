@@ -17,6 +17,7 @@ MACHO_MAGIC = {
     b"\xfe\xed\xfa\xcf": ">",
 }
 _FAT_ENTRIES = {b"\xca\xfe\xba\xbe": ">I4xI8x", b"\xca\xfe\xba\xbf": ">I4xQ16x"}
+_FIRST_BYTES = frozenset(magic[:2] for magic in (b"\x7fELF", b"MZ", *MACHO_MAGIC, *_FAT_ENTRIES))
 # A Java class starts like a fat Mach-O file, with a version of 45 or more in place of the count.
 _MAX_SLICES = 30
 
@@ -55,6 +56,8 @@ class Identity(NamedTuple):
 
 def identify(head: bytes) -> Identity | None:
     """The identity of a file from its first `HEAD_BYTES`, or None if it is not machine code."""
+    if head[:2] not in _FIRST_BYTES:
+        return None
     try:
         if head.startswith(b"\x7fELF"):
             return _elf(head)

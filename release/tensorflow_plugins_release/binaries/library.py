@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
-
 from .identity import Format
 from .tables import MAX_LISTED, MalformedError
 
@@ -50,10 +48,14 @@ class Exports:
     @classmethod
     def of(cls, symbols: Iterable[tuple[bytes, int]], versions: tuple[str, ...] = ("",)) -> Exports:
         """From names, each with the position of its version in `versions`."""
+        from xxhash import xxh3_64_intdigest  # A plain install lacks it, and reads no symbols.
+
         return cls(versions, array("Q", sorted(starmap(xxh3_64_intdigest, symbols))))
 
     def has(self, name: str, version: str | None = None) -> bool:
         """As for the dynamic linker, a side that states no version agrees with any."""
+        from xxhash import xxh3_64_intdigest
+
         encoded = name.encode(errors="surrogateescape")
         for position, defined in enumerate(self.versions):
             if version is None or defined in ("", version):

@@ -12,14 +12,20 @@ from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol, libr
 
 from .library import Import
 from .search import LibraryFile, LibrarySearch
-from .suppliers import expected_from_tensorflow, is_entry_point, is_runtime_library, uses_tensorflow
+from .suppliers import (
+    is_bundled_symbol,
+    is_entry_point,
+    is_runtime_library,
+    left_to_system,
+    uses_tensorflow,
+)
 
 
 @dataclass(frozen=True)
 class LinkProblem:
     """One thing that keeps a library from loading."""
 
-    kind: Literal["platform", "library", "version", "symbol"]
+    kind: Literal["platform", "build", "library", "version", "symbol"]
     name: str
     """What is needed, as the binary spells it."""
     needed_by: str
@@ -29,9 +35,15 @@ class LinkProblem:
     demangled: str | None = None
     """A C++ symbol as its source would give it."""
 
+    @property
+    def is_c_name(self) -> bool:
+        return self.kind == "symbol" and self.name.isidentifier() and self.name[:2] != "_Z"
+
     def __str__(self) -> str:
         if self.kind == "platform":
             return f"a build for {self.name}; this one is for {self.found_in}"
+        if self.kind == "build":
+            return f"a build for this TensorFlow; it has builds for {self.name}"
         if self.kind == "library":
             return f"the library {self.name}"
         if self.kind == "version":
@@ -75,6 +87,13 @@ def unlinked_symbols(root: LibraryFile, package: Sequence[LibraryFile]) -> Itera
             continue
         if not any(file.library.exports.has(name) for file in group):
             yield LinkProblem("symbol", name, root.path, found_in=library_defining(name))
+
+
+def undefined_symbols(package: Sequence[LibraryFile]) -> Iterator[LinkProblem]:
+    """The C names that neither the package, the system nor any TensorFlow defines."""
+    for problem in link(package, (), global_symbols=False):
+        if problem.is_c_name and not is_bundled_symbol(problem.name):
+            yield problem
 
 
 def load_groups(package: Sequence[LibraryFile]) -> list[list[LibraryFile]]:
@@ -149,8 +168,11 @@ class _Dlopen:
     def _is_missing(self, file: LibraryFile, symbol: Import) -> bool:
         scope = self.scope
         if symbol.library is None:
-            if not expected_from_tensorflow(symbol.name, self.vendors):
+            if left_to_system(symbol.name, file.library, self.vendors):
                 return False
+            # A package may open one of its libraries globally, for the others to use.
+            if not symbol.name.startswith("_Z") and not is_tensorflow_symbol(symbol.name):
+                scope = [*scope, *self.search.package]
         elif (provider := self.search.find(file, symbol.library)) is None:
             if not is_tensorflow_library(symbol.library):
                 return False

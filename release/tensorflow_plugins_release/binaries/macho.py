@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from functools import partial
 
 from .identity import MACHO_MAGIC
 from .library import Exports, Import, Library, Needed
@@ -20,20 +21,9 @@ _MAX_COMMAND_BYTES = 1 << 20
 
 def read_macho(reader: TableReader, architecture: str, base: int) -> Library:
     """The library that starts at `base`, which is 0 unless the file is fat."""
-    magic = reader.read(base, 4)
-    if (order := MACHO_MAGIC.get(magic)) is None:
-        raise MalformedError(f"its part for {architecture} is not Mach-O")
-    wide = 0xCF in magic
-    command_bytes, flags = reader.record(f"{order}20xII", base)
-    if command_bytes > _MAX_COMMAND_BYTES:
-        raise MalformedError("its load commands are over the limit of 1 MiB")
-    commands = list(_commands(reader.read(base + (32 if wide else 28), command_bytes), order))
+    order, wide, flags, commands = _header(reader, architecture, base)
     by_kind = dict(commands)
-
-    def text(command: bytes) -> str:
-        (start,) = struct.unpack_from(f"{order}8xI", command)
-        return reader.keep(command[start:].partition(b"\0")[0])
-
+    text = partial(_text, reader, order)
     needed = tuple(
         Needed(text(command), (), kind == _LC_LOAD_WEAK_DYLIB, kind == _LC_REEXPORT_DYLIB)
         for kind, command in commands
@@ -69,6 +59,31 @@ def read_macho(reader: TableReader, architecture: str, base: int) -> Library:
         tuple(_import(names[offset], description, providers) for offset, description in undefined),
         exports,
     )
+
+
+def macho_needs(reader: TableReader, architecture: str, base: int) -> list[str]:
+    order, _, _, commands = _header(reader, architecture, base)
+    return [_text(reader, order, command) for kind, command in commands if kind in _LC_LOADS]
+
+
+def _header(
+    reader: TableReader, architecture: str, base: int
+) -> tuple[str, bool, int, list[tuple[int, bytes]]]:
+    """The byte order, whether it is 64-bit, the flags, and the load commands with their kinds."""
+    magic = reader.read(base, 4)
+    if (order := MACHO_MAGIC.get(magic)) is None:
+        raise MalformedError(f"its part for {architecture} is not Mach-O")
+    wide = 0xCF in magic
+    command_bytes, flags = reader.record(f"{order}20xII", base)
+    if command_bytes > _MAX_COMMAND_BYTES:
+        raise MalformedError("its load commands are over the limit of 1 MiB")
+    data = reader.read(base + (32 if wide else 28), command_bytes)
+    return order, wide, flags, list(_commands(data, order))
+
+
+def _text(reader: TableReader, order: str, command: bytes) -> str:
+    (start,) = struct.unpack_from(f"{order}8xI", command)
+    return reader.keep(command[start:].partition(b"\0")[0])
 
 
 def _commands(data: bytes, order: str) -> Iterator[tuple[int, bytes]]:

@@ -21,6 +21,10 @@ def read_pe(reader: TableReader, architecture: str) -> Library:
     return Library("PE", architecture, None, needed, (), imports, exports)
 
 
+def pe_needs(reader: TableReader) -> list[str]:
+    return list(reader.names(name for _, name in _Pe(reader).descriptors()).values())
+
+
 class _Pe:
     def __init__(self, reader: TableReader) -> None:
         self.reader = reader
@@ -49,7 +53,7 @@ class _Pe:
 
     def imports(self) -> tuple[tuple[Needed, ...], tuple[Import, ...]]:
         by_ordinal = 1 << (63 if self.wide else 31)
-        descriptors = sorted(self._descriptors())
+        descriptors = sorted(self.descriptors())
         entries: list[tuple[int, int]] = []
         for table, library in descriptors:
             slots = self.reader.open_table("<Q" if self.wide else "<I", table, MAX_IMPORTS)
@@ -64,7 +68,7 @@ class _Pe:
         )
         return tuple({Needed(text[library]): None for _, library in descriptors}), imports
 
-    def _descriptors(self) -> Iterator[tuple[int, int]]:
+    def descriptors(self) -> Iterator[tuple[int, int]]:
         """Where each needed library's table of imports is, and its name."""
         for lookups, name, addresses in self._directory(_IMPORTS, "<I8xII"):
             yield self._at(lookups or addresses), self._at(name)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from tensorflow_plugins_loader.runtime.library_names import file_name
+from tensorflow_plugins_loader.runtime.library_names import file_name, is_tensorflow_library
 
 from ..platforms import SYSTEM_OF_FORMAT, Platform
 from .library import Library, Needed
@@ -54,6 +54,7 @@ class LibrarySearch:
 
     def __init__(self, tensorflow: Iterable[LibraryFile], package: Iterable[LibraryFile]) -> None:
         loaded, shipped = list(tensorflow), list(package)
+        self.package = shipped
         self._by_path = {file.path: file for file in (*shipped, *loaded)}
         # A loaded library answers to its soname and to the names that it was asked for by.
         asked = {needed.name for file in loaded for needed in file.library.needed}
@@ -74,7 +75,9 @@ class LibrarySearch:
     def _find(self, file: LibraryFile, needed: str) -> LibraryFile | None:
         if found := self._loaded.get(needed.lower() if file.library.format == "PE" else needed):
             return found
-        placed = (self._by_path[path] for path in file.places(needed) if path in self._by_path)
+        beside = posixpath.join(posixpath.dirname(file.path), file_name(needed))
+        places = [*file.places(needed), *([] if is_tensorflow_library(needed) else [beside])]
+        placed = (self._by_path[path] for path in places if path in self._by_path)
         return next(placed, None) or self._shipped.get(file_name(needed).lower())
 
     def closure(

@@ -16,9 +16,31 @@ from tensorflow_plugins_loader.runtime.symbols import (
 from .library import Library
 
 _RUNTIME_LIBRARY = re.compile(
-    r"lib(atomic|c|c\+\+|c\+\+abi|dl|gcc_s|gomp|m|pthread|python[\d.]*|rt|stdc\+\+|util|z)\.so"
+    r"lib(atomic|c|c\+\+|c\+\+abi|dl|gcc_s|gomp|m|pthread|python[\d.]*|resolv|rt|stdc\+\+|util|z)"
+    r"\.so"
     r"|ld-linux|ld64\.so|/usr/lib/|/System/Library/"
     r"|(?i:api-ms-win-|(advapi32|dbghelp|kernel32|msvcp\w*|ntdll|python\d*|vcruntime\w*)\.dll)"
+)
+# The C names that every process can supply. A library that links glibc has a version on all the
+# names of libc itself, so these are the names of the libraries that it may have failed to link.
+_RUNTIME_SYMBOL = re.compile(
+    r"_?Py|_(Unwind|ITM|Jv)_|__(?!cuda|hip|xla)"
+    r"|(pthread|sem|thrd|mtx|cnd|tss|aio|lio|mq|timer|clock|shm|res|ns|dn|inet|G?OMP|omp|kmp)_"
+    r"|dl(m?open|v?sym|close|error|addr1?|info)$|(open|fork)pty$|login_tty$|call_once$"
+    r"|(de|in)flate|gz[a-z]|(crc|adler)32|(un)?compress(2|Bound)?$|zlib|zError$|get_crc_table$"
+    r"|fe(clear|test|raise|hold|update|get|set|enable|disable)[a-z]+$|signgam$"
+    r"|(c?a?(sin|cos|tan)h?|sincos|atan2|c?(exp|log)(2|10|m1|1p|b)?|ilogb|c?(pow|sqrt)|cbrt|hypot"
+    r"|erfc?|[lt]?gamma|ceil|floor|trunc|l{0,2}(round|rint)|roundeven|nearbyint|fmod|remainder|drem"
+    r"|remquo|copysign|nan|next(after|toward|up|down)|fdim|fmax|fmin|fma|[fc]abs|carg|conj|cproj"
+    r"|creal|cimag|frexp|ldexp|modf|scalb(l?n)?|significand|finite|[jy][01n])([fl]|f\d+x?)?(_r)?$"
+)
+_GPU_RUNTIME_SYMBOL = re.compile(r"(__)?(cuda|hip)[A-Z]")
+# The C interfaces of the projects that some TensorFlow bundles and exports. BoringSSL's have
+# prefixes in capitals, as do zstd's, LLVM's and giflib's.
+_BUNDLED_SYMBOL = re.compile(
+    r"[A-Z]{2}|X509|[a-z]2[a-z]_|sk_|Absl|Brotli|Gif|Tf|__xla|[Cc]url|descriptor_table_|scc_info_"
+    r"|(envoy|google|gpr|grpc|hwloc|jpeg|llvm|nsync|png|snappy|upb|dnnl)_|mlir|sqlite3"
+    r"|nccl|cu(blas|dnn|fft|rand|solver|sparse|[A-Z])"
 )
 
 
@@ -40,16 +62,33 @@ def uses_tensorflow(library: Library) -> bool:
     )
 
 
-def expected_from_tensorflow(symbol: str, vendor_libraries: Collection[str]) -> bool:
-    """Whether only TensorFlow could supply a symbol, given the libraries that cannot be examined.
+def is_gpu_runtime_symbol(symbol: str) -> bool:
+    """Whether a symbol is CUDA's or ROCm's, which only a GPU flavour of TensorFlow exports."""
+    return _GPU_RUNTIME_SYMBOL.match(symbol) is not None
 
-    A C name outside TensorFlow's API may be the C library's, Python's or a driver's.
+
+def is_bundled_symbol(symbol: str) -> bool:
+    """Whether some TensorFlow may export a C name."""
+    known = _BUNDLED_SYMBOL.match(symbol) is not None
+    return known or is_tensorflow_symbol(symbol) or is_gpu_runtime_symbol(symbol)
+
+
+def left_to_system(symbol: str, user: Library, vendor_libraries: Collection[str]) -> bool:
+    """Whether the system may supply a symbol that names no library, so that it cannot be checked.
+
+    `vendor_libraries` are the needed libraries that are not at hand, such as a driver's.
     """
     if is_tensorflow_symbol(symbol):
-        return True
+        return False
+    if not symbol.startswith("_Z"):
+        return bool(vendor_libraries or _RUNTIME_SYMBOL.match(symbol)) or not _links_glibc(user)
     namespace = namespace_of(symbol)
     if namespace is None or namespace.startswith("_"):
-        return False
+        return True
     if hint := BUNDLED_NAMESPACES.get(namespace):
-        return not any(hint in name.lower() for name in vendor_libraries)
-    return not vendor_libraries
+        return any(hint in name.lower() for name in vendor_libraries)
+    return bool(vendor_libraries)
+
+
+def _links_glibc(library: Library) -> bool:
+    return any(needed.name.startswith("libc.so.") and needed.versions for needed in library.needed)

@@ -1,0 +1,167 @@
+"""The installed distributions that have a library which links to TensorFlow.
+
+This works in a plain install, and reads only each library's list of needed libraries.
+"""
+
+from __future__ import annotations
+
+import csv
+import importlib.metadata
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from tensorflow_plugins_loader.discovery.sites import Site, search_path
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.library_names import (
+    HOST_SYSTEM,
+    is_library_name,
+    is_tensorflow_library,
+)
+from tensorflow_plugins_loader.support.errors import InputError
+
+from ..requirements import required_name
+from ..wheels.metadata import header_values
+from .reader import file_needs
+from .usage import never_loaded
+
+# Enough to pass over most lines of a RECORD without parsing them.
+_LIBRARY_LINE = re.compile(r"(?i)\.(?:so|dylib|bundle|dll|pyd)[\d.]*\"?(?:,|$)")
+
+
+@dataclass(frozen=True)
+class InstalledDistribution:
+    name: str
+    """Normalised."""
+    version: str
+    place: Site
+    info: str
+    """The name of its dist-info or egg-info folder."""
+
+    @property
+    def site(self) -> Path:
+        return self.place.path
+
+    @property
+    def distribution(self) -> importlib.metadata.Distribution:
+        return importlib.metadata.PathDistribution(self.site / self.info)
+
+    @property
+    def requires(self) -> list[str]:
+        """Its Requires-Dist lines."""
+        metadata = self.place.read(self.info, "METADATA")
+        return header_values(metadata, "Requires-Dist")
+
+    def text(self, file: str) -> str:
+        """A file of the dist-info folder, or "" if it cannot be read."""
+        return self.place.read(self.info, file).decode("utf-8-sig", "surrogateescape")
+
+    def sizes(self, only_libraries: bool = False) -> dict[str, str]:
+        """Its files, relative to `site`, each with its recorded size or ""."""
+        record = self.text("RECORD")
+        lines = record.splitlines()
+        rows = csv.reader(filter(_LIBRARY_LINE.search, lines) if only_libraries else lines)
+        sizes = {}
+        with suppress(csv.Error):
+            for row in filter(None, rows):
+                sizes[row[0].replace("\\", "/")] = "".join(row[2:3])
+        if not record or '"editable"' in self.text("direct_url.json"):
+            sizes |= dict.fromkeys(self._unrecorded_files(), "")
+        return sizes
+
+    def _unrecorded_files(self) -> Iterator[str]:
+        """The files of its packages, where it is editable or its installer kept no RECORD."""
+        for name in self.text("top_level.txt").split() or [self.name.replace("-", "_")]:
+            folders = [self.site / name]
+            if not folders[0].is_dir() and name.isidentifier():
+                with suppress(ImportError, ValueError):
+                    spec = find_spec(name)
+                    folders = [Path(it) for it in (spec and spec.submodule_search_locations) or ()]
+            for folder, _, files in (entry for top in folders for entry in os.walk(top)):
+                here = Path(folder)
+                base = here.relative_to(self.site) if here.is_relative_to(self.site) else here
+                yield from ((base / file).as_posix() for file in files)
+
+
+@dataclass(frozen=True)
+class OpPackage(InstalledDistribution):
+    """A distribution with a library that links to TensorFlow. It may be a plugin too."""
+
+    libraries: tuple[Path, ...]
+    """Those that name one of TensorFlow's libraries."""
+    unreadable: dict[Path, str]
+    """Its libraries that are damaged or gone, each with a sentence that says so."""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Relative to `site`, with forward slashes. An editable's are absolute."""
+        return tuple(self.sizes())
+
+    def never_loaded(self) -> frozenset[Path]:
+        """The `libraries` and `unreadable` ones that nothing names. This reads all its code."""
+        paths = {self.site / file: file for file in self.files}
+        asked = [paths[path] for path in (*self.libraries, *self.unreadable)]
+        unnamed = never_loaded(asked, paths.values(), lambda file: chunks_of(self.site / file))
+        return frozenset(self.site / file for file in unnamed)
+
+
+def installed_distributions() -> list[InstalledDistribution]:
+    """Those on `sys.path`, sorted by name. Of two with one name, the first on the path counts."""
+    found: dict[str, InstalledDistribution] = {}
+    for site in search_path():
+        for info in site.distributions:
+            name, version = site.identity(info)
+            found.setdefault(name, InstalledDistribution(name, version or "0", site, info))
+    return [found[name] for name in sorted(found)]
+
+
+def op_packages() -> list[OpPackage]:
+    """The op packages on `sys.path`, sorted by name. TensorFlow itself is left out."""
+    return list(filter(None, map(as_op_package, installed_distributions())))
+
+
+def chunks_of(path: Path) -> Iterator[bytes]:
+    """A file's content in pieces, or as much of it as can be read."""
+    with suppress(OSError), path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            yield chunk
+
+
+def as_op_package(installed: InstalledDistribution) -> OpPackage | None:
+    """None unless one of its libraries links to TensorFlow, or seems to and cannot be read."""
+    if installed.name in FLAVOURS or not installed.site.is_dir():
+        return None
+    libraries, unreadable = [], {}
+    for file, size in installed.sizes(only_libraries=True).items():
+        if is_library_name(file, HOST_SYSTEM):
+            path = installed.site / file
+            try:
+                if any(map(is_tensorflow_library, _needs(path, size))):
+                    libraries.append(path)
+            except InputError as error:
+                unreadable[path] = str(error)
+    if libraries or (unreadable and _loads_ops(installed)):
+        return OpPackage(**vars(installed), libraries=tuple(libraries), unreadable=unreadable)
+    return None
+
+
+def _needs(path: Path, recorded_size: str) -> list[str]:
+    if path.exists() and not path.is_file():
+        return []
+    needs = file_needs(path)
+    # Wheels also hold links and linker scripts under such names, which are whole.
+    if needs is None and recorded_size not in ("", str(path.stat().st_size)):
+        raise InputError(f"{path} is not a shared library, and has changed since it was installed.")
+    return needs or []
+
+
+def _loads_ops(installed: InstalledDistribution) -> bool:
+    """Whether a distribution whose libraries cannot be read seems to be an op package."""
+    if not FLAVOURS.isdisjoint(map(required_name, installed.requires)):
+        return True
+    sources = (installed.site / file for file in installed.sizes() if file.endswith(".py"))
+    return any(b"load_op_library" in chunk for path in sources for chunk in chunks_of(path))

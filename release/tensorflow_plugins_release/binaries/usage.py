@@ -1,0 +1,61 @@
+"""Telling which of a package's libraries it never loads, such as a test that slipped in.
+
+To load a library, a package must name it. Where there is doubt, a library counts as loaded.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable
+
+from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
+from tensorflow_plugins_loader.runtime.names import PLUGIN_FOLDER
+
+ReadChunks = Callable[[str], Iterable[bytes]]
+
+# A string such as "*.so", f"_{name}_ops.so" or ".so", from which any library's name may be made.
+_COMPUTED_NAME = rb"""(?:[{*%][^"'\s{*%]{0,80}|["'])\.(?:so|dylib|dll)["']"""
+_EXTENSION_MODULE = r"\.(cpython-[\w-]+\.so|abi3\.so|pyd)$"
+_OVERLAP_BYTES = 256
+
+
+def never_loaded(libraries: Iterable[str], paths: Collection[str], read: ReadChunks) -> set[str]:
+    """Those of `libraries` whose name stands in no other file of the package.
+
+    `paths` are all the package's files, and `read` gives the content of one.
+    """
+    unnamed = {
+        path
+        for path in libraries
+        if f"{PLUGIN_FOLDER}/" not in path and not re.search(_EXTENSION_MODULE, path)
+    }
+    if not unnamed:
+        return unnamed
+    binaries = list(filter(is_library_name, paths))
+    stems = set(map(_stem, binaries))
+    named: set[bytes] = set()
+    for path in paths:
+        if path.endswith((".py", ".toml", ".json")):
+            for text in _overlapping(read(path)):
+                if re.search(_COMPUTED_NAME, text):
+                    return set()
+                named |= {stem for stem in stems - named if stem in text}
+    if not named:  # Then its libraries are loaded in some way that cannot be seen.
+        return set()
+    unnamed = {path for path in unnamed if _stem(path) not in named}
+    for path in binaries:
+        for data in _overlapping(read(path)) if unnamed - {path} else ():
+            unnamed = {it for it in unnamed if it == path or _stem(it) not in data}
+    return unnamed
+
+
+def _stem(path: str) -> bytes:
+    """The part of a library's name that is the same on every system."""
+    return file_name(path).partition(".")[0].removeprefix("lib").encode(errors="surrogateescape")
+
+
+def _overlapping(chunks: Iterable[bytes]) -> Iterable[bytes]:
+    tail = b""
+    for chunk in chunks:
+        yield tail + chunk
+        tail = chunk[-_OVERLAP_BYTES:]
