@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 PluginSource = Literal[
     "entry point", "folder", "TF_PLUGINS_PATH", "TF_PLUGGABLE_DEVICE_LIBRARY_PATH"
 ]
 Status = Literal["loaded", "skipped", "failed"]
+LibraryPath = TypeVar("LibraryPath", bound="str | Path")
+
+
+@dataclass(frozen=True)
+class PluginBuild(Generic[LibraryPath]):
+    """A plugin's libraries for one range of TensorFlow: a `[[builds]]` table of its manifest."""
+
+    tensorflow: str
+    """A version specifier."""
+    libraries: tuple[LibraryPath, ...]
+    built_with: str | None = None
+    """The flavour and version that it was compiled against, as `NAME==VERSION`."""
+
+
+def every_library(
+    common: Iterable[LibraryPath], builds: Iterable[PluginBuild[LibraryPath]]
+) -> tuple[LibraryPath, ...]:
+    """The libraries that all builds share, and then those of each build, without repeats."""
+    return tuple(dict.fromkeys([*common, *(path for build in builds for path in build.libraries)]))
 
 
 @dataclass(frozen=True)
@@ -23,12 +43,18 @@ class Plugin:
     distribution: str | None = None
     version: str | None = None
     libraries: tuple[Path, ...] = ()
+    """Those outside any build. In the outcome of a plugin that loaded, also its build's."""
     initializer: str | None = None
     """`module:function`, or a module whose `initialize()`, if it has one, is called."""
     tensorflow: str | None = None
     after: tuple[str, ...] = ()
     problem: str | None = None
     """Why its declaration cannot be used, and what to do."""
+    builds: tuple[PluginBuild[Path], ...] = ()
+
+    @property
+    def all_libraries(self) -> tuple[Path, ...]:
+        return every_library(self.libraries, self.builds)
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}" if self.version else self.name

@@ -33,7 +33,20 @@ def test_an_unreadable_plugin_folder_is_reported(bare):
 
 
 def test_no_plugins(bare):
-    assert bare.tfplug("list").stdout == "No plugins are installed.\n"
+    result = bare.tfplug("list")
+    assert result.stdout == "No plugins are installed.\n"
+    assert 'such as tensorflow-text, run "tfplug doctor"' in result.stderr
+
+
+def test_each_build_is_listed_with_its_range(bare):
+    manifest = '[[builds]]\ntensorflow = "==2.18.*"\nlibraries = ["a.so"]'
+    install(bare.site, "acme", {"acme/plugin.toml": manifest}, "acme = acme")
+    library = bare.site / "acme" / "a.so"
+    assert f"{library} (TensorFlow ==2.18.*)" in bare.tfplug("list").stdout
+    (plugin,) = json.loads(bare.tfplug("list", "--json").stdout)["plugins"]
+    assert plugin["builds"] == [
+        {"tensorflow": "==2.18.*", "libraries": [str(library)], "built_with": None}
+    ]
 
 
 def test_escape_codes_in_a_path_are_shown_and_not_sent(bare):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from ..plugin import Plugin
+from ..plugin import Plugin, PluginBuild
 from ..runtime.names import MANIFEST_FILE
 from ..support.errors import InputError
 from ..support.files import read_small
@@ -68,12 +68,16 @@ def _from_manifest(plugin: Plugin, package: str, reach: Sequence[Site]) -> Plugi
     manifest = parse_manifest(data, origin)
     plugin = replace(
         plugin,
-        libraries=tuple(_locate(library, folders) for library in manifest.libraries),
+        libraries=_locate(manifest.libraries, folders),
+        builds=tuple(
+            PluginBuild(build.tensorflow, _locate(build.libraries, folders), build.built_with)
+            for build in manifest.builds
+        ),
         initializer=manifest.initialize,
         tensorflow=manifest.tensorflow,
         after=manifest.after,
     )
-    if plugin.libraries and isinstance(site, ZipSite):
+    if plugin.all_libraries and isinstance(site, ZipSite):
         problem = f"a library cannot be loaded from the zip file {site.path}. Install it with pip."
         return replace(plugin, problem=problem)
     return plugin
@@ -97,7 +101,8 @@ def _package_folders(package: str, reach: Sequence[Site]) -> list[Path]:
     return folders
 
 
-def _locate(library: str, folders: Sequence[Path]) -> Path:
+def _locate(libraries: Sequence[str], folders: Sequence[Path]) -> tuple[Path, ...]:
     """Editable installs of some build back ends keep sources and binaries in two folders."""
-    paths = [folder / library for folder in folders if folder.is_dir()] or [folders[0] / library]
-    return next(filter(os.path.lexists, paths), paths[0])
+    present = [folder for folder in folders if folder.is_dir()] or folders
+    choices = ([folder / library for folder in present] for library in libraries)
+    return tuple(next(filter(os.path.lexists, paths), paths[0]) for paths in choices)

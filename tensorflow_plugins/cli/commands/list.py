@@ -10,6 +10,8 @@ from tensorflow_plugins_loader.support.text import printable
 
 from ..output import add_json_option, print_json, print_table
 
+_OP_PACKAGES = 'For packages that load their own ops, such as tensorflow-text, run "tfplug doctor".'
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
@@ -23,6 +25,8 @@ def run(args: argparse.Namespace) -> int:
         print_table(("Name", "Version", "Source", "Files"), map(_row, plugins))
     else:
         print("No plugins are installed.")
+    if not args.json:
+        print(_OP_PACKAGES, file=sys.stderr)
     faulty = [plugin for plugin in plugins if plugin.problem]
     for plugin in faulty:
         print(printable(f"{plugin} cannot be loaded: {plugin.problem}"), file=sys.stderr)
@@ -30,5 +34,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _row(plugin: Plugin) -> tuple[str, ...]:
-    files = [printable(str(file)) for file in (*plugin.libraries, plugin.initializer) if file]
-    return printable(plugin.name), plugin.version or "-", plugin.source, "\n".join(files) or "-"
+    files = [str(library) for library in plugin.libraries]
+    for build in plugin.builds:
+        files += [f"{library} (TensorFlow {build.tensorflow})" for library in build.libraries]
+    files += [plugin.initializer] if plugin.initializer else []
+    listing = "\n".join(map(printable, files)) or "-"
+    return printable(plugin.name), plugin.version or "-", plugin.source, listing
