@@ -10,13 +10,16 @@ import tarfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 8 << 30
+
+_NOT_AN_SDIST = "is not an sdist: that holds one folder, with a PKG-INFO"
 
 Members = Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]
 
@@ -48,6 +51,20 @@ def read_members(sdist: Path) -> Iterator[Members]:
                 _check_limits(sdist, 0, stream.tell())
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
         raise SdistError(sdist, f"cannot be unpacked: {error}") from error
+
+
+def read_pkg_info(sdist: Path) -> bytes:
+    """The PKG-INFO in an sdist's top folder."""
+    found = None
+    with read_members(sdist) as members:
+        for member, content in members:
+            if content and PurePosixPath(member.name).parts[1:] == ("PKG-INFO",):
+                found = content.read(MAX_TEXT_BYTES + 1)
+    if found is None:
+        raise SdistError(sdist, _NOT_AN_SDIST)
+    if len(found) > MAX_TEXT_BYTES:
+        raise SdistError(sdist, f"has a PKG-INFO over the limit of {MAX_TEXT_BYTES >> 20} MiB")
+    return found
 
 
 def unsafe(member: tarfile.TarInfo) -> str | None:
@@ -88,7 +105,7 @@ def unpack(sdist: Path, folder: Path) -> Path:
         raise SdistError(sdist, f"cannot be unpacked: {error}") from error
     tops = list(folder.iterdir())
     if len(tops) != 1 or not (tops[0] / "PKG-INFO").is_file():
-        raise SdistError(sdist, "is not an sdist: that holds one folder, with a PKG-INFO")
+        raise SdistError(sdist, _NOT_AN_SDIST)
     return tops[0]
 
 

@@ -10,6 +10,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from packaging.version import Version
@@ -17,23 +18,29 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import suggestion
 
-__all__ = ["Scheme", "c_spelling", "c_suffix", "parse_version", "source_date_epoch", "try_version"]
-
 MAX_VERSION_LENGTH = 128
 _HASH_LENGTH = 9
 _LAST_SECOND = 253402300799  # of the year 9999
+# The parts of a local label that tell of one build. Ours are "selfbuilt" and a git hash; tools that
+# read git tags add a count of commits, "g" and a hash, a date after "d", or "dirty".
+_BUILD_PARTS = (
+    r"(?<![^.])(selfbuilt|dirty|untagged|(\d+\.)?g[0-9a-f]{7,40}"
+    r"|(?!(19|20)\d{6}\b)[0-9a-f]{7,40}|(?=\w*\d)(?=\w*[a-f])[0-9a-f]{6})(?![^.])"
+)
 
 
 class Scheme(NamedTuple):
     """A rule for a new version. Make one with the class methods, which check their input."""
 
-    kind: Literal["nightly", "release", "snapshot", "custom", "explicit"]
+    kind: Literal["nightly", "release", "snapshot", "custom", "explicit", "local"]
     ending: str
     """What follows the release number; for an explicit version, all of it."""
+    local: str | None = None
+    """The local label to give. None keeps the one that a version has, and "" drops it."""
 
     @classmethod
     def nightly(cls, date: str | None = None) -> Scheme:
-        """`X.Y.Z.devYYYYMMDD`. The default is the UTC date of `SOURCE_DATE_EPOCH`, else of now."""
+        """`X.Y.Z.devYYYYMMDD[HH]`. The default is the UTC date of `SOURCE_DATE_EPOCH`, or today."""
         if date is None:
             return cls("nightly", time.strftime(".dev%Y%m%d", time.gmtime(source_date_epoch())))
         return cls("nightly", f".dev{_checked_date(date)}")
@@ -50,21 +57,23 @@ class Scheme(NamedTuple):
 
     @classmethod
     def custom(
-        cls, date: str | None = None, git_hash: str = "", suffix: str = "", local: str = ""
+        cls, date: str | None = None, git_hash: str = "", suffix: str = "", local: str | None = None
     ) -> Scheme:
         """`X.Y.Z[.devDATE][+HASH][SUFFIX]`, then `local` as a further part of the local label."""
         ending = "" if date is None else f".dev{_checked_date(date)}"
         if git_hash:
             ending += f"+{_short_hash(git_hash)}"
-        ending = _with_suffix(ending, suffix)
-        if local:
-            ending += ("." if "+" in ending else "+") + _checked_local(local)
-        return cls("custom", ending)
+        return cls("custom", _with_suffix(ending, suffix)).with_local(local)
 
     @classmethod
     def explicit(cls, version: Version | str) -> Scheme:
         """That version, whatever it was before."""
         return cls("explicit", str(parse_version(version)))
+
+    @classmethod
+    def relabel(cls, local: str) -> Scheme:
+        """The same version with that local label, or with none if it is empty."""
+        return cls("local", "").with_local(local)
 
     @classmethod
     def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Scheme | None:
@@ -86,16 +95,50 @@ class Scheme(NamedTuple):
         except InputError as error:
             raise InputError(f"In the ML_WHEEL_* variables: {error}") from error
 
+    def with_local(self, local: str | None) -> Scheme:
+        """This scheme, giving that local label. None keeps a version's own, and "" drops it."""
+        return self._replace(local=local and _checked_local(local))
+
     def apply(self, version: Version | str) -> Version:
         """The new version of a project or wheel that is at `version`."""
         if self.kind == "explicit":
-            return parse_version(self.ending)
+            exact = parse_version(self.ending)
+            return exact if self.local is None else _labelled(exact.public, [self.local])
         old = parse_version(version)
-        base = old.base_version
-        if self == ("release", "") and old.post is not None and old.pre is None:
+        ending, _, added = self.ending.partition("+")
+        label = self.local
+        if label is None:
+            # A suffix such as "+cpu" names the variant itself.
+            replaced = added and variant_label(Version(f"0+{added}"))
+            label = "" if replaced else variant_label(old)
+        new = _labelled(self._start(old, ending) + ending, [added, label])
+        if self.kind == "nightly" and len(str(new.dev)) < len(str(old.dev)) and nightly_time(old):
+            raise InputError(
+                f"{new} would sort below {old}, which has an hour. Give --date YYYYMMDDHH."
+            )
+        return new
+
+    def _start(self, old: Version, ending: str) -> str:
+        """What stays of the old version."""
+        if self.kind == "local":
+            return old.public
+        if old.is_devrelease and ending.startswith(".dev"):
+            return old.public.rpartition(".dev")[0]
+        if (self.kind, ending) == ("release", "") and old.post is not None and old.pre is None:
             # Without its post number it would pass for a release that is already out.
-            base += f".post{old.post}"
-        return parse_version(base + self.ending)
+            return f"{old.base_version}.post{old.post}"
+        return old.base_version
+
+
+def variant_label(version: Version) -> str:
+    """The local label without what tells of one build: "cu124" for `1.0+1a2b3c4d5.cu124`."""
+    return ".".join(filter(None, re.sub(_BUILD_PARTS, "", version.local or "").split(".")))
+
+
+def nightly_time(version: Version) -> str | None:
+    """A nightly's time as YYYYMMDDHH, with 00 if it has no hour. None for any other version."""
+    date = re.fullmatch(r"(19|2\d)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d)?", str(version.dev))
+    return date[0].ljust(len("YYYYMMDDHH"), "0") if date else None
 
 
 def parse_version(text: Version | str) -> Version:
@@ -144,6 +187,11 @@ def source_date_epoch() -> int | None:
     return int(text)
 
 
+def _labelled(public: str, parts: list[str]) -> Version:
+    label = ".".join(filter(None, parts))
+    return parse_version(f"{public}+{label}" if label else public)
+
+
 def _with_suffix(ending: str, suffix: str) -> str:
     """Append as TensorFlow does, without hyphens, unless that alters a number or is invalid."""
     joined = ending + suffix.replace("-", "")
@@ -161,12 +209,11 @@ def _with_suffix(ending: str, suffix: str) -> str:
 def _checked_date(text: str) -> str:
     from datetime import date
 
-    if match := re.fullmatch(r"([1-9][0-9]{3})(-?)([0-9]{2})\2([0-9]{2})", text):
-        try:
-            return f"{date(*map(int, match.group(1, 3, 4))):%Y%m%d}"
-        except ValueError:
-            pass
-    raise InputError(f"{text!r} is not a date. Write it as YYYYMMDD or YYYY-MM-DD.")
+    pattern = r"([1-9][0-9]{3})(-?)([0-9]{2})\2([0-9]{2})(?:(?:\2|T)([01][0-9]|2[0-3]))?"
+    if match := re.fullmatch(pattern, text):
+        with suppress(ValueError):
+            return f"{date(*map(int, match.group(1, 3, 4))):%Y%m%d}{match[5] or ''}"
+    raise InputError(f"{text!r} is not a date. Write it as YYYYMMDD, YYYY-MM-DD or YYYYMMDDHH.")
 
 
 def _short_hash(text: str) -> str:

@@ -9,13 +9,12 @@ _SCHEMES = {
     "nightly": "X.Y.Z.devYYYYMMDD",
     "release": "X.Y.Z, or with --suffix such as X.Y.Zrc1",
     "snapshot": "X.Y.Z.dev0+selfbuilt",
-    "custom": "X.Y.Z[.devDATE][+HASH][SUFFIX][.LOCAL]",
+    "custom": "X.Y.Z[.devDATE][+HASH][SUFFIX]",
 }
 _DETAILS = {
     "date": ("nightly", "custom"),
     "suffix": ("release", "custom"),
     "git_hash": ("custom",),
-    "local": ("custom",),
 }
 
 
@@ -29,12 +28,12 @@ def add_scheme_options(parser: argparse.ArgumentParser) -> None:
     choice.add_argument("--version", metavar="V", help="exactly this version")
     group.add_argument(
         "--date",
-        metavar="YYYYMMDD",
+        metavar="YYYYMMDD[HH]",
         help="the build date (default for a nightly: SOURCE_DATE_EPOCH, else today, in UTC)",
     )
     group.add_argument("--suffix", help="what follows a release or custom version, such as rc1")
     group.add_argument("--git-hash", metavar="HASH", help="the commit of a custom build")
-    group.add_argument("--local", metavar="LABEL", help="a custom build's label, such as cuda12")
+    group.add_argument("--local", metavar="LABEL", help='the local label, such as cu124, alone or with any scheme; "" drops it')
 
 
 def optional_scheme(args: argparse.Namespace) -> Scheme | None:
@@ -44,16 +43,20 @@ def optional_scheme(args: argparse.Namespace) -> Scheme | None:
         if args.scheme not in _DETAILS[name]:
             fitting = " or ".join(f"--{scheme}" for scheme in _DETAILS[name])
             raise InputError(f"--{name.replace('_', '-')} goes with {fitting}.")
+    scheme: Scheme | None
     if args.scheme:
-        scheme: Scheme = getattr(Scheme, args.scheme)(**details)
-        return scheme
-    return Scheme.from_environment() if args.version is None else Scheme.explicit(args.version)
+        scheme = getattr(Scheme, args.scheme)(**details)
+    elif args.version is not None:
+        scheme = Scheme.explicit(args.version)
+    elif (scheme := Scheme.from_environment()) is None:
+        return None if args.local is None else Scheme.relabel(args.local)
+    return scheme.with_local(args.local)
 
 
 def required_scheme(args: argparse.Namespace) -> Scheme:
     if (scheme := optional_scheme(args)) is None:
         raise InputError(
-            "Say which version to make: --nightly, --release, --snapshot, --custom or "
-            "--version V, or set ML_WHEEL_TYPE."
+            "Say which version to make: --nightly, --release, --snapshot, --custom, "
+            "--version V or --local L, or set ML_WHEEL_TYPE."
         )
     return scheme

@@ -20,7 +20,8 @@ def following(specifier: str, old: Version, new: Version) -> str:
     def follow(clause: re.Match[str]) -> str:
         operator, bound = clause.groups()
         if operator in ("==", "===") and not bound.endswith("*"):
-            return _with_bound(clause, str(new))
+            # A pin without a label is for every variant, and stays so.
+            return _with_bound(clause, new.public if old.local and "+" not in bound else str(new))
         if _admits(clause[0], new):
             return clause[0]
         if operator in ("<", "<="):
