@@ -1,4 +1,4 @@
-"""Where a value stands in pyproject.toml or setup.cfg, so that only its own bytes are rewritten."""
+"""Where a value stands in a TOML file, setup.cfg or meson.build, so that only it is rewritten."""
 
 from __future__ import annotations
 
@@ -33,9 +33,22 @@ def toml_string(data: bytes, table: dict[str, Any], dotted_key: str) -> Spot | N
     return spots[0] if spots else None
 
 
+def setup_cfg_option(data: bytes, section: str, key: str) -> Spot | None:
+    """The spot of the first line of an option's value."""
+    body = re.search(rb"(?ms)^(?:\xef\xbb\xbf)?\[%s\](.*?)(?=^\[|\Z)" % section.encode(), data)
+    line = re.compile(rb"(?mi)^%s[ \t]*[=:](?:[ \t]*\r?\n(?=[ \t]))?[ \t]*(\S.*)" % key.encode())
+    if match := body and line.search(data, *body.span(1)):
+        return Spot(f"{section}.{key}", match.start(1), match.start(1) + len(match[1].rstrip()))
+    return None
+
+
 def setup_cfg_value(data: bytes, key: str) -> Spot | None:
     """The spot of a plain value under `[metadata]`; none for `attr:` and `file:`."""
-    section = re.search(rb"(?ms)^(?:\xef\xbb\xbf)?\[metadata\](.*?)(?=^\[|\Z)", data)
-    line = re.compile(rb"(?mi)^%s[ \t]*[=:][ \t]*([\w.!+-]+)[ \t]*\r?$" % key.encode())
-    match = section and line.search(data, *section.span(1))
-    return Spot(f"metadata.{key}", *match.span(1)) if match else None
+    spot = setup_cfg_option(data, "metadata", key)
+    return spot if spot and re.fullmatch(r"[\w.!+-]+", spot.text(data)) else None
+
+
+def meson_version(data: bytes) -> Spot | None:
+    """The spot of `version:` in the `project()` call of meson.build."""
+    match = re.search(rb"(?m)^project\s*\([^()]*?\bversion\s*:\s*'([\w.!+-]+)'", data)
+    return match and Spot("version", *match.span(1))

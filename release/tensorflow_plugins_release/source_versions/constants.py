@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..versions import try_version
+from .evaluation import evaluate, module_constants
 from .places import PARTS, WHOLE, Spot
 from .python_text import ParsedModule
+from .version_files import is_version_name
 
 MAX_CONSTANTS = 1000
 
@@ -32,6 +34,7 @@ _ROLES = {
     "MICRO": "patch",
     "SUFFIX": "suffix",
 }
+_PLUS_SUFFIX = rb"""(?:\+\{|\+%%s|["']\+["']).{0,80}%s"""
 _VERSION_WORDS = {"VERSION", "VER"}
 _FILLERS = {*_VERSION_WORDS, *_ROLES, "STRING", "STR", ""}
 
@@ -58,13 +61,31 @@ def assignments(data: bytes, spelling: str, name: str | None = None) -> Iterator
 def setup_argument(data: bytes, name: str) -> Spot | None:
     """The spot of a plain keyword argument of `setup()`."""
     parsed = ParsedModule(data, ["setup"])
-    for node in parsed.nodes():
-        match node:
-            case ast.Call(ast.Name("setup") | ast.Attribute(attr="setup"), keywords=keywords):
-                for keyword in keywords:
-                    if keyword.arg == name and (span := _plain_span(parsed, keyword.value)):
-                        return Spot(name, *span)
-    return None
+    spans = (_plain_span(parsed, value) for value in _setup_arguments(parsed, name))
+    return next((Spot(name, *span) for span in spans if span), None)
+
+
+def setup_value(data: bytes, name: str) -> object:
+    """The value of a keyword argument of `setup()`, if constants settle it."""
+    parsed = ParsedModule(data, ["setup", name])
+    known = module_constants(parsed, {})
+    return next((evaluate(value, known) for value in _setup_arguments(parsed, name)), None)
+
+
+def tuple_spots(data: bytes) -> list[Spot]:
+    """The numbers of a tuple such as `version_info`, if `__version__` is made of those alone."""
+    parsed = ParsedModule(data, ["version"], definitions=False)
+    computed = module_constants(parsed, {}).get("__version__", "")
+    for name, value, conditional in parsed.assignments:
+        items = value.args if isinstance(value, ast.Call) else getattr(value, "elts", [])
+        values = [getattr(item, "value", None) for item in items]
+        numbers = list(takewhile(lambda number: type(number) is int, values[: len(PARTS)]))
+        if is_version_name(name, "") and numbers[1:] and not conditional:
+            is_final = computed is None and values[len(numbers) :] == ["final", 0]
+            if is_final or computed == ".".join(map(str, numbers)):
+                pairs = zip(items, PARTS[: len(numbers)], strict=False)
+                return [Spot(name, *parsed.span(item), part) for item, part in pairs]
+    return []
 
 
 def families(data: bytes, constants: Iterable[Spot]) -> dict[str, list[Spot]]:
@@ -104,6 +125,8 @@ def as_used(data: bytes, spots: list[Spot]) -> Iterator[Spot]:
             spelling = "numbers"
         elif spelling == "python" and ("-" in spot.text(data) or (name, b"replace") in uses):
             spelling = "c"
+        elif spelling == "suffix" and re.search(_PLUS_SUFFIX % name, data):
+            spelling = "label"
         yield spot._replace(spelling=spelling)
 
 
@@ -117,6 +140,13 @@ def candidates(constants: Iterable[Spot], name: str | None) -> list[Spot]:
     if len(found) > MAX_CONSTANTS:
         raise InputError(f"It is over the limit of {MAX_CONSTANTS:,} version constants.")
     return found
+
+
+def _setup_arguments(parsed: ParsedModule, name: str) -> Iterator[ast.expr]:
+    for node in parsed.nodes():
+        match node:
+            case ast.Call(ast.Name("setup") | ast.Attribute(attr="setup"), keywords=keywords):
+                yield from (keyword.value for keyword in keywords if keyword.arg == name)
 
 
 def _plain_span(parsed: ParsedModule, node: ast.expr) -> tuple[int, int] | None:

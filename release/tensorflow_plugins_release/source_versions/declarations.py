@@ -13,8 +13,8 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import parse_toml
 
 from ..versions import try_version
-from .configs import setup_cfg_value, toml_string
-from .constants import as_used, assignments, c_defines, candidates, families, setup_argument
+from .configs import meson_version, setup_cfg_value, toml_string
+from .constants import as_used, assignments, c_defines, candidates, families, setup_argument, tuple_spots
 from .literals import declared_spot, with_version
 from .places import WHOLE, Place, Spot, stated_version
 from .python_text import PYTHON_SUFFIXES, Edit, apply_edits, reading
@@ -22,6 +22,7 @@ from .version_files import is_version_name
 
 _STARLARK = (".bzl", ".bazel", ".bzlmod")
 _TOML_KEYS = ("project.version", "tool.poetry.version")
+_CARGO_KEYS = ("package.version", "workspace.package.version")
 
 
 class VersionFile(NamedTuple):
@@ -58,9 +59,13 @@ class Declaration(NamedTuple):
 
     @property
     def is_guess(self) -> bool:
-        """Whether this is only a `VERSION` in an unlisted module, which may be a protocol's."""
-        in_module = self.file.path.suffix in PYTHON_SUFFIXES and self.file.path.name != "setup.py"
-        return bool(self.spots) and in_module and not (self.file.listed or declared_spot(self.data))
+        """Whether nothing says that this is the project's version: `VERSION` may be a protocol's."""
+        path = self.file.path
+        if self.file.listed or self.file.selector or not self.spots:
+            return False
+        if path.suffix in PYTHON_SUFFIXES:
+            return path.name != "setup.py" and not declared_spot(self.data)
+        return path.name == "meson.build"
 
     @property
     def places(self) -> list[Place]:
@@ -91,8 +96,12 @@ def _spots(file: VersionFile, data: bytes) -> list[Spot]:
     kind = file.path.suffix.lower()
     if kind == ".toml":
         table = parse_toml(data, file.path)
-        keys = [file.selector] if file.selector else _TOML_KEYS
-        return list(filter(None, (toml_string(data, table, key) for key in keys)))[:1]
+        is_cargo = file.path.name == "Cargo.toml" and not file.selector
+        keys = [file.selector] if file.selector else _CARGO_KEYS if is_cargo else _TOML_KEYS
+        found = filter(None, (toml_string(data, table, key) for key in keys))
+        return [spot._replace(spelling="c") if is_cargo else spot for spot in found][:1]
+    if file.path.name == "meson.build":
+        return list(filter(None, [meson_version(data)]))
     if kind == ".cfg":
         return list(filter(None, [setup_cfg_value(data, "version")]))
     if kind in PYTHON_SUFFIXES:
@@ -106,8 +115,10 @@ def _spots(file: VersionFile, data: bytes) -> list[Spot]:
 
 def _python_spots(file: VersionFile, data: bytes) -> list[Spot]:
     spots = [] if file.selector else _usual_python_spots(file.path, data)
-    if file.listed and not spots:
+    if (file.listed or file.selector) and not spots:
         spots = _chosen(file, data, assignments(data, "python", file.selector))
+    if not spots and not file.selector and b"__version__" in data:
+        spots = tuple_spots(data) or _parts_of_version(data)
     # Python code joins a suffix on with "-", with "." or with nothing; all take it bare.
     return [
         spot._replace(spelling=spot.spelling.replace("suffix", "bare-suffix"))
@@ -124,6 +135,13 @@ def _usual_python_spots(path: Path, data: bytes) -> list[Spot]:
     else:
         spots = [spot for spot in assignments(data, "python") if is_version_name(spot.name, "")]
     return [s for s in spots if try_version(text := s.text(data)) and (declared or "." in text)]
+
+
+def _parts_of_version(data: bytes) -> list[Spot]:
+    """MAJOR, MINOR and their kin, in a module that has one such set and assigns `__version__`."""
+    found = families(data, candidates(assignments(data, "python"), None))
+    numbered = [spots for spots in found.values() if {"major", "minor"} <= {s.spelling for s in spots}]
+    return numbered[0] if len(numbered) == 1 and re.search(rb"(?m)^__version__\b", data) else []
 
 
 def _chosen(file: VersionFile, data: bytes, every: Iterable[Spot]) -> list[Spot]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.version import Version
 
@@ -13,19 +15,27 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import read_small
 
 from ..versions import c_spelling, c_suffix
-from .declarations import Declaration
+from .declarations import Declaration, VersionFile
 from .places import Place, stated_version
-from .project_files import declared_name, find_version_files, read_pyproject
+from .project_files import BuildFiles
+from .search import VersionSearch
+
+if TYPE_CHECKING:
+    from .tags import TagVersion
+
+_ASSIGNS = rb"(?mi)^[ \t]*(__version__|_?version(_info)?)[ \t]*(:.*)?=(?!.*,\s*$)"
 
 
 class NoVersionError(InputError):
-    """The sources declare no version, as when it comes from git tags."""
+    """The sources declare no version that can be read without running them."""
 
 
 class ProjectVersion(NamedTuple):
     version: Version
     """That of the first place, which is pyproject.toml if it declares one."""
     places: tuple[Place, ...]
+    """Empty if the version comes from git tags."""
+    tag: TagVersion | None = None
 
     @property
     def disagreeing(self) -> tuple[Place, ...]:
@@ -62,23 +72,27 @@ class ProjectVersion(NamedTuple):
 class DeclaredVersions:
     """The files that declare a project's version, each read and parsed once.
 
-    `lenient` allows a listed file to be missing, as it may be from an sdist.
+    `lenient` is for an sdist: a listed file may be missing, and one made from git tags counts.
     """
 
     def __init__(self, project: Path, files: Iterable[str] = (), lenient: bool = False) -> None:
         if not project.is_dir():
             raise InputError(f"{project} is not a folder.")
-        self.project = project
-        pyproject = read_pyproject(project)
-        self.name = declared_name(project, pyproject) or project.absolute().name
-        wanted = [
-            s
-            for s in find_version_files(project, pyproject, files)
-            if not lenient or s.path.is_file()
-        ]
-        self.contents = {file.path: read_small(file.path) for file in wanted}
+        self.build = build = BuildFiles(project)
+        self.name = build.name or project.absolute().name
+        self.contents: dict[Path, bytes] = {}
         self._read = cache(Declaration.read)
-        found = [self._read(file, self.contents[file.path]) for file in wanted]
+        search = VersionSearch(build, files)
+        listed = [file for file in search.listed if not lenient or file.path.is_file()]
+        # With tags, any version file in the package is the back end's to write.
+        self.from_tags = not listed and not lenient and build.version_comes_from_tags
+        found = [] if self.from_tags else self._declarations([*search.usual(), *listed])
+        for group in () if found or self.from_tags else search.further():
+            with suppress(InputError):
+                further = self._declarations(group)
+                if len({stated_version(each.places) for each in further} - {None}) == 1:
+                    found = further
+                    break
         sure = stated_version([p for each in found if not each.is_guess for p in each.places])
         self.files = [
             each.file
@@ -86,24 +100,36 @@ class DeclaredVersions:
             if sure is None or not each.is_guess or stated_version(each.places) == sure
         ]
 
+    def _declarations(self, files: list[VersionFile]) -> list[Declaration]:
+        self.contents |= {file.path: read_small(file.path) for file in files}
+        found = (self._read(file, self.contents[file.path]) for file in files)
+        return [each for each in found if each.spots]
+
     def places(self, contents: dict[Path, bytes]) -> tuple[Place, ...]:
         declarations = (self._read(file, contents[file.path]) for file in self.files)
         if places := tuple(dict.fromkeys(p for found in declarations for p in found.places)):
             return places
+        likely = [str(path) for path, data in contents.items() if re.search(_ASSIGNS, data)]
         raise NoVersionError(
-            f"No version is declared in {self.project.absolute()}. If it does not come from git "
-            "tags, name the files that hold it with --file, or in [tool.tfplug.version] files."
+            f"No version is declared in {self.build.project.absolute()}. "
+            + (f"It may be computed in {' or '.join(likely[:3])}. " if likely else "")
+            + "Name the file that holds it with --file PATH[:NAME], or in [tool.tfplug.version] files."
         )
 
     def declared(self, contents: dict[Path, bytes]) -> ProjectVersion:
+        if self.from_tags:
+            from .tags import version_from_tags  # Late: running git takes slow imports.
+
+            version, tag = version_from_tags(self.build)
+            return ProjectVersion(version, (), tag)
         places = self.places(contents)
-        if (version := stated_version(places)) is None:
+        if (stated := stated_version(places)) is None:
             place = places[0]
             raise InputError(
                 f"{place.file}:{place.line}: {place.text[:40]!r} is not a valid version. "
                 'Run "tfplug version set VERSION".'
             )
-        return ProjectVersion(version, places)
+        return ProjectVersion(stated, places)
 
     def rewritten(self, version: Version) -> dict[Path, bytes]:
         """The new bytes of the files that change."""

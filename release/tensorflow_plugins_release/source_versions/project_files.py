@@ -1,28 +1,103 @@
-"""Which files of a project declare its version: those it lists, and those where one is usual."""
+"""What a project's build files say about it, read without running them."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.files import read_small, read_toml, suggestion
+from tensorflow_plugins_loader.support.files import read_small, read_toml
 
-from ..settings import find_project, read_section
-from ..wheels.names import escaped
-from .configs import lookup, setup_cfg_value
-from .constants import setup_argument
-from .declarations import VersionFile
-from .places import WHOLE, Spot
+from ..settings import find_project
+from .configs import lookup, setup_cfg_option, setup_cfg_value
+from .constants import setup_argument, setup_value
+from .places import Spot
+from .python_text import reading
 
-_BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
-_PACKAGE_FILES = ("__init__.py", "_version.py", "version.py", "__version__.py", "__about__.py")
-_SOURCE_ROOTS = ("", "src", "python")
-_NAMED_FILES = ("tool.hatch.version.path", "tool.pdm.version.path")
-_FROM_TAGS = r"setuptools.scm|hatch.vcs|versioneer|versioningit|dynamic.versioning|flit.scm"
+BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
+
+_TAG_TOOLS = (
+    r"setuptools.scm|use_scm_version|hatch.vcs|vcs.versioning|versioneer|versioningit|flit.scm"
+    r"|(dynamic|git).versioning|dunamai|\bpbr\b"
+)
+_TAG_TABLES = ("setuptools_scm", "vcs-versioning", "versioneer", "versioningit")
+
+
+class BuildFiles:
+    """The pyproject.toml, setup.cfg and setup.py of a project. Any of them may be missing."""
+
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        self.pyproject = read_pyproject(project)
+
+    @cached_property
+    def setup_py(self) -> bytes:
+        return _read_if_present(self.project / "setup.py")
+
+    @cached_property
+    def setup_cfg(self) -> bytes:
+        return _read_if_present(self.project / "setup.cfg")
+
+    def setup_cfg_option(self, section: str, key: str) -> str | None:
+        spot = setup_cfg_option(self.setup_cfg, section, key)
+        return spot and spot.text(self.setup_cfg)
+
+    @cached_property
+    def name(self) -> str | None:
+        name = lookup(self.pyproject, "project.name") or lookup(self.pyproject, "tool.poetry.name")
+        if not name and self.setup_py:
+            with reading(self.project / "setup.py"):
+                name = setup_value(self.setup_py, "name")
+        return name if isinstance(name, str) else self.setup_cfg_option("metadata", "name")
+
+    @property
+    def backend(self) -> str:
+        """The top-level module of the build back end, such as "hatchling"."""
+        backend = lookup(self.pyproject, "build-system.build-backend") or "setuptools"
+        return re.split(r"[.:]", str(backend))[0]
+
+    @cached_property
+    def build_text(self) -> str:
+        """The build requirements and the code of setup.py in lower case, to search for tools."""
+        code = re.sub(r"(?m)^\s*#.*", "", self.setup_py.decode("latin-1"))
+        requirements = lookup(self.pyproject, "build-system.requires")
+        return f"{requirements} {self.setup_cfg_option('options', 'setup_requires')} {code}".lower()
+
+    @cached_property
+    def version_comes_from_tags(self) -> bool:
+        """Whether the back end reads the version from git. A tool may be there for other work."""
+        tool = self.pyproject.get("tool")
+        if lookup(tool, "poetry-dynamic-versioning.enable"):
+            return True
+        if lookup(self.pyproject, "project.version") or lookup(tool, "poetry.version"):
+            return False
+        if lookup(tool, "pdm.version.source") == "scm":
+            return True
+        if not re.search(_TAG_TOOLS, self.build_text):
+            return False
+        if self.backend == "hatchling":
+            return lookup(tool, "hatch.version.source") not in (None, "regex", "code")
+        if re.search(r"use_scm_version|versioneer|\bpbr\b", self.build_text):
+            return not self._setup_cfg_is_literal
+        stated = (
+            lookup(tool, "setuptools.dynamic.version")
+            or self.setup_cfg_option("metadata", "version")
+            or re.search(r"(?m)[(,]\s*version\s*=(?!=)", self.build_text)
+        )
+        writes = any(
+            lookup(tool, f"{table}.{key}")
+            for table in _TAG_TABLES
+            for key in ("write_to", "version_file", "write")
+        )
+        return writes or not stated or bool(re.search(r"import get_version|dunamai", self.build_text))
+
+    @property
+    def _setup_cfg_is_literal(self) -> bool:
+        return setup_cfg_value(self.setup_cfg, "version") is not None
 
 
 def nearest_project() -> Path:
@@ -38,12 +113,9 @@ def read_pyproject(project: Path) -> dict[str, Any]:
     return read_toml(file) if file.is_file() else {}
 
 
-def declared_name(project: Path, pyproject: dict[str, Any]) -> str | None:
+def declared_name(project: Path, pyproject: object = None) -> str | None:
     """The project's name, where it can be had without running its code."""
-    name = lookup(pyproject, "project.name") or lookup(pyproject, "tool.poetry.name")
-    if isinstance(name, str):
-        return name
-    return next((s.text(data) for _, data, s in setuptools_names(project)), None)
+    return BuildFiles(project).name
 
 
 def setuptools_names(project: Path) -> Iterator[tuple[Path, bytes, Spot]]:
@@ -53,59 +125,34 @@ def setuptools_names(project: Path) -> Iterator[tuple[Path, bytes, Spot]]:
             yield file, data, spot
 
 
-def find_version_files(
-    project: Path, pyproject: dict[str, Any], files: Iterable[str]
-) -> list[VersionFile]:
-    """The files that may declare the version. `files` replaces the setting of that name."""
-    settings = read_section(project, "version", ("files", "ignore", "spellings"))
-    entries = dict.fromkeys(tuple(files) or settings.strings("files"))
-    spellings = settings.mapping("spellings")
-    for entry, spelling in spellings.items():
-        if spelling not in WHOLE:
-            raise settings.invalid("spellings", f"a table whose values are {', '.join(WHOLE)}")
-        if entry not in (known := settings.strings("files")):
+def listed_projects(root: Path) -> list[Path]:
+    """The folders that `[tool.tfplug.release] projects` names in a monorepo's root, in order."""
+    file = root / "pyproject.toml"
+    if b"tfplug" not in _read_if_present(file):
+        return []
+    patterns = lookup(read_toml(file), "tool.tfplug.release.projects")
+    if patterns is None:
+        return []
+    if not isinstance(patterns, list) or not all(isinstance(each, str) for each in patterns):
+        raise InputError(f"{file}: tool.tfplug.release.projects must be a list of strings.")
+    projects = []
+    for pattern in patterns:
+        if not (found := matching_projects(root, pattern)):
             raise InputError(
-                f'{settings.file}: {settings.name}.spellings names "{entry}", which is not '
-                f"among the files. {suggestion(entry, known)}"
+                f'{file}: tool.tfplug.release.projects names "{pattern}", but no such folder has '
+                "a pyproject.toml or setup.py."
             )
-    listed = [_listed(project, entry, spellings.get(entry)) for entry in entries]
-
-    taken = {os.path.realpath(file.path) for file in listed if not file.selector}
-    taken.update(os.path.realpath(project / name) for name in settings.strings("ignore"))
-    usual = {os.path.realpath(p): p for p in _usual_files(project, pyproject) if p.is_file()}
-    return [VersionFile(p, listed=False) for real, p in usual.items() if real not in taken] + listed
+        projects += found
+    return list(dict.fromkeys(projects))
 
 
-def _listed(project: Path, entry: str, spelling: str | None) -> VersionFile:
-    selected = re.fullmatch(r"(.{2,}):([\w.-]+)", entry)
-    path, selector = selected.groups() if selected else (entry, None)
-    return VersionFile(project / path.replace("\\", "/"), selector, spelling)
+def matching_projects(root: Path, pattern: str) -> list[Path]:
+    """The projects in the folders that a path or a glob names."""
+    from glob import glob
+
+    folders = (root / name for name in sorted(glob(pattern.replace("\\", "/"), root_dir=root)))
+    return [f for f in folders if (f / "pyproject.toml").is_file() or (f / "setup.py").is_file()]
 
 
-def _usual_files(project: Path, pyproject: dict[str, Any]) -> Iterator[Path]:
-    yield from (project / name for name in _BUILD_FILES)
-    if _comes_from_tags(pyproject):
-        return  # Any version file in the package is the back end's to write.
-    named = [lookup(pyproject, key) for key in _NAMED_FILES]
-    text_files = lookup(pyproject, "tool.setuptools.dynamic.version.file")
-    named += text_files if isinstance(text_files, list) else [text_files]
-    yield from (project / name for name in named if isinstance(name, str))
-
-    modules = [escaped(declared_name(project, pyproject) or project.name)]
-    if isinstance(attribute := lookup(pyproject, "tool.setuptools.dynamic.version.attr"), str):
-        modules.append(attribute.rpartition(".")[0].replace(".", "/"))
-    packages = list(project.glob("src/*/__init__.py"))
-    if len(packages) == 1:
-        modules.append(packages[0].parent.name)
-    for module in (project / root / name for name in modules for root in _SOURCE_ROOTS):
-        yield Path(f"{module}.py")
-        yield from (module / name for name in _PACKAGE_FILES)
-
-
-def _comes_from_tags(pyproject: dict[str, Any]) -> bool:
-    if lookup(pyproject, "project.version"):
-        return False
-    requirements = str(lookup(pyproject, "build-system.requires"))
-    return bool(re.search(_FROM_TAGS, requirements, re.I)) or (
-        lookup(pyproject, "tool.pdm.version.source") == "scm"
-    )
+def _read_if_present(file: Path) -> bytes:
+    return read_small(file) if file.is_file() else b""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from ..wheels.names import escaped, installed_path
 
@@ -63,19 +63,21 @@ def version_files(member_names: Iterable[str], project: str) -> list[str]:
 
 
 def imported_version_files(name: str, data: bytes, member_names: Collection[str]) -> list[str]:
-    """The modules of its own package from which that file imports `__version__`."""
-    if b"__version__" not in data:
-        return []
+    """The members of a wheel from which that member imports `__version__`."""
     path = installed_path(name) or name
-    root, package = name.removesuffix(path), posixpath.dirname(path)
-    found = []
+    files = (name.removesuffix(path) + file for file in version_imports(path, data))
+    return [file for file in files if file in member_names]
+
+
+def version_imports(path: str, data: bytes) -> Iterator[str]:
+    """The paths in its own package from which the module at `path` may import `__version__`."""
+    package = posixpath.dirname(path)
     pattern = r"from +(\.?)([\w.]+) +import *(?:\([^()]*|[^()\n]{0,400})\b__version__\b(?! +as)"
-    for relative, module in re.findall(pattern, data.decode("latin-1")):
+    text = data.decode("latin-1") if package and b"__version__" in data else ""
+    for relative, module in re.findall(pattern, text):
         stem = posixpath.join(package if relative else "", module.replace(".", "/"))
-        if package and stem.startswith(f"{package}/") and not _is_vendored(stem):
-            files = (f"{root}{stem}.py", f"{root}{stem}/__init__.py")
-            found += [file for file in files if file in member_names]
-    return found
+        if stem.startswith(f"{package}/") and not _is_vendored(stem):
+            yield from (f"{stem}.py", f"{stem}/__init__.py")
 
 
 def _is_usual(file: str) -> bool:
