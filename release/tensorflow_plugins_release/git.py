@@ -16,7 +16,9 @@ def run_git(folder: Path, *arguments: str) -> str:
     """The output of a git command. Raises `Error` if it fails."""
     variables = {k: v for k, v in os.environ.items() if k not in GIT_LOCATION_VARIABLES}
     try:
-        result = processes.run(["git", "--no-optional-locks", *arguments], cwd=folder, env=variables)
+        result = processes.run(
+            ["git", "--no-optional-locks", *arguments], cwd=folder, env=variables
+        )
     except FileNotFoundError as error:
         raise Error(f"{folder} is a git checkout, but git is not on PATH. Install it.") from error
     if result.status:

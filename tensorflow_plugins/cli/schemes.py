@@ -33,7 +33,11 @@ def add_scheme_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--suffix", help="what follows a release or custom version, such as rc1")
     group.add_argument("--git-hash", metavar="HASH", help="the commit of a custom build")
-    group.add_argument("--local", metavar="LABEL", help='the local label, such as cu124, alone or with any scheme; "" drops it')
+    group.add_argument(
+        "--local",
+        metavar="LABEL",
+        help='the local label, such as cu124, alone or with any scheme; "" drops it',
+    )
 
 
 def optional_scheme(args: argparse.Namespace) -> Scheme | None:

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from tensorflow_plugins_release.stamp.bounds import following, for_nightlies
+from tensorflow_plugins_release.bounds import following, for_nightlies
 from tensorflow_plugins_release.stamp.core_metadata import restamp_metadata, restamp_requirement
 from tensorflow_plugins_release.stamp.moves import make_plan
 from tensorflow_plugins_release.versions import Scheme

@@ -11,7 +11,13 @@ from packaging.version import Version
 
 from tensorflow_plugins.cli.schemes import add_scheme_options, required_scheme
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.versions import Scheme, c_spelling, parse_version
+from tensorflow_plugins_release.versions import (
+    Scheme,
+    c_spelling,
+    nightly_time,
+    parse_version,
+    variant_label,
+)
 
 versions = st.from_regex(
     r"([1-9]!)?[0-9]{1,4}(\.[0-9]{1,3}){0,3}((a|b|rc)[0-9])?(\.post[0-9])?(\.dev[0-9]{1,8})?"
@@ -32,7 +38,25 @@ def from_flags(flags):
     [
         ("2.20.0", "--nightly --date 20250131", "2.20.0.dev20250131"),
         ("2.20.0rc1", "--nightly --date 2025-01-31", "2.20.0.dev20250131"),
-        ("1!2.0.post1+cpu", "--nightly --date 20250131", "1!2.0.dev20250131"),
+        ("1!2.0.post1+cpu", "--nightly --date 20250131", "1!2.0.dev20250131+cpu"),
+        ("0.1.6+cu124", "--nightly --date 20270102", "0.1.6.dev20270102+cu124"),
+        ("0.1.6.dev20270102+cu124", "--release", "0.1.6+cu124"),
+        ("0.1.6+cpu", "--release --suffix +cu124", "0.1.6+cu124"),
+        ("0.1.6+cpu", "--release --local=", "0.1.6"),
+        ("0.1.6+cpu", "--nightly --date 20270102 --local cu130", "0.1.6.dev20270102+cu130"),
+        ("0.1.6+cpu", "--snapshot", "0.1.6.dev0+selfbuilt.cpu"),
+        ("0.1.6+cpu", "--custom --git-hash 1a2b3c4d5e6f", "0.1.6+1a2b3c4d5.cpu"),
+        ("0.1.6+cpu", "--version 2.0", "2.0"),
+        ("0.1.6+cpu", "--version 2.0+x --local y", "2.0+y"),
+        ("0.1.6", "--local cpu", "0.1.6.dev0+selfbuilt.cpu"),
+        ("0.1.6.dev0+selfbuilt.cpu", "--release", "0.1.6+cpu"),
+        ("0.1.6.dev3+123456789", "--release", "0.1.6"),
+        ("0.66b0.dev0", "--nightly --date 20270102", "0.66b0.dev20270102"),
+        ("1.0.post2.dev0", "--nightly --date 20270102", "1.0.post2.dev20270102"),
+        ("0.66b0.dev5", "--snapshot", "0.66b0.dev0+selfbuilt"),
+        ("0.66b0.dev0", "--custom --date 20270102", "0.66b0.dev20270102"),
+        ("1.0", "--nightly --date 2027010213", "1.0.dev2027010213"),
+        ("1.0.dev20270102", "--nightly --date 2027-01-02T00", "1.0.dev2027010200"),
         ("2.20.0.dev20250131", "--release", "2.20.0"),
         ("2.20.0.dev20250131", "--release --suffix rc1", "2.20.0rc1"),
         ("2.20.0rc1", "--release", "2.20.0"),
@@ -63,6 +87,8 @@ def test_flags(old, flags, new, monkeypatch):
         ("--custom --local a/b", "not a local label"),
         ("--nightly --date 20250230", "not a date"),
         ("--nightly --date 2025131", "not a date"),
+        ("--nightly --date 2027010224", "not a date"),
+        ("--local a/b", "not a local label"),
         ("--nightly --date=", "not a date"),
         ("--nightly --suffix rc1", "--suffix goes with --release or --custom"),
         ("--version 1.0 --git-hash abc", "--git-hash goes with --custom"),
@@ -100,6 +126,45 @@ def test_variables_give_tensorflows_formats(kind, day, git_hash, suffix, python,
     assert (str(version), c_spelling(version)) == (f"2.20.0{python}", f"2.20.0{c}")
 
 
+@pytest.mark.parametrize(
+    ("old", "flag", "new"),
+    [
+        ("0.3.1rc1", "--local cu130", "0.3.1rc1+cu130"),
+        ("0.3.1.post1.dev2+cpu", "--local CU130", "0.3.1.post1.dev2+cu130"),
+        ("0.3.1rc1+cpu", "--local=", "0.3.1rc1"),
+    ],
+)
+def test_a_label_alone_changes_nothing_else(old, flag, new):
+    assert str(from_flags(flag).apply(old)) == new
+
+
+@pytest.mark.parametrize(
+    ("local", "label"),
+    [
+        *[
+            (kept, kept)
+            for kept in ("cpu", "cu124", "rocm6.2", "310p", "cpu.cxx11.abi", "20250131")
+        ],
+        *[
+            (gone, "")
+            for gone in ("selfbuilt", "1a2b3c4", "g1a2b3c4.d20250131", "3.g1a2b3c4.dirty")
+        ],
+        ("1a2b3c4d5.cuda12.4", "cuda12.4"),
+        ("cu124.g1a2b3c4", "cu124"),
+    ],
+)
+def test_which_labels_name_a_variant(local, label):
+    assert variant_label(Version(f"1.0+{local}")) == label
+
+
+def test_a_dated_nightly_cannot_follow_an_hourly_one():
+    with pytest.raises(InputError, match=r"would sort below 1\.0\.dev2027010213.*YYYYMMDDHH"):
+        Scheme.nightly("20270103").apply("1.0.dev2027010213")
+    versions = ("1.dev20270102", "1.dev2027010213", "1.dev7", "1.dev99999999", "1")
+    times = [nightly_time(Version(each)) for each in versions]
+    assert times == ["2027010200", "2027010213", None, None, None]
+
+
 def test_faults_in_variables_name_them():
     with pytest.raises(InputError, match=r'ML_WHEEL_TYPE.*Did you mean "nightly"'):
         Scheme.from_environment({"ML_WHEEL_TYPE": "nighty"})
@@ -135,7 +200,10 @@ def test_bad_source_date_epoch(value, monkeypatch):
 def test_builds_of_one_version_sort_in_the_order_they_are_made(old, one, other):
     early, late = (Scheme.nightly(str(day)).apply(old) for day in sorted([one, other]))
     assert Scheme.snapshot().apply(old) < early <= late
-    assert late < Scheme.release("rc1").apply(late) < Scheme.release().apply(late)
+    if late.pre is None and late.post is None:
+        assert late < Scheme.release("rc1").apply(late) < Scheme.release().apply(late)
+    if old.is_devrelease and old.dev < late.dev:
+        assert old < late
     assert (early == late) == (one == other)
 
 

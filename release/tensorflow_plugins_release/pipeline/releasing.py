@@ -15,7 +15,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..extra import require_extra
 from ..index import pip_options, redact
 from ..progress import Progress, silent
-from ..source_versions.project_files import declared_name, read_pyproject
+from ..source_versions.project_files import declared_name
 from ..verify import VerifyOptions
 from ..versions import Scheme
 from .build.steps import BuildSteps
@@ -66,7 +66,7 @@ def release(
     check_usable(output)
     project, output = Path(project).resolve(), output.resolve()
     inputs = [built] if isinstance(built, str | os.PathLike) else built
-    name = _safe_name(declared_name(project, read_pyproject(project)) or project.name)
+    name = _safe_name(declared_name(project) or project.name)
 
     with Workspace.open(name, progress) as workspace:
         with workspace.step("check", "Checking the checkout, versions and locks"):

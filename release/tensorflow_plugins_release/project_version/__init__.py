@@ -2,7 +2,15 @@
 
 from ..source_versions.declared import NoVersionError, ProjectVersion
 from ..source_versions.places import Place
-from .operations import BUMPS, VersionChange, bump_version, bumped, read_version, set_version
+from .operations import (
+    BUMPS,
+    VersionChange,
+    bump_version,
+    bumped,
+    change_versions,
+    read_version,
+    set_version,
+)
 
 __all__ = [
     "BUMPS",
@@ -12,6 +20,7 @@ __all__ = [
     "VersionChange",
     "bump_version",
     "bumped",
+    "change_versions",
     "read_version",
     "set_version",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +15,10 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import suggestion, write_all
 
 from ..source_versions.declared import DeclaredVersions, ProjectVersion
+from ..source_versions.monorepos import find_monorepo
 from ..source_versions.places import PARTS, stated_version
-from ..versions import Scheme
+from ..source_versions.project_files import BuildFiles
+from ..versions import Scheme, variant_label
 
 BUMPS = (*PARTS, "rc")
 
@@ -44,25 +46,55 @@ def set_version(
 ) -> VersionChange:
     """Write a version to every place, or to none. An explicit one mends places that disagree."""
     scheme = new if isinstance(new, Scheme) else Scheme.explicit(new)
-    if scheme.kind == "explicit":
-        return _change(Path(project), files, lambda _: scheme.apply("0"), dry_run)
-    return _change(Path(project), files, lambda read: scheme.apply(read().agreed()), dry_run)
+    (change,) = change_versions([Path(project)], scheme, files, dry_run).values()
+    return change
 
 
 def bump_version(
     part: str, project: str | Path = ".", *, files: Iterable[str] = (), dry_run: bool = False
 ) -> VersionChange:
     """Raise one of `BUMPS` in every place, or in none."""
-    return _change(Path(project), files, lambda read: bumped(read().agreed(), part), dry_run)
+    (change,) = change_versions([Path(project)], part, files, dry_run).values()
+    return change
+
+
+def change_versions(
+    projects: Sequence[Path], how: Scheme | str, files: Iterable[str] = (), dry_run: bool = False
+) -> dict[str, VersionChange]:
+    """Apply a scheme, or bump a part, in all these projects or in none. The result is by name.
+
+    In a monorepo, the requirements of all its projects follow.
+    """
+    root, members = find_monorepo(projects[0])
+    files = tuple(files)
+    with _alone_in(root):
+        changes: dict[str, VersionChange] = {}
+        contents: dict[Path, bytes] = {}
+        for project in projects:
+            sources = DeclaredVersions(project, files)
+            changes[sources.name], changed = _planned(sources, how)
+            contents |= changed
+        if members:
+            from .sibling_pins import moved_pins  # Late: specifiers are slow to import.
+
+            builds = list(map(BuildFiles, [root, *members]))
+            for name, (old, new, own) in changes.items():
+                pins = moved_pins(builds, name, old, new, contents) if old else {}
+                changes[name] = VersionChange(old, new, tuple(dict.fromkeys([*own, *pins])))
+                contents |= pins
+        if not dry_run:
+            write_all(contents, keep_owner=True)
+    return changes
 
 
 def bumped(version: Version, part: str) -> Version:
-    """The next version by that part. What follows the part becomes zero or is dropped."""
+    """The next version by that part. Later numbers become zero, and a variant's label stays."""
     if part not in BUMPS:
         raise InputError(f'"{part}" is no part of a version. {suggestion(part, BUMPS)}')
+    label = f"+{variant_label(version)}".rstrip("+")
     if part == "rc":
         kind, number = version.pre or ("", 0)
-        candidate = Version(f"{version.base_version}rc{number + 1 if kind == 'rc' else 1}")
+        candidate = Version(f"{version.base_version}rc{number + 1 if kind == 'rc' else 1}{label}")
         if candidate < version:
             raise InputError(
                 f"{candidate} would come before {version}. "
@@ -72,28 +104,32 @@ def bumped(version: Version, part: str) -> Version:
     index = PARTS.index(part)
     *kept, last = (*version.release, 0, 0)[: index + 1]
     numbers = [*kept, last + 1, *[0] * (len(version.release) - index - 1)]
-    return Version(f"{version.epoch}!{'.'.join(map(str, numbers))}")
+    return Version(f"{version.epoch}!{'.'.join(map(str, numbers))}{label}")
 
 
-def _change(
-    project: Path,
-    files: Iterable[str],
-    choose: Callable[[Callable[[], ProjectVersion]], Version],
-    dry_run: bool,
-) -> VersionChange:
-    with _alone_in(project):
-        sources = DeclaredVersions(project, files)
-        new = choose(lambda: sources.declared(sources.contents))
-        changed = sources.rewritten(new)
-        if (held := sources.declared(sources.contents | changed).agreed()) != new:
-            raise Error(
-                f"No declared place can hold all of {new}: it would read as {held}. Set "
-                f"{new.base_version} and give the build the rest in the ML_WHEEL_* variables, "
-                "or declare a place for it."
-            )
-        if not dry_run:
-            write_all(changed)
-    return VersionChange(stated_version(sources.places(sources.contents)), new, tuple(changed))
+def _planned(
+    sources: DeclaredVersions, how: Scheme | str
+) -> tuple[VersionChange, dict[Path, bytes]]:
+    """One project's change, and the new contents of its files."""
+    if isinstance(how, Scheme) and how.kind == "explicit":
+        new = how.apply("0")
+    else:
+        old = sources.declared(sources.contents).agreed()
+        new = how.apply(old) if isinstance(how, Scheme) else bumped(old, how)
+    if sources.from_tags:
+        raise InputError(
+            f"The version of {sources.name} comes from git tags, so no file holds it. "
+            f'Tag the commit instead, as in "git tag v{new.public}".'
+        )
+    changed = sources.rewritten(new)
+    if (held := sources.declared(sources.contents | changed).agreed()) != new:
+        raise Error(
+            f"No declared place can hold all of {new}: it would read as {held}. Set "
+            f"{new.base_version} and give the build the rest in the ML_WHEEL_* variables, "
+            "or declare a place for it."
+        )
+    before = stated_version(sources.places(sources.contents))
+    return VersionChange(before, new, tuple(changed)), changed
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Modules that refuse to load unless `__version__` equals the version compiled into a binary.
 
-The binary keeps its version, so such a check is given the version that it was built with.
+The binary keeps its version, so a plain check that runs on import is given the version that it
+was built with. Any other check can only be found.
 """
 
 from __future__ import annotations
@@ -28,6 +29,52 @@ def compiled_check_edits(data: bytes, binaries: Collection[str], built: Version)
         for node in ast.walk(ours)
         if isinstance(node, ast.Name) and node.id == "__version__"
     ]
+
+
+def enforced_version_line(data: bytes, package: str) -> int | None:
+    """The line of a check that raises unless the package's `__version__` equals some value."""
+    own = rf"(?<![\w.])({re.escape(package)}[\w.]*\.)?__version__"
+    if not re.search(own.encode(), data) or not re.search(rb"\b(raise|assert)\b", data):
+        return None
+    called = re.findall(rf"(\w+)\(\s*{own}", data.decode("latin-1"))
+    aliases = re.findall(r"\b__version__ as (\w+)", data.decode("latin-1"))
+    receivers = {name for name, _ in called}
+    parsed = ParsedModule(
+        data, ["__version__", *aliases, *(f"def {n.lower()}(" for n in receivers)]
+    )
+    ours = {"__version__"}
+    for node in parsed.nodes():
+        match node:
+            case ast.ImportFrom(module, names, level) if level or f"{module}.".startswith(
+                f"{package}."
+            ):
+                ours.update(a.asname for a in names if a.name == "__version__" and a.asname)
+            case ast.FunctionDef(name, ast.arguments(args=[first, *_])) if name in receivers:
+                ours.add(first.arg)
+
+    def is_ours(node: ast.expr) -> bool:
+        return any(
+            getattr(each, "id", None) in ours
+            or (isinstance(each, ast.Attribute) and re.fullmatch(own, parsed.text(each)))
+            for each in ast.walk(node)
+        )
+
+    for left, right in _enforced_comparisons(parsed):
+        if is_ours(left) != is_ours(right) and names_in(left) != {""} != names_in(right):
+            return left.lineno
+    return None
+
+
+def _enforced_comparisons(parsed: ParsedModule) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """The sides of each `==` and `!=` in an `assert`, or in an `if` that raises."""
+    for node in parsed.nodes():
+        if isinstance(node, ast.Assert) or (
+            isinstance(node, ast.If) and any(type(n) is ast.Raise for n in node.body + node.orelse)
+        ):
+            for part in ast.walk(node.test):
+                match part:
+                    case ast.Compare(left, [ast.NotEq() | ast.Eq()], [right]):
+                        yield left, right
 
 
 def _enforced_equalities(parsed: ParsedModule) -> Iterator[tuple[ast.expr, ast.expr]]:

@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..versions import try_version
-from .evaluation import evaluate, module_constants
+from .evaluation import computed_version, evaluate, module_constants
 from .places import PARTS, WHOLE, Spot
 from .python_text import ParsedModule
 from .version_files import is_version_name
@@ -34,7 +34,6 @@ _ROLES = {
     "MICRO": "patch",
     "SUFFIX": "suffix",
 }
-_PLUS_SUFFIX = rb"""(?:\+\{|\+%%s|["']\+["']).{0,80}%s"""
 _VERSION_WORDS = {"VERSION", "VER"}
 _FILLERS = {*_VERSION_WORDS, *_ROLES, "STRING", "STR", ""}
 
@@ -75,7 +74,7 @@ def setup_value(data: bytes, name: str) -> object:
 def tuple_spots(data: bytes) -> list[Spot]:
     """The numbers of a tuple such as `version_info`, if `__version__` is made of those alone."""
     parsed = ParsedModule(data, ["version"], definitions=False)
-    computed = module_constants(parsed, {}).get("__version__", "")
+    computed = computed_version(parsed)
     for name, value, conditional in parsed.assignments:
         items = value.args if isinstance(value, ast.Call) else getattr(value, "elts", [])
         values = [getattr(item, "value", None) for item in items]
@@ -125,8 +124,6 @@ def as_used(data: bytes, spots: list[Spot]) -> Iterator[Spot]:
             spelling = "numbers"
         elif spelling == "python" and ("-" in spot.text(data) or (name, b"replace") in uses):
             spelling = "c"
-        elif spelling == "suffix" and re.search(_PLUS_SUFFIX % name, data):
-            spelling = "label"
         yield spot._replace(spelling=spelling)
 
 

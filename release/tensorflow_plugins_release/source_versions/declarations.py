@@ -14,10 +14,19 @@ from tensorflow_plugins_loader.support.files import parse_toml
 
 from ..versions import try_version
 from .configs import meson_version, setup_cfg_value, toml_string
-from .constants import as_used, assignments, c_defines, candidates, families, setup_argument, tuple_spots
-from .literals import declared_spot, with_version
-from .places import WHOLE, Place, Spot, stated_version
-from .python_text import PYTHON_SUFFIXES, Edit, apply_edits, reading
+from .constants import (
+    as_used,
+    assignments,
+    c_defines,
+    candidates,
+    families,
+    setup_argument,
+    tuple_spots,
+)
+from .evaluation import computed_version
+from .literals import base_versions, declared_spot, with_version
+from .places import PARTS, WHOLE, Place, Spot, stated_version
+from .python_text import PYTHON_SUFFIXES, Edit, ParsedModule, apply_edits, reading
 from .version_files import is_version_name
 
 _STARLARK = (".bzl", ".bazel", ".bzlmod")
@@ -59,7 +68,7 @@ class Declaration(NamedTuple):
 
     @property
     def is_guess(self) -> bool:
-        """Whether nothing says that this is the project's version: `VERSION` may be a protocol's."""
+        """Whether this may be another version than the project's, such as a protocol's."""
         path = self.file.path
         if self.file.listed or self.file.selector or not self.spots:
             return False
@@ -134,14 +143,20 @@ def _usual_python_spots(path: Path, data: bytes) -> list[Spot]:
         spots = [argument]
     else:
         spots = [spot for spot in assignments(data, "python") if is_version_name(spot.name, "")]
-    return [s for s in spots if try_version(text := s.text(data)) and (declared or "." in text)]
+    spots = [s for s in spots if try_version(text := s.text(data)) and (declared or "." in text)]
+    bases = base_versions(spot.text(data) for spot in spots)
+    return [s._replace(spelling="numbers") if s.text(data) in bases else s for s in spots]
 
 
 def _parts_of_version(data: bytes) -> list[Spot]:
-    """MAJOR, MINOR and their kin, in a module that has one such set and assigns `__version__`."""
-    found = families(data, candidates(assignments(data, "python"), None))
-    numbered = [spots for spots in found.values() if {"major", "minor"} <= {s.spelling for s in spots}]
-    return numbered[0] if len(numbered) == 1 and re.search(rb"(?m)^__version__\b", data) else []
+    """MAJOR, MINOR and their kin, in a module that computes `__version__` from one such set."""
+    found = families(data, candidates(assignments(data, "python"), None)).values()
+    sets = [spots for spots in found if {"major", "minor"} <= {spot.spelling for spot in spots}]
+    computed = computed_version(ParsedModule(data, ["version", *PARTS], definitions=False))
+    if len(sets) != 1 or computed == "":
+        return []
+    stated = stated_version([Place(Path(), 0, s.name, s.spelling, s.text(data)) for s in sets[0]])
+    return sets[0] if computed is None or try_version(computed.split("+")[0]) == stated else []
 
 
 def _chosen(file: VersionFile, data: bytes, every: Iterable[Spot]) -> list[Spot]:

@@ -16,9 +16,9 @@ from tensorflow_plugins_loader.support.files import read_small
 
 from ..versions import c_spelling, c_suffix
 from .declarations import Declaration, VersionFile
+from .file_search import VersionSearch
 from .places import Place, stated_version
 from .project_files import BuildFiles
-from .search import VersionSearch
 
 if TYPE_CHECKING:
     from .tags import TagVersion
@@ -113,7 +113,7 @@ class DeclaredVersions:
         raise NoVersionError(
             f"No version is declared in {self.build.project.absolute()}. "
             + (f"It may be computed in {' or '.join(likely[:3])}. " if likely else "")
-            + "Name the file that holds it with --file PATH[:NAME], or in [tool.tfplug.version] files."
+            + "Name its file with --file PATH[:NAME], or in [tool.tfplug.version] files."
         )
 
     def declared(self, contents: dict[Path, bytes]) -> ProjectVersion:

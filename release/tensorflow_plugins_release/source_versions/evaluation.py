@@ -21,6 +21,12 @@ def module_constants(module: ParsedModule, outer: Mapping[str, object]) -> dict[
     return known
 
 
+def computed_version(module: ParsedModule) -> str | None:
+    """The value of `__version__`: "" if the module assigns none, and None if it is unknown."""
+    value = module_constants(module, {}).get("__version__", "")
+    return value if isinstance(value, str) else None
+
+
 def evaluate(node: ast.expr, known: Mapping[str, object]) -> object:
     """A string, a number or a tuple of those; None if only running the code would tell."""
     try:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from ..versions import try_version
 from .evaluation import evaluate
 from .places import Spot
 from .python_text import Assignment, Edit, ParsedModule, apply_edits, string_value
@@ -71,9 +72,11 @@ def restate(data: bytes, old: Version, new: Version, project: str) -> Restated:
         if edits := tuple_edits(parsed, name, value, old, new):
             numbers.setdefault(name, []).extend(edits)
     strings: dict[str, list[Edit]] = {}
-    for name, start, end, _ in _literals(parsed, values):
+    literals = list(_literals(parsed, values))
+    bases = base_versions(spot.text(data) for spot in literals)
+    for name, start, end, _ in literals:
         if states(text := data[start:end].decode("latin-1"), old):
-            spelling = new.base_version if "short" in name.lower() else str(new)
+            spelling = new.base_version if "short" in name.lower() or text in bases else str(new)
             strings.setdefault(name, []).append(Edit(start + text.startswith("v"), end, spelling))
     restated = (a for a in parsed.assignments if a.name in strings or a.name in numbers)
     return Restated(strings, numbers, {name: evaluate(value, {}) for name, value, _ in restated})
@@ -81,10 +84,13 @@ def restate(data: bytes, old: Version, new: Version, project: str) -> Restated:
 
 def states(text: str, version: Version) -> bool:
     """Whether the text is that version, perhaps without the suffix or label that a build added."""
-    try:
-        return Version(text) in (version, Version(version.public), Version(version.base_version))
-    except ValueError:
-        return False
+    return try_version(text) in (version, Version(version.public), Version(version.base_version))
+
+
+def base_versions(texts: Iterable[str]) -> set[str]:
+    """The release numbers of those with a suffix. Beside "1.2.dev3", "1.2" is to have none."""
+    versions = filter(None, map(try_version, texts))
+    return {each.base_version for each in versions if str(each) != each.base_version}
 
 
 def _values(parsed: ParsedModule, wanted: Callable[[str], bool]) -> Iterator[Assignment]:

@@ -19,7 +19,6 @@ SPELLINGS: dict[str, Callable[[Version], str]] = {
     "patch": lambda version: str(version.micro),
     "suffix": c_suffix,
     "bare-suffix": lambda version: c_suffix(version).removeprefix("-"),
-    "label": lambda version: version.local or "",
 }
 WHOLE = ("python", "c", "numbers")
 PARTS = ("major", "minor", "patch")
@@ -52,8 +51,6 @@ class Place(NamedTuple):
 
     def agrees(self, version: Version) -> bool:
         """Whether the place states that version. `-rc.1` equals `rc1`, and `1.2` equals `1.2.0`."""
-        if self.spelling == "label":
-            return self.text.lower() == self.expected(version)
         start = "0" if self.spelling in SUFFIXES else ""
         return try_version(start + self.text) == try_version(start + self.expected(version))
 
@@ -63,8 +60,7 @@ def stated_version(places: Sequence[Place]) -> Version | None:
     texts = [place.text for place in places if place.spelling in ("python", "c")]
     first = {place.spelling: place.text for place in reversed(places)}
     numbers = ".".join(first[part] for part in PARTS if part in first) or first.get("numbers", "")
-    label = f"+{first['label']}" if first.get("label") else ""
-    texts.append(numbers + first.get("suffix", first.get("bare-suffix", "")) + label)
+    texts.append(numbers + first.get("suffix", first.get("bare-suffix", "")))
     return next(filter(None, map(try_version, texts)), None)
 
 

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_small, read_toml
 
 from ..settings import find_project
@@ -93,7 +92,9 @@ class BuildFiles:
             for table in _TAG_TABLES
             for key in ("write_to", "version_file", "write")
         )
-        return writes or not stated or bool(re.search(r"import get_version|dunamai", self.build_text))
+        return (
+            writes or not stated or bool(re.search(r"import get_version|dunamai", self.build_text))
+        )
 
     @property
     def _setup_cfg_is_literal(self) -> bool:
@@ -113,7 +114,7 @@ def read_pyproject(project: Path) -> dict[str, Any]:
     return read_toml(file) if file.is_file() else {}
 
 
-def declared_name(project: Path, pyproject: object = None) -> str | None:
+def declared_name(project: Path) -> str | None:
     """The project's name, where it can be had without running its code."""
     return BuildFiles(project).name
 
@@ -123,35 +124,6 @@ def setuptools_names(project: Path) -> Iterator[tuple[Path, bytes, Spot]]:
     for name, find in {"setup.py": setup_argument, "setup.cfg": setup_cfg_value}.items():
         if (file := project / name).is_file() and (spot := find(data := read_small(file), "name")):
             yield file, data, spot
-
-
-def listed_projects(root: Path) -> list[Path]:
-    """The folders that `[tool.tfplug.release] projects` names in a monorepo's root, in order."""
-    file = root / "pyproject.toml"
-    if b"tfplug" not in _read_if_present(file):
-        return []
-    patterns = lookup(read_toml(file), "tool.tfplug.release.projects")
-    if patterns is None:
-        return []
-    if not isinstance(patterns, list) or not all(isinstance(each, str) for each in patterns):
-        raise InputError(f"{file}: tool.tfplug.release.projects must be a list of strings.")
-    projects = []
-    for pattern in patterns:
-        if not (found := matching_projects(root, pattern)):
-            raise InputError(
-                f'{file}: tool.tfplug.release.projects names "{pattern}", but no such folder has '
-                "a pyproject.toml or setup.py."
-            )
-        projects += found
-    return list(dict.fromkeys(projects))
-
-
-def matching_projects(root: Path, pattern: str) -> list[Path]:
-    """The projects in the folders that a path or a glob names."""
-    from glob import glob
-
-    folders = (root / name for name in sorted(glob(pattern.replace("\\", "/"), root_dir=root)))
-    return [f for f in folders if (f / "pyproject.toml").is_file() or (f / "setup.py").is_file()]
 
 
 def _read_if_present(file: Path) -> bytes:

@@ -134,7 +134,9 @@ def _nearest_tag(repository: Path, patterns: list[str]) -> TagVersion | None:
     if not tags:
         return None
     matches = [f"--match={name}" for name in list(tags)[:_NEWEST_TAGS]]
-    nearest, distance, _ = run_git(repository, "describe", "--tags", "--long", *matches).rsplit("-", 2)
+    nearest, distance, _ = run_git(repository, "describe", "--tags", "--long", *matches).rsplit(
+        "-", 2
+    )
     # A candidate that passed shares its commit with the release.
     beside = _tag_names(repository, f"--points-at=refs/tags/{nearest}^{{commit}}")
     name = max(tags.keys() & {nearest, *beside}, key=tags.__getitem__)
@@ -153,7 +155,9 @@ def _archived(project: Path, patterns: list[str]) -> TagVersion | None:
 
 
 def _tag_names(repository: Path, *options: str) -> list[str]:
-    listing = run_git(repository, "for-each-ref", "--format=%(refname:strip=2)", *options, "refs/tags")
+    listing = run_git(
+        repository, "for-each-ref", "--format=%(refname:strip=2)", *options, "refs/tags"
+    )
     return listing.split()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -11,12 +12,19 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import parse_toml, read_small
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..source_versions.configs import lookup
-from ..source_versions.project_files import setuptools_names
+from ..source_versions.configs import lookup, setup_cfg_value
+from ..source_versions.constants import setup_argument
+from ..source_versions.project_files import BuildFiles, setuptools_names
 from ..source_versions.python_text import Edit, apply_edits
+from ..source_versions.requirement_text import (
+    edit_poetry_requirements,
+    edit_requirements,
+    requirement_files,
+)
 from ..wheels.names import escaped
 from .core_metadata import restamp_requirement
 from .moves import Move, StampPlan
+from .sdist_tree import SdistTree
 
 _HATCH_SELECTIONS = [
     f"tool.hatch.build{target}.{key}"
@@ -44,14 +52,52 @@ def is_static(pyproject: dict[str, Any]) -> bool:
     )
 
 
-def restamp_config(tree: Path, move: Move, plan: StampPlan) -> None:
-    if (file := tree / "pyproject.toml").is_file():
+def rebuild_doubt(build: BuildFiles, move: Move, requirements_move: bool) -> str | None:
+    """Why an edited sdist might not build as it should, if only its back end can tell.
+
+    Every back end must obey `[project]`, where the name and the version are then stated outright.
+    """
+    table = build.pyproject.get("project")
+    dynamic = set(lookup(table, "dynamic") or ())
+    if table and dynamic.isdisjoint(_COMPUTED):
+        return None
+    if build.backend not in (*_CODE_SETTINGS, "setuptools", "pdm", "maturin", "mesonpy"):
+        return f"it has a build back end of its own, {build.backend}"
+    if requirements_move and (not table or dynamic & _COMPUTED - {"version"}):
+        return "its requirements are not listed under [project]"
+    if table:
+        return None
+    named = lookup(build.pyproject, "tool.poetry.name") or any(setuptools_names(build.project))
+    if move.is_rename and not named:
+        return "setup.py computes its name"
+    literal = setup_argument(build.setup_py, "version") or lookup(
+        build.pyproject, "tool.poetry.version"
+    )
+    if not literal and not re.search(r"\bversion\s*=|\*\*", build.build_text):
+        literal = setup_cfg_value(build.setup_cfg, "version")
+    return (
+        None if literal and not build.version_comes_from_tags else "its build computes the version"
+    )
+
+
+def restamp_config(tree: SdistTree, move: Move, plan: StampPlan) -> None:
+    """Give the build files the new name, version and requirements."""
+    root = tree.root
+
+    def follow(requirement: str) -> str:
+        return restamp_requirement(requirement, move, plan)
+
+    for file in requirement_files(BuildFiles(root)):
         data = read_small(file)
-        file.write_bytes(_edited_toml(data, lambda table: _restamp_toml(table, tree, move, plan)))
+        if file.name == "pyproject.toml":
+            data = _edited_toml(data, lambda table: _restamp_toml(table, root, move, plan))
+            tree.write(file, edit_poetry_requirements(data, follow))
+        else:
+            tree.write(file, edit_requirements(file, data, follow))
     if move.new_name:
         _rename_for_setuptools(tree, move.old_name, move.new_name)
     # setuptools-scm would write its version file from this again. Without it, it reads PKG-INFO.
-    for folder in egg_infos(tree):
+    for folder in egg_infos(root):
         (folder / "scm_version.json").unlink(missing_ok=True)
 
 
@@ -83,6 +129,8 @@ def _restamp_toml(document: Any, tree: Path, move: Move, plan: StampPlan) -> Non
         _restamp_project(project, move, plan)
         # scikit-build-core refuses to compute what is no longer dynamic.
         (lookup(document, "tool.scikit-build.metadata") or {}).pop("version", None)
+    if lookup(document, "tool.poetry-dynamic-versioning.enable"):
+        document["tool"]["poetry-dynamic-versioning"]["enable"] = False
     if move.new_name:
         _keep_finding_code(document, tree, move.old_name)
         for table in (project, lookup(document, "tool.poetry")):
@@ -124,11 +172,11 @@ def _code_named(tree: Path, module: str) -> Iterator[PurePosixPath]:
                 yield PurePosixPath(root, path.name)
 
 
-def _rename_for_setuptools(tree: Path, old: str, new: str) -> None:
-    for file, data, spot in setuptools_names(tree):
+def _rename_for_setuptools(tree: SdistTree, old: str, new: str) -> None:
+    for file, data, spot in setuptools_names(tree.root):
         if normalize(spot.text(data)) == old:
-            file.write_bytes(apply_edits(data, [Edit(spot.start, spot.end, new)]))
+            tree.write(file, apply_edits(data, [Edit(spot.start, spot.end, new)]))
     # Its SOURCES.txt is what tells setuptools about data files once there is no repository to ask.
-    for folder in egg_infos(tree):
+    for folder in egg_infos(tree.root):
         if normalize(folder.stem) == old:
             folder.rename(folder.with_name(f"{new.replace('-', '_')}.egg-info"))

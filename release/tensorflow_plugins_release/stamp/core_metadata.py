@@ -41,7 +41,7 @@ def _followed(specifier: str, moves: list[Move]) -> tuple[Move | None, str]:
     for move in sorted(moves, key=lambda move: move.old_version, reverse=True):
         if not specifier.strip():
             return move, specifier
-        from . import bounds  # Late, since few wheels need it and it is slow to import.
+        from .. import bounds  # Late, since few wheels need it and it is slow to import.
 
         if bounds.admits(specifier, move.old_version):
             return move, bounds.following(specifier, move.old_version, move.new_version)
@@ -49,7 +49,7 @@ def _followed(specifier: str, moves: list[Move]) -> tuple[Move | None, str]:
 
 
 def _renamed_bounds(specifier: str, old_name: str, new_name: str, own: Move) -> str:
-    from . import bounds
+    from .. import bounds
 
     if "nightly" in old_name and "nightly" not in new_name:
         return bounds.for_releases(specifier)

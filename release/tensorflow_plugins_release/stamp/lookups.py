@@ -18,11 +18,14 @@ _LOOKUP = re.compile(
     r"|pbr\.version\.VersionInfo"
 )
 _LIBRARY_WORDS = ("metadata", "pkg_resources", "pbr")
+_IMPORT = (
+    rb"importlib.metadata|import[\s(][\w\s,(]{0,200}\b(importlib_)?metadata\b|pkg_resources|\bpbr\b"
+)
 
 
 def lookup_edits(data: bytes, path: str, old: str, new: str) -> list[Edit]:
     """Point lookups of `old` at `new`, in the module at that path under site-packages."""
-    if not any(word.encode() in data for word in _LIBRARY_WORDS):
+    if not any(word.encode() in data for word in _LIBRARY_WORDS) or not re.search(_IMPORT, data):
         return []
     imported = _imported_names(ParsedModule(data, ["importlib", *_LIBRARY_WORDS]))
     leading = [name for name, origins in imported.items() if any(map(_leads_to_lookup, origins))]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -15,14 +17,18 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..requirements import PROJECT_NAME
 from ..settings import Section, read_section
+from ..source_versions.monorepos import listed_projects
 from ..source_versions.python_text import reading
-from ..versions import Scheme, parse_version
+from ..versions import Scheme, parse_version, variant_label
 from ..wheels.names import FileName, escaped
 
 MAX_NAME_LENGTH = 100
 
 _KEYS = ("nightly-dependencies", "nightly-name", "version-files")
 _OLD_NAME = "{name}"
+
+Projects = str | os.PathLike[str] | Iterable[Path] | None
+"""The folder whose pyproject.toml has the settings, or those of several projects."""
 
 
 class Move(NamedTuple):
@@ -34,6 +40,10 @@ class Move(NamedTuple):
     new_name: str | None
     """None if it keeps its name."""
     new_version: Version
+
+    @property
+    def is_rename(self) -> bool:
+        return normalize(self.new_name or self.old_name) != self.old_name
 
     @property
     def new_stem(self) -> str:
@@ -53,6 +63,11 @@ class StampPlan(NamedTuple):
     renamed_dependencies: Mapping[str, str]
     """By normalised name."""
     version_files: tuple[str, ...]
+    own: Mapping[str, StampPlan] = MappingProxyType({})
+    """The plans of the projects that have settings of their own, by old name."""
+
+    def for_project(self, name: str) -> StampPlan:
+        return self.own.get(name, self)
 
 
 def release_of(file: Path) -> tuple[str, Version]:
@@ -69,28 +84,61 @@ def make_plan(
     name: str | None = None,
     rename_dependencies: Mapping[str, str] | None = None,
     version_files: Iterable[str] = (),
-    project: Path | None = None,
+    project: Projects = None,
+    next_versions: Mapping[str, Version] | None = None,
 ) -> StampPlan:
-    """The plan for these names and versions. The arguments win over `project`'s settings."""
-    section = read_section(project, "stamp", _KEYS)
+    """The plan for these names and versions. The arguments win over the projects' settings.
+
+    The scheme starts from a project's entry in `next_versions`, if it has one.
+    """
     nightly = scheme.kind == "nightly"
     olds = dict.fromkeys((normalize(old), version) for old, version in releases)
     projects = sorted({old for old, _ in olds})
+    shared, own = _settings(project, projects)
     if name is not None:
         names = _new_names(name, projects)
+    elif nightly:
+        named = {old: section for old, section in own.items() if "nightly-name" in section.values}
+        names = _nightly_names(shared, [old for old in projects if old not in named])
+        for old, section in named.items():
+            names |= _nightly_names(section, [old])
     else:
-        names = _nightly_names(section, projects) if nightly else {}
-    moves = {
-        (old, version): Move(old, version, names.get(old), scheme.apply(version))
-        for old, version in olds
-    }
-    configured = section.mapping("nightly-dependencies") if nightly else {}
-    renames = [*configured.items(), *(rename_dependencies or {}).items()]
-    return StampPlan(
-        moves,
-        {normalize(_checked(old)): _checked(new) for old, new in renames},
-        (*section.strings("version-files"), *version_files),
+        names = {}
+    moves = {}
+    for old, version in olds:
+        start = (next_versions or {}).get(old)
+        start = Scheme.relabel(variant_label(version)).apply(start) if start else version
+        moves[old, version] = Move(old, version, names.get(old), scheme.apply(start))
+    patterns = tuple(version_files)
+
+    def plan_of(*sections: Section) -> StampPlan:
+        tables = [section.mapping("nightly-dependencies") for section in sections if nightly]
+        renames = (pair for table in (*tables, rename_dependencies or {}) for pair in table.items())
+        listed = (pattern for section in sections for pattern in section.strings("version-files"))
+        checked = {normalize(_checked(old)): _checked(new) for old, new in renames}
+        return StampPlan(moves, checked, (*listed, *patterns))
+
+    return plan_of(shared)._replace(own={old: plan_of(shared, it) for old, it in own.items()})
+
+
+def _settings(project: Projects, names: list[str]) -> tuple[Section, dict[str, Section]]:
+    """The settings for all projects, and those that members of a monorepo have for themselves."""
+    folders = (
+        [Path(project)]
+        if isinstance(project, str | os.PathLike)
+        else list(map(Path, project or ()))
     )
+    roots = {folder: members for folder in folders if (members := listed_projects(folder))}
+    if len(folders) < 2 and not roots:
+        return read_section(next(iter(folders), None), "stamp", _KEYS), {}
+    from ..source_versions.project_files import BuildFiles  # Late: one project has no need of it.
+
+    every = [*folders, *(member for members in roots.values() for member in members)]
+    named = {folder: normalize(BuildFiles(folder).name or "") for folder in every}
+    others = (folder for folder in folders if named[folder] not in names)
+    shared = read_section(next(iter(roots), None) or next(others, None), "stamp", _KEYS)
+    own = {name: f for f, name in named.items() if name in names and f != shared.folder}
+    return shared, {name: read_section(folder, "stamp", _KEYS) for name, folder in own.items()}
 
 
 def _new_names(template: str, projects: list[str]) -> dict[str, str]:

@@ -6,6 +6,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+Status = Literal["written", "unchanged", "planned"]
+
 
 class MemberChange(NamedTuple):
     """A line of a member, or the name of a folder, before and after."""
@@ -17,13 +19,13 @@ class MemberChange(NamedTuple):
 
 
 class Stamped(NamedTuple):
-    """The outcome for one wheel."""
+    """The outcome for one wheel or sdist."""
 
     source: Path
     output: Path
     name: str
     version: str
-    status: Literal["written", "unchanged", "planned"]
+    status: Status
     """"unchanged" if the output already held these bytes; "planned" in a dry run."""
     changes: tuple[MemberChange, ...]
     notes: tuple[str, ...]

@@ -1,14 +1,16 @@
-"""Where the new wheels go, and putting them there without harm to any other file."""
+"""Where the new files go, and putting them there without harm to any other file."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import replacing
+
+from .outcomes import Status
 
 
 def check_outputs(outputs: Mapping[Path, Path]) -> None:
@@ -26,14 +28,31 @@ def check_outputs(outputs: Mapping[Path, Path]) -> None:
 class PendingOutputs:
     """Files that are written in full beside their targets, and then all take their places."""
 
-    def __init__(self, stack: ExitStack, inputs: list[Path], force: bool) -> None:
+    def __init__(self, stack: ExitStack, inputs: list[Path], force: bool, dry_run: bool) -> None:
         self._stack = stack
         self._inputs = inputs
         self._force = force
+        self._dry_run = dry_run
         self._temporaries: dict[Path, Path] = {}
 
-    def check_free(self, output: Path) -> None:
-        """Raise unless different bytes may be written there."""
+    def put(
+        self, output: Path, equals: Callable[[Path], bool], write: Callable[[Path], object]
+    ) -> Status:
+        """Have `write` make the file, unless the output `equals` it or this is a dry run."""
+        if equals(output):
+            return "unchanged"
+        self._check_free(output)
+        if self._dry_run:
+            return "planned"
+        try:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            temporary = self._temporaries[output] = self._stack.enter_context(replacing(output))
+            write(temporary)
+        except OSError as error:
+            raise Error(f"{output} could not be written: {error.strerror}.") from error
+        return "written"
+
+    def _check_free(self, output: Path) -> None:
         if not os.path.lexists(output):
             return
         if output.exists() and any(map(output.samefile, self._inputs)):
@@ -43,13 +62,8 @@ class PendingOutputs:
         if not self._force or output.is_dir():
             raise _taken(output)
 
-    def add(self, output: Path) -> Path:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        temporary = self._temporaries[output] = self._stack.enter_context(replacing(output))
-        return temporary
-
     def claim(self) -> None:
-        """Take every name, or none if another process took one since `check_free`."""
+        """Take every name, or none if another process took one since it was checked."""
         with ExitStack() as undo:
             for output, temporary in self._temporaries.items():
                 try:
@@ -66,15 +80,15 @@ class PendingOutputs:
 
 
 @contextmanager
-def writing_outputs(inputs: list[Path], force: bool) -> Iterator[PendingOutputs]:
+def writing_outputs(inputs: list[Path], force: bool, dry_run: bool) -> Iterator[PendingOutputs]:
     with ExitStack() as stack:
-        pending = PendingOutputs(stack, inputs, force)
+        pending = PendingOutputs(stack, inputs, force, dry_run)
         yield pending
         pending.claim()
 
 
 def _taken(output: Path) -> Error:
     return Error(
-        f"{output} exists and differs from the new wheel. "
+        f"{output} exists and differs from the new file. "
         "Choose another folder with -o, or replace it with --force."
     )

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.names import normalize
 
 from ..source_versions.compiled import compiled_check_edits
 from ..source_versions.literals import declared_version, states
@@ -34,8 +33,8 @@ class Restamped(NamedTuple):
 
 def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampPlan) -> Restamped:
     """Restamp a project's files, given their names in a wheel and a way to read one."""
-    read = _within_limit(read)
     chosen = version_files(names, move.old_name)
+    any_file, read = read, _within_limit(read)
     notes = []
     for pattern in plan.version_files:
         matches = [name for name in names if fnmatchcase(installed_path(name) or name, pattern)]
@@ -50,7 +49,13 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
         if stated and not states(stated, move.old_version):
             notes.append(f"{name} keeps the version {stated!r}, which was not the wheel's.")
 
-    binaries = [n for n in names if not n.endswith(_NO_LIBRARIES) and is_library_name(n)]
+    others = (name for name in names if name.endswith(".py") and name not in files)
+    for name in others if move.is_rename else ():
+        # Any module may look up its own distribution.
+        if found := _lookup_edits(name, data := any_file(name), move):
+            files[name], edits[name] = data, found
+
+    binaries = libraries_among(names)
     if binaries and move.new_version != move.old_version:
         notes.append("Any version that is compiled into its binaries stays as it was.")
         packages = {name.rpartition("/")[0] for name in edits if edits[name]}
@@ -62,19 +67,32 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
     return Restamped({name: new for name, new in restamped.items() if new != files[name]}, notes)
 
 
+def libraries_among(names: Collection[str]) -> list[str]:
+    return [name for name in names if not name.endswith(_NO_LIBRARIES) and is_library_name(name)]
+
+
+def restamp_files(files: Mapping[str, bytes], move: Move) -> dict[str, bytes]:
+    """Restamp these files of one project, given their names in a wheel."""
+    return {
+        name: apply_edits(files[name], edits) for name, edits in _file_edits(files, move).items()
+    }
+
+
 def restamp_file(name: str, data: bytes, move: Move) -> bytes:
-    """Restamp one file by itself, given its name in a wheel."""
-    return apply_edits(data, _file_edits({name: data}, move)[name])
+    return restamp_files({name: data}, move)[name]
 
 
 def _file_edits(files: Mapping[str, bytes], move: Move) -> dict[str, list[Edit]]:
     edits = version_edits(files, move.old_version, move.new_version, move.old_name)
-    if move.new_name and normalize(move.new_name) != move.old_name:
-        for name in (name for name in files if name.endswith(PYTHON_SUFFIXES)):
-            with reading(name):
-                path = installed_path(name) or name
-                edits[name] += lookup_edits(files[name], path, move.old_name, move.new_name)
+    for name in files if move.is_rename else ():
+        if name.endswith(PYTHON_SUFFIXES):
+            edits[name] += _lookup_edits(name, files[name], move)
     return edits
+
+
+def _lookup_edits(name: str, data: bytes, move: Move) -> list[Edit]:
+    with reading(name):
+        return lookup_edits(data, installed_path(name) or name, move.old_name, move.new_name or "")
 
 
 def _within_limit(read: Read) -> Read:

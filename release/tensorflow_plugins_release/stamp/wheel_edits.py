@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.names import normalize
@@ -16,8 +16,9 @@ from ..wheels.structure import ZipFault
 from ..wheels.wheel import Wheel
 from .core_metadata import restamp_metadata
 from .moves import Move, StampPlan
+from .native_checks import refuse_native_checks
 from .outcomes import MemberChange, changed_lines
-from .package import restamp_package
+from .package import libraries_among, restamp_package
 
 _REPAIRS = {
     "comment": "Zip comments were dropped",
@@ -47,12 +48,25 @@ def repairs(origin: str, faults: list[ZipFault]) -> list[str]:
 
 def decide(wheel: Wheel, move: Move, plan: StampPlan) -> Decision:
     """Work out the edits that restamp a wheel. Nothing is written."""
-    _check(wheel, move)
+    wheel.check_identity()
     archive, dist_info, metadata = wheel.archive, wheel.dist_info, wheel.metadata
     members = archive.by_name
+
+    def read(name: str) -> bytes:
+        return archive.read(members[name])
+
+    def chunks(name: str) -> Iterator[bytes]:
+        return archive.chunks(members[name])
+
     new_metadata = restamp_metadata(metadata, move, plan)
     with reading(archive.origin):
-        contents, notes = restamp_package(members, lambda n: archive.read(members[n]), move, plan)
+        contents, notes = restamp_package(members, read, move, plan)
+        if (
+            contents
+            and move.new_version != move.old_version
+            and (native := libraries_among(members))
+        ):
+            refuse_native_checks(members, read, contents, native, chunks, move)
     if new_metadata != metadata:
         contents[f"{dist_info}/METADATA"] = new_metadata
     originals = {name: archive.read(archive.by_name[name]) for name in contents}
@@ -97,24 +111,6 @@ def _new_record(
         )
     except ValueError as error:
         raise ArchiveError(archive.origin, str(error), record) from error
-
-
-def _check(wheel: Wheel, move: Move) -> None:
-    """Raise unless the wheel is complete, and is the release that its file name says."""
-    origin, folders = wheel.archive.origin, wheel.dist_infos
-    if not folders:
-        raise ArchiveError(origin, "is not a wheel: it has no .dist-info folder")
-    if len(folders) > 1:
-        raise ArchiveError(origin, f"is ambiguous: it has {folders[0]} and {folders[1]}")
-    for name in map(wheel.info, ("METADATA", "RECORD", "WHEEL")):
-        if name not in wheel.archive.by_name:
-            raise ArchiveError(origin, f"is not a wheel: it has no {name}")
-    if len(wheel.headers("Name")) != 1 or len(wheel.headers("Version")) != 1:
-        raise ArchiveError(origin, "needs exactly one Name and one Version in its METADATA")
-    name, version = wheel.name_and_version()
-    if (normalize(name), version) != (move.old_name, move.old_version):
-        stated = f"{name} {version}"[:200]
-        raise ArchiveError(origin, f"is ambiguous: unlike its file name, METADATA says {stated!r}")
 
 
 def _new_folders(wheel: Wheel, move: Move) -> dict[str, str]:

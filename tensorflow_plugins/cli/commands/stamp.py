@@ -14,7 +14,9 @@ _VERBS = {"written": "Wrote", "planned": "Would write", "unchanged": "Already ha
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("wheels", nargs="+", metavar="WHEEL", help="a wheel, or a folder of them")
+    parser.add_argument(
+        "wheels", nargs="+", metavar="FILE", help="a wheel, an sdist, or a folder of them"
+    )
     add_scheme_options(parser)
     parser.add_argument("--name", help="the new project name; {name} stands for the old one")
     parser.add_argument(
@@ -33,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a further file in the wheel that states the version; may be repeated",
     )
     parser.add_argument(
-        "-o", "--output", metavar="DIR", help="the folder to write to (default: beside each wheel)"
+        "-o", "--output", metavar="DIR", help="the folder to write to (default: beside each file)"
     )
     parser.add_argument("--force", action="store_true", help="replace an output that differs")
     parser.add_argument("--dry-run", action="store_true", help="show the changes; write nothing")

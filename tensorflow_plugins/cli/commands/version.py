@@ -2,18 +2,21 @@
 
 import argparse
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.project_version import (
     BUMPS,
     ProjectVersion,
     VersionChange,
-    bump_version,
+    change_versions,
     read_version,
-    set_version,
 )
+from tensorflow_plugins_release.source_versions.monorepos import listed_projects
 from tensorflow_plugins_release.source_versions.project_files import nearest_project
+from tensorflow_plugins_release.versions import Scheme
 
 from ..output import print_json, print_table, print_text
 from ..schemes import add_scheme_options, required_scheme
@@ -71,20 +74,43 @@ def run(args: argparse.Namespace) -> int:
     project = args.project or nearest_project()
     if args.shell is not None and (args.action or args.json):
         raise InputError("--shell shows the version: it goes with no action and no --json.")
-    if args.action is None:
-        _show(read_version(project, files=args.files), args)
-    elif args.action == "check":
-        return _check(read_version(project, files=args.files), args)
-    elif args.action == "bump":
-        _report(bump_version(args.part, project, files=args.files, dry_run=args.dry_run), args)
+    members = listed_projects(project)
+    if members and (args.files or args.shell):
+        raise InputError(f"{project} has several projects. Choose one with --project.")
+    if args.action in ("set", "bump"):
+        how = args.part if args.action == "bump" else _scheme(args)
+        _report(change_versions(members or [project], how, args.files, args.dry_run), members, args)
+        return 0
+    found = {each: read_version(each, files=args.files) for each in members or [project]}
+    if args.action == "check":
+        return _check(found, members, args)
+    if members:
+        _show_all(found, args)
     else:
-        if args.new is not None:
-            if args.scheme or args.version:
-                raise InputError("Give a version or a scheme, not both.")
-            args.version = args.new
-        scheme = required_scheme(args)
-        _report(set_version(scheme, project, files=args.files, dry_run=args.dry_run), args)
+        _show(found[project], args)
     return 0
+
+
+def _scheme(args: argparse.Namespace) -> Scheme:
+    if args.new is not None:
+        if args.scheme or args.version:
+            raise InputError("Give a version or a scheme, not both.")
+        args.version = args.new
+    return required_scheme(args)
+
+
+def _print_results(results: Mapping[Any, Mapping[str, object]], members: list[Path]) -> None:
+    """The JSON of one project stands at the top, and that of a monorepo under "projects"."""
+    listed = [{"project": project, **result} for project, result in results.items()]
+    print_json("version", {"projects": listed} if members else next(iter(results.values())))
+
+
+def _show_all(found: Mapping[Path, ProjectVersion], args: argparse.Namespace) -> None:
+    rows = [(str(project), str(declared.agreed())) for project, declared in found.items()]
+    if args.json:
+        _print_results({project: each.parts for project, each in found.items()}, list(found))
+    else:
+        print_table(("Project", "Version"), rows)
 
 
 def _show(declared: ProjectVersion, args: argparse.Namespace) -> None:
@@ -104,42 +130,53 @@ def _show(declared: ProjectVersion, args: argparse.Namespace) -> None:
         )
 
 
-def _check(declared: ProjectVersion, args: argparse.Namespace) -> int:
-    version = declared.version
+def _check(
+    found: Mapping[Path, ProjectVersion], members: list[Path], args: argparse.Namespace
+) -> int:
+    disagree = any(declared.disagreeing for declared in found.values())
     if args.json:
-        places = [
-            {
-                **place._asdict(),
-                "expected": place.expected(version),
-                "agrees": place.agrees(version),
-            }
-            for place in declared.places
-        ]
-        print_json(
-            "version", {"version": version, "ok": not declared.disagreeing, "places": places}
-        )
-        return 1 if declared.disagreeing else 0
-    rows = [
-        (
-            f"{place.file}:{place.line}",
-            place.name,
-            f'"{place.text}"',
-            "ok" if place.agrees(version) else f'should be "{place.expected(version)}"',
-        )
-        for place in declared.places
-    ]
+        _print_results({project: _checked(each) for project, each in found.items()}, members)
+        return int(disagree)
+    rows = [row for declared in found.values() for row in _rows(declared)]
     print_table(("Place", "Name", "Value", "Verdict"), rows)
-    if declared.disagreeing:
+    if disagree:
         raise Error('These disagree. Run "tfplug version set VERSION" with the right one.')
     return 0
 
 
-def _report(change: VersionChange, args: argparse.Namespace) -> None:
+def _checked(declared: ProjectVersion) -> dict[str, object]:
+    version = declared.version
+    places = [
+        {**place._asdict(), "expected": place.expected(version), "agrees": place.agrees(version)}
+        for place in declared.places
+    ]
+    tag = declared.tag and declared.tag._asdict()
+    return {"version": version, "ok": not declared.disagreeing, "places": places, "tag": tag}
+
+
+def _rows(declared: ProjectVersion) -> Iterator[tuple[str, ...]]:
+    version = declared.version
+    if not declared.places:
+        yield "git tags", declared.tag.name if declared.tag else "", f'"{version}"', "ok"
+    for place in declared.places:
+        verdict = "ok" if place.agrees(version) else f'should be "{place.expected(version)}"'
+        yield f"{place.file}:{place.line}", place.name, f'"{place.text}"', verdict
+
+
+def _report(
+    changes: Mapping[str, VersionChange], members: list[Path], args: argparse.Namespace
+) -> None:
     if args.json:
-        print_json("version", {**change._asdict(), "dry_run": args.dry_run})
-    elif not change.files:
-        print(f"The version is already {change.new}.")
-    else:
-        print(f"{change.old or 'no valid version'} -> {change.new}")
+        folders = dict(zip(members or changes, changes.values(), strict=True))
+        _print_results(
+            {p: {**c._asdict(), "dry_run": args.dry_run} for p, c in folders.items()}, members
+        )
+        return
+    for name, change in changes.items():
+        start = f"{name}: " if members else ""
+        if change.files:
+            print_text(f"{start}{change.old or 'no valid version'} -> {change.new}")
+        else:
+            print_text(f"{start}The version is already {change.new}.")
         for file in change.files:
             print_text(f"  {'would change' if args.dry_run else 'changed'} {file}")

@@ -19,7 +19,9 @@ from .project_files import BUILD_FILES, BuildFiles
 from .version_files import is_version_name, version_imports
 
 SOURCE_ROOTS = ("", "src", "python", "lib")
-NOT_THE_PACKAGE = re.compile(r"(?i)(tests?|testing|docs?|examples?|benchmarks?|tools|scripts|build)")
+NOT_THE_PACKAGE = re.compile(
+    r"(?i)(tests?|testing|docs?|examples?|benchmarks?|tools|scripts|build)"
+)
 
 _PACKAGE_FILES = ("__init__.py", "_version.py", "version.py", "__version__.py", "__about__.py")
 _TEXT_FILES = ("VERSION", "VERSION.txt", "version.txt")
@@ -57,7 +59,9 @@ class VersionSearch:
         if attribute := self._attribute():
             module, _, name = attribute.rpartition(".")
             files = self._new(self._module_files(module.replace(".", "/")))
-            found += [f._replace(selector=None if is_version_name(name, "") else name) for f in files]
+            found += [
+                f._replace(selector=None if is_version_name(name, "") else name) for f in files
+            ]
         named = [lookup(build.pyproject, key) for key in _NAMED_FILES]
         named += re.findall(r"^file:\s*(\S+)", build.setup_cfg_option("metadata", "version") or "")
         named.append("meson.build" if build.backend == "mesonpy" else None)
@@ -89,7 +93,9 @@ class VersionSearch:
             for file in sorted(root.glob("*/__init__.py"))
             if not NOT_THE_PACKAGE.fullmatch(file.parent.name)
         )
-        yield self._new(folder / file for folder in packages for file in (*_PACKAGE_FILES, *_TEXT_FILES))
+        yield self._new(
+            folder / file for folder in packages for file in (*_PACKAGE_FILES, *_TEXT_FILES)
+        )
         yield self._new(project / file for file in _TEXT_FILES)
 
     def _attribute(self) -> str | None:
