@@ -19,10 +19,12 @@ from .builders import (
     WHEEL,
     acme,
     appended,
+    builds,
     declaring,
     elf,
     library,
     macho,
+    op_library,
     pe,
     plugin,
     renamed,
@@ -479,6 +481,39 @@ CASES = [
         "unlinked-tensorflow",
         "_ZN10tensorflow",
         lambda d: folder_plugin(d, library("_ZN10tensorflow8OpKernelD2Ev")),
+    ),
+    Case(
+        "undefined-symbol",
+        "acme/ops.so needs icudt77_dat, which nothing defines",
+        lambda d: native(d, {INIT: 'load("ops.so")', "acme/ops.so": op_library("icudt77_dat")}),
+    ),
+    Case(
+        "plugin-manifest",
+        "lists the library acme/new/ops.so, which the wheel lacks",
+        lambda d: plugin(d, builds("old/ops.so", "new/ops.so"), {"acme/old/ops.so": op_library()}),
+    ),
+    Case(
+        "plugin-manifest",
+        "acme/plugin.toml is invalid: build 1",
+        lambda d: plugin(d, "[[builds]]\nlibraries = ['a.so']"),
+    ),
+    Case(
+        "unlinked-tensorflow",
+        "acme/b.so does not link",
+        lambda d: plugin(
+            d,
+            builds("a.so", "b.so"),
+            {"acme/a.so": op_library(), "acme/b.so": library("TF_NewStatus").read_bytes()},
+        ),
+    ),
+    Case(
+        "duplicate-library",
+        "acme/b.so is the same library as acme/common.so",
+        lambda d: plugin(
+            d,
+            "libraries = ['common.so']\n" + builds("b.so"),
+            {"acme/common.so": op_library(), "acme/b.so": op_library()},
+        ),
     ),
     Case(
         "vendored-tensorflow",

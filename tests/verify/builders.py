@@ -125,3 +125,17 @@ def library(*uses, links=(), defines=(), name="libplugin.so"):
     source += f"void TF_InitKernel(void) {{ {''.join(f'{symbol}();' for symbol in uses)} }}\n"
     flags = [f"-Wl,-soname,{name}", "-Wl,--no-as-needed", *links]
     return compile_library(source, name=name, flags=flags, language="c")
+
+
+def op_library(*uses):
+    """The bytes of a library that links to TensorFlow and the C library, and calls `uses`."""
+    framework = library(name="libtensorflow_framework.so.2")
+    return library("TF_NewStatus", "getpid", *uses, links=[framework]).read_bytes()
+
+
+def builds(*libraries):
+    """A manifest with a build of one library for each of several TensorFlow versions."""
+    return "".join(
+        f"[[builds]]\ntensorflow = '==2.{minor}.*'\nlibraries = ['{path}']\n"
+        for minor, path in enumerate(libraries, 18)
+    )

@@ -20,9 +20,11 @@ from .builders import (
     METADATA,
     RECORD,
     acme,
+    builds,
     elf,
     library,
     macho,
+    op_library,
     pe,
     plugin,
     renamed,
@@ -168,6 +170,12 @@ def test_a_helper_may_define_a_function_that_is_named_like_tensorflows(tmp_path)
     files = {"acme/main.so": main.read_bytes(), "acme/libhelper.so": helper.read_bytes()}
 
     assert rules(plugin(tmp_path, "libraries = ['main.so']", files)) == []
+
+
+def test_two_builds_may_hold_the_same_library(tmp_path):
+    files = {"acme/old/ops.so": op_library(), "acme/new/ops.so": op_library()}
+
+    assert rules(plugin(tmp_path, builds("old/ops.so", "new/ops.so"), files)) == []
 
 
 def test_sets_that_agree(tmp_path):

@@ -50,6 +50,9 @@ def test_stamped_real_wheels_have_no_errors(tmp_path):
         ("zentf==2.21.0.0", None, ["shared-plugin-init", "tag-drift"]),
         ("tensorflow-metal==1.2.0", "macosx_12_0_arm64", ["shared-plugin-init"]),
         ("intel-extension-for-tensorflow-lib==2.15.0.0.0", None, ["size-limit"]),
+        ("tensorflow-text==2.21.0", None, ["undefined-symbol"]),
+        ("tensorflow-text==2.21.1", None, []),
+        ("tensorflow-addons==0.23.0", None, []),
     ],
 )
 def test_tensorflow_and_published_plugins(requirement, platform, expected):

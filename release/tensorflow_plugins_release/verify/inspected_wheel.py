@@ -126,7 +126,7 @@ class InspectedWheel(Wheel):
 
     @cached_property
     def libraries(self) -> ShippedLibraries:
-        from ..binaries.shipped import ShippedLibraries  # Late: few wheels hold a plugin.
+        from ..binaries.shipped import ShippedLibraries  # Late: a pure wheel does not need it.
 
         return ShippedLibraries(self.archive)
 

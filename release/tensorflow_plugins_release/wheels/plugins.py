@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.manifest import PluginManifest, parse_manifest
@@ -21,7 +22,7 @@ class DeclaredPlugin(NamedTuple):
 
     name: str
     libraries: tuple[str, ...] = ()
-    """Paths under site-packages. The wheel may lack one that a plugin.toml lists."""
+    """Paths under site-packages, of every build. The wheel may lack one that is listed."""
     initializer: str | None = None
     """`module` or `module:function`."""
     manifest: PluginManifest | None = None
@@ -29,6 +30,8 @@ class DeclaredPlugin(NamedTuple):
     """The member that says so: its plugin.toml, else entry_points.txt. None for the folder."""
     problem: str | None = None
     """Why the loader could not read that member: the rest of a sentence that starts with it."""
+    builds: tuple[tuple[str, ...], ...] = ()
+    """For each of a manifest's builds, the libraries that load if it is chosen."""
 
 
 def declared_plugins(wheel: Wheel) -> list[DeclaredPlugin]:
@@ -84,8 +87,16 @@ def _from_target(
     except InputError as error:
         cause = str(error).strip(" .")
         return plugin._replace(problem=f"is invalid{cause}" if cause[0] == ":" else cause)
-    libraries = tuple(posixpath.normpath(f"{package}/{path}") for path in manifest.libraries)
-    return plugin._replace(libraries=libraries, initializer=manifest.initialize, manifest=manifest)
+
+    def located(paths: Iterable[str]) -> tuple[str, ...]:
+        return tuple(posixpath.normpath(f"{package}/{path}") for path in paths)
+
+    return plugin._replace(
+        libraries=located(manifest.all_libraries),
+        initializer=manifest.initialize,
+        manifest=manifest,
+        builds=tuple(located((*manifest.libraries, *each.libraries)) for each in manifest.builds),
+    )
 
 
 def _scanned_libraries(wheel: Wheel) -> tuple[str, ...]:

@@ -50,7 +50,7 @@ def plugin_manifest(wheel: InspectedWheel) -> Violations:
 @error("Ship the library that the linker wrote, not a link, a stub or a Git LFS pointer.")
 def plugin_library(wheel: InspectedWheel) -> Violations:
     """TensorFlow cannot load a file that is not a whole shared library."""
-    for name in _library_members(wheel):
+    for name in _library_members(wheel).values():
         if cause := wheel.libraries.flaw(name):
             yield Violation(cause, name)
 
@@ -58,9 +58,17 @@ def plugin_library(wheel: InspectedWheel) -> Violations:
 @error('Link with the output of "tfplug flags", which names both of TensorFlow\'s libraries.')
 def unlinked_tensorflow(wheel: InspectedWheel) -> Violations:
     """Most TensorFlow versions keep their symbols from a library that does not link to them."""
-    for name in _library_members(wheel):
+    for name in _library_members(wheel).values():
         for library, symbols in wheel.libraries.unlinked(name).items():
             yield Violation(f"does not link {library}, but uses {listed(symbols, 3)}", name)
+
+
+@error("Link the library or object file that defines it. With -Wl,-z,defs the build would say so.")
+def undefined_symbol(wheel: InspectedWheel) -> Violations:
+    """A library that needs a symbol which nothing defines does not load on any TensorFlow."""
+    if wheel.scanned.binaries:
+        for name, symbols in sorted(wheel.libraries.undefined().items()):
+            yield Violation(f"needs {listed(symbols, 3)}, which nothing defines", name)
 
 
 @error("Leave it out; for auditwheel, with --exclude 'libtensorflow_*'.")
@@ -82,11 +90,14 @@ def shared_plugin_init(wheel: InspectedWheel) -> Violations:
 @error("Ship and declare the library once.")
 def duplicate_library(wheel: InspectedWheel) -> Violations:
     """A library that is loaded twice registers twice, which aborts TensorFlow."""
-    first_with: dict[bytes, str] = {}
-    for name in _library_members(wheel):
-        digest = wheel.scanned.sha256.get(name)
-        if digest and first_with.setdefault(digest, name) != name:
-            yield Violation(f"is the same library as {first_with[digest]}", name)
+    alike = defaultdict(list)
+    for path, name in _library_members(wheel).items():
+        if digest := wheel.scanned.sha256.get(name):
+            alike[digest].append(path)
+            if twin := next(
+                (p for p in alike[digest][:-1] if _load_together(wheel, p, path)), None
+            ):
+                yield Violation(f"is the same library as {wheel.installed[twin].name}", name)
     names = defaultdict(set)
     for plugin in wheel.plugins:
         for path in plugin.libraries if plugin.manifest else ():
@@ -111,10 +122,20 @@ def _missing_initializer(wheel: InspectedWheel, plugin: DeclaredPlugin) -> str |
     return wheel.importable.dangling(module, function) if module else None
 
 
-def _library_members(wheel: InspectedWheel) -> list[str]:
-    """The member names of the declared libraries that are there."""
-    paths = dict.fromkeys(path for plugin in wheel.plugins for path in plugin.libraries)
-    return [wheel.installed[path].name for path in paths if path in wheel.installed]
+def _library_members(wheel: InspectedWheel) -> dict[str, str]:
+    """The member names of the declared libraries that are there, by their installed paths."""
+    paths = (path for plugin in wheel.plugins for path in plugin.libraries)
+    return {path: wheel.installed[path].name for path in paths if path in wheel.installed}
+
+
+def _load_together(wheel: InspectedWheel, *paths: str) -> bool:
+    """False for libraries of different builds of one plugin, since only one build loads."""
+    return not any(
+        plugin.builds
+        and set(paths) <= set(plugin.libraries)
+        and not any(set(paths) <= set(build) for build in plugin.builds)
+        for plugin in wheel.plugins
+    )
 
 
 def _required_flavours(wheel: InspectedWheel) -> list[str]:
