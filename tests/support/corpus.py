@@ -3,7 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from tests.support.downloads import download_wheel
+from packaging.version import Version
+
+from tensorflow_plugins_release.index import IndexClient, pip_options
+from tests.support.downloads import cached, download_wheel
 
 
 @dataclass(frozen=True)
@@ -126,3 +129,17 @@ def download_all(wheels):
     """The files of these wheels, in order. Never alter them."""
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(Real.download, wheels))
+
+
+def download_sdist(requirement):
+    """The sdist of a pinned requirement. Unlike pip, this builds nothing. Never alter it."""
+    name, _, version = requirement.partition("==")
+
+    def download(folder):
+        folder.mkdir()
+        with IndexClient(pip_options()) as index:
+            files = index.files(name, Version(version))
+            index.download(next(f for f in files if f.filename.endswith(".tar.gz")), folder)
+
+    (sdist,) = cached("published-sdists", requirement, download).iterdir()
+    return sdist

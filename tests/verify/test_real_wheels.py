@@ -7,7 +7,7 @@ from tensorflow_plugins_loader.runtime.symbols import library_defining
 from tensorflow_plugins_release.stamp import stamp
 from tensorflow_plugins_release.verify import VerifyOptions, verify
 from tensorflow_plugins_release.versions import Scheme
-from tests.support.corpus import AWKWARD, RECENT, download_all
+from tests.support.corpus import AWKWARD, RECENT, download_all, download_sdist
 from tests.support.downloads import download_wheel
 from tests.support.processes import run
 from tests.support.templates import template_wheel
@@ -21,6 +21,28 @@ def test_recent_wheels_have_no_errors():
 
     assert len(wheels) >= 50
     assert [str(error) for wheel in wheels for error in verify(wheel).errors] == []
+
+
+@pytest.mark.wide
+def test_recent_sdists_agree_with_their_wheels():
+    left_out = ("certifi", "numpy", "uv-build")  # One has no sdist, and two are large.
+    releases = [
+        (r.download(), download_sdist(r.requirement)) for r in RECENT if r.name not in left_out
+    ]
+
+    assert [str(finding) for files in releases for finding in verify(files).findings] == []
+
+
+@pytest.mark.wide
+def test_unrelated_wheels_in_one_call_have_no_broken_pins():
+    wheels = download_all([*AWKWARD, *RECENT])
+
+    def pins(**options):
+        findings = verify(wheels, VerifyOptions(**options)).findings
+        return [str(finding) for finding in findings if finding.rule == "broken-pin"]
+
+    assert pins() == []
+    assert pins(one_release=True) != []
 
 
 @pytest.mark.wide

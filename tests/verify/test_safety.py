@@ -1,5 +1,6 @@
 """Whatever a wheel holds, checking it runs nothing, writes nothing and stays within bounds."""
 
+import gzip
 import os
 import threading
 import tracemalloc
@@ -15,7 +16,7 @@ from tensorflow_plugins_release.verify.rule import safe_line
 from tests.stamp.archives import contents
 from tests.support.processes import tfplug
 
-from .builders import INIT, LINUX, METADATA, RECORD, acme, declaring, plugin, rezipped, rules
+from .builders import INIT, LINUX, METADATA, RECORD, acme, declaring, plugin, rezipped, rules, sdist
 
 
 def test_a_pattern_that_matched_nothing_does_not_pass(tmp_path):
@@ -139,6 +140,18 @@ def test_damage_to_any_byte_that_matters_is_an_error(tmp_path_factory, data):
 
     if verify(wheel, VerifyOptions(target="private")).ok:
         assert contents(wheel) == good
+
+
+@settings(max_examples=100)
+@given(st.data())
+def test_damage_to_an_sdist_is_an_error_unless_it_unpacks_the_same(tmp_path_factory, data):
+    path = sdist(tmp_path_factory.getbasetemp(), {"acme.py": "x = 1\n" * 20})
+    good, damaged = gzip.decompress(path.read_bytes()), bytearray(path.read_bytes())
+    damaged[data.draw(st.integers(0, 150))] ^= data.draw(st.integers(1, 255))
+    path.write_bytes(damaged)
+
+    if verify(path).ok:
+        assert gzip.decompress(damaged) == good
 
 
 FIELDS = st.sampled_from(
