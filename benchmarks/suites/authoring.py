@@ -1,4 +1,4 @@
-"""`tfplug new`, `tfplug flags`, the templates and the pytest fixtures."""
+"""`tfplug new`, `tfplug flags`, `tfplug doctor` and the pytest fixtures."""
 
 import io
 import json
@@ -7,26 +7,40 @@ import sys
 import zipfile
 from contextlib import redirect_stderr
 
-import numpy as np
 from cookiecutter.main import cookiecutter
 
-from benchmarks.measure import BIN, Sample, call, command, compare
+from benchmarks.measure import BIN, call, command, compare, in_turn
 from tensorflow_plugins.flags import build_flags
-from tensorflow_plugins.scaffold import TEMPLATES, new_project
+from tensorflow_plugins.scaffold import new_project
 from tensorflow_plugins.testing.fixtures import (
-    check_device,
-    check_filesystem,
-    check_gradient,
     run_with_plugin,
 )
-from tests.support.environments import Installation
+from tests.loader.support import install
+from tests.support.environments import Environment, Installation
+from tests.support.processes import uv
 from tests.support.templates import template_wheel
+
+_OP_PACKAGES = {
+    "tensorflow_text": "tensorflow-text==2.15.0",
+    "tensorflow_addons": "tensorflow-addons==0.23.0",
+    "tensorflow_io": "tensorflow-io==0.36.0",
+    "scann": "scann==1.3.0",
+    "reverb": "dm-reverb==0.14.0",
+}
+_THEIR_NEEDS = (
+    "typeguard==2.13.3",
+    "dm-tree==0.1.8",
+    "portpicker==1.6.0",
+    "psutil==6.1.1",
+    "tensorflow-hub==0.15.0",
+    "setuptools==75.8.0",
+)
 
 
 def comparisons(scratch):
     yield from _new(scratch)
     yield from _flags()
-    yield from _builds(scratch)
+    yield from _doctor(scratch)
     with redirect_stderr(io.StringIO()):  # The fixtures pass on all that TensorFlow prints.
         yield from _fixtures(scratch)
     yield from _other_projects(scratch)
@@ -87,70 +101,43 @@ def _flags():
         "tfplug": command(BIN / "tfplug", "flags"),
         "tf.sysconfig": command(sys.executable, "-c", script),
     }
-    yield compare("`tfplug flags`", contenders, runs=3, target=2)
+    yield compare("`tfplug flags`", contenders, runs=1, target=2)
     yield compare("`build_flags()`", {"tfplug": call(build_flags)}, runs=101)
 
 
-def _builds(scratch):
-    for kind in TEMPLATES:
-        project = new_project("acme", kind, scratch / kind)
-        options = ("--wheel", "--no-isolation", "--skip-dependency-check", project)
-        build = command(sys.executable, "-m", "build", *options)
-        yield compare(f"Build the {kind} template", {"tfplug": build}, runs=1, warm_up=False)
+def _doctor(scratch):
+    tensorflow = Installation.of("tensorflow-cpu==2.15.1")
+    environment = Environment.create(scratch / "doctor", tensorflow)
+    uv(
+        "pip",
+        "install",
+        "--compile-bytecode",
+        "--no-deps",
+        "--python",
+        environment.python,
+        *_OP_PACKAGES.values(),
+        *_THEIR_NEEDS,
+    )
+    present = sum(len([*site.glob("*.dist-info")]) for site in (environment.site, tensorflow.site))
+    for number in range(300 - present):
+        files = {f"filler{number}/module{each}.py": "" for each in range(50)}
+        install(environment.site, f"filler{number}", files)
+    imports = (command(environment.python, "-c", f"import {module}") for module in _OP_PACKAGES)
+    contenders = {
+        "tfplug": command(environment.python, "-m", "tensorflow_plugins", "doctor", cwd=scratch),
+        "importing each": in_turn(*imports),
+    }
+    job = "`tfplug doctor`, healthy: 5 op packages among 300 distributions"
+    yield compare(job, contenders, runs=1, target=2)
 
 
 def _fixtures(scratch):
-    def library(kind):
-        archive = zipfile.ZipFile(template_wheel(kind, Installation.running()))
-        archive.extractall(scratch)
-        return scratch / f"acme_{kind}" / f"libacme_{kind}.so"
-
-    device, filesystem = library("device"), library("filesystem")
+    zipfile.ZipFile(template_wheel("device", Installation.running())).extractall(scratch)
     contenders = {
-        "tfplug": call(run_with_plugin, device, int),
+        "tfplug": call(run_with_plugin, scratch / "acme_device" / "libacme_device.so", int),
         "`import tensorflow` alone": command(sys.executable, "-c", "import tensorflow"),
     }
-    yield compare("`run_with_plugin`, an empty call", contenders, runs=2)
-
-    checks = {"`check_filesystem`": call(check_filesystem, filesystem, "acmefilesystem://")}
-    for size in (10**6, 10**7):
-        inputs = {"features": np.linspace(-1, 1, size, dtype=np.float32)}
-        job = f"`check_device`, {size:,} elements"
-        checks[job] = call(check_device, device, "ACME_DEVICE", "Relu", inputs)
-    for size in (10, 100, 1000):
-        inputs = {"x": np.linspace(-1, 1, size)}
-        checks[f"`check_gradient`, {size:,} elements"] = call(
-            check_gradient, filesystem, "Tanh", inputs
-        )
-    for job, check in checks.items():
-        yield compare(job, {"tfplug": check}, runs=1, warm_up=False)
-
-    for files in (500, 5000):
-        contenders = {
-            name: lambda root=root, files=files: Sample(
-                run_with_plugin(filesystem, _use_files, root, files)
-            )
-            for name, root in (("tfplug", "acmefilesystem://work"), ("ram://", "ram://work"))
-        }
-        job = f"The filesystem template: write, list and read {files:,} files"
-        yield compare(job, contenders, runs=1, warm_up=False)
-
-
-def _use_files(root, count):
-    import tensorflow as tf
-
-    gfile = tf.io.gfile
-
-    def work():
-        gfile.makedirs(root)
-        for number in range(count):
-            with gfile.GFile(f"{root}/{number}", "wb") as file:
-                file.write(bytes(1000))
-        for name in gfile.listdir(root):
-            with gfile.GFile(f"{root}/{name}", "rb") as file:
-                assert len(file.read()) == 1000
-
-    return call(work)().seconds
+    yield compare("`run_with_plugin`, an empty call", contenders, runs=1)
 
 
 def _other_projects(scratch):

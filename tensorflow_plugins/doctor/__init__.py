@@ -1,9 +1,11 @@
-"""Examining this environment. TensorFlow and the plugins only ever run in other processes."""
+"""Examining this environment. TensorFlow and what extends it only ever run in other processes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import sha256
 
 from tensorflow_plugins_loader.discovery import discover
@@ -18,15 +20,22 @@ from tensorflow_plugins_loader.runtime.flavours import (
 )
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import file_digest
+from tensorflow_plugins_release.binaries.installed import OpPackage
 from tensorflow_plugins_release.progress import Progress, silent
 
 from .culprits import find_culprits
-from .full_import import Died, Survived, import_without
+from .forks import MAX_PROCESSES
+from .full_import import Died, Survived, import_without, variables_without
 from .installation import HOOK_NOT_STARTED, Hook, hook_state, overwritten
+from .package_health import PackageHealth, judge, unchecked
+from .package_jobs import jobs_for, unmanaged_packages
+from .package_loading import PackageJob, PackageLoad, load_in_fresh_process
 
-__all__ = ["Diagnosis", "diagnose"]
+__all__ = ["Diagnosis", "PackageHealth", "diagnose"]
 
 DEFAULT_TIMEOUT = 180.0
+
+_NO_RUN = "TensorFlow does not run."
 
 
 @dataclass(frozen=True)
@@ -40,44 +49,81 @@ class Diagnosis:
     """The environment's problems. A plugin's problem is the reason in its outcome."""
     fingerprint: str | None
     """A digest that is equal wherever the same plugins load into the same version of TensorFlow."""
+    packages: tuple[PackageHealth, ...] = ()
+    """The distributions that load libraries into TensorFlow by themselves, not as plugins."""
 
     @property
     def ok(self) -> bool:
-        return not self.problems and all(outcome.status != "failed" for outcome in self.outcomes)
+        failed = any(outcome.status == "failed" for outcome in self.outcomes)
+        broken = any(package.status == "broken" for package in self.packages)
+        return not (self.problems or failed or broken)
 
 
 def diagnose(*, timeout: float = DEFAULT_TIMEOUT, progress: Progress = silent) -> Diagnosis:
-    """Import TensorFlow with its plugins in a child process, and report what happened.
+    """Import TensorFlow, its plugins and the op packages in child processes, and report on them.
 
     `timeout` is the seconds allowed to each import.
     """
     if not timeout > 0:
         raise InputError(f"The timeout must be above 0 seconds, not {timeout:g}.")
 
-    def attempt(without: Sequence[str]) -> Survived | Died:
-        label = f"Importing TensorFlow{' without ' if without else ''}{', '.join(without)}"
-        progress(label, 0, 1)
-        result = import_without(without, timeout)
-        progress(label, 1, 1)
-        return result
-
     hook = hook_state()
     problems = [HOOK_NOT_STARTED] if hook == "not started" else []
     problems += overwritten(installed_tensorflows())
     plugins = discover()
-    outcomes = tuple(Outcome(plugin, "skipped", "TensorFlow does not run.") for plugin in plugins)
-    tensorflow, fingerprint = find_tensorflow(), None
+    jobs = jobs_for(unmanaged_packages(plugins))
+    # A plugin's own package is imported only once its plugin is known to load.
+    owners = {plugin.distribution for plugin in plugins}
+    early = [job for package, job in jobs if package.name not in owners]
+
+    def attempt(without: Sequence[str]) -> Survived | Died:
+        label = f"Importing TensorFlow{' without ' if without else ''}{', '.join(without)}"
+        progress(label, 0, 1)
+        result = import_without(without, () if without else early, timeout)
+        progress(label, 1, 1)
+        return result
+
+    tensorflow = find_tensorflow()
     if tensorflow_folder() is None:
         problems.append(NO_TENSORFLOW)
     else:
         result, culprits = find_culprits([*dict.fromkeys(p.name for p in plugins)], attempt)
-        if isinstance(result, Died):
-            problems.append(_broken_tensorflow(tensorflow, result))
-        else:
+        if isinstance(result, Survived):
             outcomes = tuple(_blamed(outcome, culprits) for outcome in result.outcomes)
             loaded = (outcome.plugin for outcome in outcomes if outcome.status == "loaded")
+            packages = _judge_all(jobs, replace(result, outcomes=outcomes), timeout, progress)
             fingerprint = _fingerprint(result.version, loaded)
-    return Diagnosis(tensorflow, hook, outcomes, tuple(problems), fingerprint)
+            return Diagnosis(tensorflow, hook, outcomes, tuple(problems), fingerprint, packages)
+        problems.append(_broken_tensorflow(tensorflow, result))
+    outcomes = tuple(Outcome(plugin, "skipped", _NO_RUN) for plugin in plugins)
+    packages = tuple(unchecked(package, _NO_RUN) for package, _ in jobs)
+    return Diagnosis(tensorflow, hook, outcomes, tuple(problems), None, packages)
+
+
+def _judge_all(
+    jobs: Sequence[tuple[OpPackage, PackageJob]],
+    imported: Survived,
+    timeout: float,
+    progress: Progress,
+) -> tuple[PackageHealth, ...]:
+    loaded = {outcome.name for outcome in imported.outcomes if outcome.status == "loaded"}
+    absent = [outcome.plugin for outcome in imported.outcomes if outcome.name not in loaded]
+    variables = variables_without(plugin.name for plugin in absent)
+
+    def load(name: str, job: PackageJob) -> PackageLoad:
+        progress(f"Importing {name}", 0, 1)
+        result = load_in_fresh_process(job, variables, timeout)
+        progress(f"Importing {name}", 1, 1)
+        return result
+
+    def health(package: OpPackage, job: PackageJob) -> PackageHealth:
+        if any(plugin.distribution == package.name for plugin in absent):
+            return unchecked(package, "its plugin was not loaded.")
+        forked = imported.loads.get(job)
+        return judge(package, job, forked, partial(load, package.name), imported.version)
+
+    with ThreadPoolExecutor(MAX_PROCESSES) as pool:
+        return tuple(pool.map(lambda pair: health(*pair), jobs))
 
 
 def _broken_tensorflow(tensorflow: TensorFlow | None, death: Died) -> str:

@@ -48,15 +48,13 @@ def test_it_tells_what_each_plugin_did_or_why_it_failed(environment, tensorflow)
 
 
 @pytest.mark.wide
-def test_it_fills_the_cache_and_fingerprints_what_loads(environment, tensorflow, tmp_path):
+def test_it_fingerprints_what_loads(environment, tensorflow, tmp_path):
     other = Environment.create(tmp_path / "other", tensorflow)
     for worker in (environment, other):
         worker.install(template_wheel("ops", tensorflow))
-    cache = {"TF_PLUGINS_CACHE_DIR": tmp_path / "cache"}
 
-    first, _ = doctor(environment, env=cache)
+    first, _ = doctor(environment)
     assert first["ok"]
-    assert len(list((tmp_path / "cache").rglob("*.pass"))) == 1
     assert doctor(other)[0]["fingerprint"] == first["fingerprint"]
 
     with next(other.site.glob("acme_ops/*.so")).open("ab") as library:

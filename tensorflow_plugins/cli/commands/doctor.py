@@ -3,7 +3,9 @@
 import argparse
 from dataclasses import asdict
 
+from tensorflow_plugins_loader.planning.builds import fitting_builds
 from tensorflow_plugins_loader.plugin import Outcome
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 
 from ...doctor import DEFAULT_TIMEOUT, Diagnosis, diagnose
 from ..output import ProgressDisplay, add_json_option, print_json, print_table, print_text
@@ -17,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=DEFAULT_TIMEOUT,
         metavar="SECONDS",
-        help="time allowed to one import of TensorFlow and its plugins (default: %(default)g)",
+        help="time allowed to one import, of TensorFlow or of a package (default: %(default)g)",
     )
     add_json_option(parser)
 
@@ -40,20 +42,31 @@ def _show(diagnosis: Diagnosis) -> None:
     print(f"Fingerprint:    {diagnosis.fingerprint or '-'}\n")
     if diagnosis.outcomes:
         headings = "Plugin", "Status", "Kinds", "Registered", "Load time"
-        print_table(headings, map(_row, diagnosis.outcomes))
+        print_table(headings, (_row(outcome, found) for outcome in diagnosis.outcomes))
     else:
         print("No plugins are installed.")
+    if diagnosis.packages:
+        print()
+        rows = (
+            (f"{p.name} {p.version}", p.status, str(len(p.libraries))) for p in diagnosis.packages
+        )
+        print_table(("Op package", "Status", "Libraries"), rows)
     not_loaded = (outcome for outcome in diagnosis.outcomes if outcome.status != "loaded")
-    for message in (*not_loaded, *diagnosis.problems):
+    not_working = (package for package in diagnosis.packages if package.reason)
+    for message in (*not_loaded, *not_working, *diagnosis.problems):
         print_text(f"\n{message}")
     if diagnosis.ok:
         print("\nNo problems found.")
 
 
-def _row(outcome: Outcome) -> tuple[str, ...]:
+def _row(outcome: Outcome, tensorflow: TensorFlow | None) -> tuple[str, ...]:
     registered = [
         f"{what}: {_some(names)}" for what, names in asdict(outcome.registered).items() if names
     ]
+    if outcome.status == "loaded" and tensorflow:
+        fitting = fitting_builds(outcome.plugin.builds, tensorflow.version)
+        chosen = [build for build in fitting if {*build.libraries} <= {*outcome.plugin.libraries}]
+        registered += [f"build: {build.tensorflow}" for build in chosen[:1]]
     return (
         str(outcome.plugin),
         outcome.status,
