@@ -39,7 +39,8 @@ bench: $(READY)
 
 lock: $(READY)
 	$(BIN)/tfplug lock $(ARGS)
-	cd tensorflow_plugins/templates/common && $(BIN)/tfplug lock requirements.in $(ARGS)
+	cd tensorflow_plugins/templates/setuptools && $(BIN)/tfplug lock requirements.in $(ARGS)
+	cd tensorflow_plugins/templates/cpp-ops && $(BIN)/tfplug lock requirements.in $(ARGS)
 
 nightly: $(READY)
 	$(BIN)/tfplug release --nightly

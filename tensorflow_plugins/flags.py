@@ -10,12 +10,13 @@ from tensorflow_plugins_loader.runtime.flavours import tensorflow_folder
 from tensorflow_plugins_loader.runtime.library_names import CC, FRAMEWORK, linked_file_name
 from tensorflow_plugins_loader.support.errors import Error
 
-__all__ = ["BuildFlags", "build_flags"]
+__all__ = ["CMAKE_FOLDER", "BuildFlags", "build_flags"]
 
 # Grappler's functions and TF_Version are only in the second, which tf.sysconfig leaves out.
 _LIBRARIES = (FRAMEWORK, CC)
-# How TensorFlow's wheels are built. These change the layout of C++ types that cross the boundary.
-_ABI = ("-std=c++17", "-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64", "-DNDEBUG")
+
+CMAKE_FOLDER = Path(__file__).with_name("cmake")
+"""The CMake package: the value for `tensorflow_plugins_DIR`."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,10 @@ def build_flags(tensorflow: str | Path | None = None) -> BuildFlags:
         # Where --as-needed is the default, libraries that come before the sources are dropped.
         named = (f"-l:{library}" for library in libraries)
         linked = ["-Wl,--push-state,--no-as-needed", *named, "-Wl,--pop-state"]
+    # How TensorFlow's wheels are built. These change the layout of C++ types that cross into it.
+    definitions = (f"-D{name}" for name in (CMAKE_FOLDER / "definitions.txt").read_text().split())
     return BuildFlags(
         tensorflow=folder,
-        compile=(f"-I{folder / 'include'}", "-fPIC", *_ABI),
+        compile=("-isystem", str(folder / "include"), "-fPIC", "-std=c++17", *definitions),
         link=("-shared", f"-L{folder}", *linked),
     )

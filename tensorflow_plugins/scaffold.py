@@ -11,6 +11,7 @@ import keyword
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,15 +20,20 @@ from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import suggestion
 
+from .flags import CMAKE_FOLDER
+
 __all__ = ["TEMPLATES", "Names", "new_project"]
 
+_C_API = ("native", "common", "setuptools")
+
 TEMPLATES = {
-    "device": ("device", "kernels", "native", "common"),
-    "ops": ("ops", "kernels", "native", "common"),
-    "filesystem": ("filesystem", "native", "common"),
-    "optimizer": ("optimizer", "protobuf", "native", "common"),
-    "profiler": ("profiler", "protobuf", "native", "common"),
-    "python": ("python", "common"),
+    "device": ("device", "kernels", *_C_API),
+    "ops": ("cube", "ops", "kernels", *_C_API),
+    "cpp-ops": ("cube", "cpp-ops", "common"),
+    "filesystem": ("filesystem", *_C_API),
+    "optimizer": ("optimizer", "protobuf", *_C_API),
+    "profiler": ("profiler", "protobuf", *_C_API),
+    "python": ("python", "common", "setuptools"),
 }
 """The layers of each kind of project."""
 
@@ -90,11 +96,18 @@ def new_project(name: str, kind: str, parent: str | Path = ".") -> Path:
 def _read_layers(layers: tuple[str, ...]) -> dict[str, str]:
     files: dict[str, str] = {}
     for layer in layers:
-        for file in sorted((_FOLDER / layer).rglob("*")):
-            if file.is_file() and file.parent.name != "__pycache__":
-                path = file.relative_to(_FOLDER / layer).as_posix().removesuffix(".tmpl")
-                files[path] = files.get(path, "") + file.read_text("utf-8")
+        for path, text in _read_folder(_FOLDER / layer):
+            files[path] = files.get(path, "") + text
+    if "CMakeLists.txt" in files:
+        # No index has the toolkit, so an isolated build could not get the CMake package from it.
+        files.update((f"cmake/{path}", text) for path, text in _read_folder(CMAKE_FOLDER))
     return files
+
+
+def _read_folder(folder: Path) -> Iterator[tuple[str, str]]:
+    for file in sorted(folder.rglob("*")):
+        if file.is_file() and file.parent.name != "__pycache__":
+            yield file.relative_to(folder).as_posix().removesuffix(".tmpl"), file.read_text("utf-8")
 
 
 def _clash(names: Names, kind: str, lock: str) -> str | None:

@@ -8,12 +8,14 @@ import os
 import pickle
 import sys
 import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
 from typing import Any
 
-from tensorflow_plugins import Error, Plugin, PluginError, discover, load, require
+from tensorflow_plugins import Error, PluginError, discover, load, require
 from tensorflow_plugins_loader.planning.order import prerequisites
 from tensorflow_plugins_loader.runtime.library_names import is_scanned, plugin_name_of
 from tensorflow_plugins_loader.support.names import normalize
@@ -58,7 +60,7 @@ def plugin_name(plugin: str) -> str:
     """The plugin name for a name or path. A copy of an installed library has its plugin's name."""
     if not _is_path(plugin):
         return normalize(plugin)
-    owners = (found.name for found in discover() if _holds(found, plugin))
+    owners = (found.name for found in discover() if _holds(found.all_libraries, plugin))
     return next(owners, plugin_name_of(os.path.basename(plugin)))
 
 
@@ -71,19 +73,25 @@ def _load_alone(plugin: str) -> None:
     os.environ.update(TF_PLUGINS_ONLY=only, TF_PLUGINS_DISABLE="", TF_PLUGINS_STRICT="0")
     load()
     loaded = require(name).plugin
-    if _is_path(plugin) and not _holds(loaded, plugin):
+    if not _is_path(plugin) or _holds(loaded.libraries, plugin):
+        return
+    if _holds(loaded.all_libraries, plugin):
         raise PluginError(
-            f"{plugin} was not loaded: the installed {loaded} has its name and other contents. "
-            "Reinstall or uninstall that one."
+            f"{plugin} was not loaded: it is the build of {loaded} for another TensorFlow. "
+            f'Name the plugin, "{name}", to test the build for this one.'
         )
+    raise PluginError(
+        f"{plugin} was not loaded: the installed {loaded} has its name and other contents. "
+        "Reinstall or uninstall that one."
+    )
 
 
 def _is_path(plugin: str) -> bool:
     return os.sep in plugin or is_scanned(plugin)
 
 
-def _holds(plugin: Plugin, library: str) -> bool:
-    files = filter(os.path.isfile, plugin.libraries if os.path.isfile(library) else ())
+def _holds(libraries: Iterable[Path], library: str) -> bool:
+    files = filter(os.path.isfile, libraries if os.path.isfile(library) else ())
     return any(filecmp.cmp(file, library, shallow=False) for file in files)
 
 

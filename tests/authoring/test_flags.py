@@ -1,6 +1,7 @@
 import json
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +45,7 @@ assert version().decode() == tf.__version__
 print(json.dumps(tf.sysconfig.get_compile_flags() + tf.sysconfig.get_link_flags()))
 """
     own = json.loads(environment.run("-c", script, cwd=tmp_path).stdout)
-    assert {flag.replace("--std", "-std") for flag in own} <= set(flags)
+    assert {flag.replace("--std", "-std").removeprefix("-I") for flag in own} <= set(flags)
 
 
 @pytest.mark.wide
@@ -52,7 +53,8 @@ def test_the_flags_build_an_op_in_the_cpp_api(environment, tmp_path):
     (tmp_path / "same.cc").write_text(_CPP_API)
     for option, step in (("--compile", "-c same.cc"), ("--link", "same.o -o libsame.so")):
         flags = shlex.split(environment.tfplug("flags", option).stdout)
-        run("c++", *step.split(), *flags, cwd=tmp_path)
+        strict = ("-Wall", "-Wextra", "-Werror")  # TensorFlow's own headers do not pass these.
+        run("c++", *step.split(), *flags, *strict, cwd=tmp_path)
 
     script = "import tensorflow as tf; print(tf.load_op_library('./libsame.so').same([2.]).numpy())"
     assert environment.run("-c", script, cwd=tmp_path).stdout == "[2.]\n"
@@ -83,7 +85,7 @@ def test_every_form_gives_the_same_words_without_an_import(package):
     report = json.loads(flags_command(package.parent, "--json").stdout)
 
     assert report["tensorflow"] == str(package)
-    assert f"-I{package}/include" in report["compile"]
+    assert report["compile"][:2] == ["-isystem", f"{package}/include"]
     assert f"-L{package}" in report["link"]
     assert words("--compile") == report["compile"]
     assert words("--link") == report["link"]
@@ -94,6 +96,11 @@ def test_without_tensorflow_nothing_reaches_the_compiler(tmp_path):
     result = flags_command(tmp_path, status=1)
     assert "TensorFlow is not installed" in result.stderr
     assert result.stdout == ""
+
+
+def test_the_cmake_folder_needs_no_tensorflow(tmp_path):
+    folder = Path(flags_command(tmp_path, "--cmake-dir").stdout.strip())
+    assert (folder / "tensorflow_plugins-config.cmake").is_file()
 
 
 def test_a_missing_library_is_named(package):

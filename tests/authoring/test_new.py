@@ -44,7 +44,9 @@ def test_a_project_is_whole_and_carries_its_own_name(kind, tmp_path):
     assert settings["project"]["entry-points"] == {"tensorflow_plugins": {"acme-npu2": "acme_npu2"}}
     assert settings["project"]["dependencies"] == []
     manifest = parse_manifest(files["src/acme_npu2/plugin.toml"].encode(), "plugin.toml")
-    assert list(manifest.libraries) == ([] if kind == "python" else ["libacme_npu2.so"])
+    # CMake adds the library of cpp-ops, with the TensorFlow that it was built for.
+    listed = [] if kind in ("python", "cpp-ops") else ["libacme_npu2.so"]
+    assert list(manifest.libraries) == listed
 
 
 @pytest.mark.parametrize("kind", TEMPLATES)
@@ -60,8 +62,9 @@ def test_the_lock_covers_the_build_and_nothing_fetches_the_toolkit(kind, tmp_pat
         assert not re.search(by_name, text, re.MULTILINE), path
 
 
-def test_the_lock_passes_its_check_offline(tmp_path):
-    project = new_project("acme", "device", tmp_path)
+@pytest.mark.parametrize("kind", ["device", "cpp-ops"])
+def test_the_lock_passes_its_check_offline(kind, tmp_path):
+    project = new_project("acme", kind, tmp_path)
     tfplug("lock", "--check", cwd=project)
 
     with (project / "requirements.in").open("a") as file:

@@ -1,19 +1,24 @@
-"""New projects, built, installed and run on real TensorFlow."""
+"""New projects, built, installed and run on real TensorFlow. cpp-ops has a file of its own."""
 
+import platform
+import runpy
 import sys
 import zipfile
 
 import pytest
+import setuptools
+from setuptools.command.bdist_wheel import bdist_wheel
 
 from tensorflow_plugins.scaffold import TEMPLATES, new_project
 from tests.support.environments import Environment, Installation
 from tests.support.processes import run, tfplug, uv
 from tests.support.templates import template_example, template_wheel
 
-NATIVE = [kind for kind in TEMPLATES if kind != "python"]
+PORTABLE = [kind for kind in TEMPLATES if kind != "cpp-ops"]
+NATIVE = [kind for kind in PORTABLE if kind != "python"]
 
 
-@pytest.mark.parametrize("kind", TEMPLATES)
+@pytest.mark.parametrize("kind", PORTABLE)
 def test_a_new_project_passes_its_own_tests(kind, environment, run_pytest, tmp_path):
     environment.tfplug("new", "Zeta.9x", "--kind", kind, cwd=tmp_path)
     project = tmp_path / "Zeta.9x"
@@ -24,7 +29,7 @@ def test_a_new_project_passes_its_own_tests(kind, environment, run_pytest, tmp_p
     assert " passed" in run_pytest(project)
 
 
-@pytest.mark.parametrize("kind", TEMPLATES)
+@pytest.mark.parametrize("kind", PORTABLE)
 def test_a_wheel_holds_the_plugin_alone_under_the_right_tag(kind, tensorflow):
     wheel = template_wheel(kind, tensorflow)
     files = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
@@ -54,6 +59,28 @@ def test_a_missing_compiler_is_named(tensorflow, tmp_path):
     assert "The C++ compiler failed" in result.stderr
     assert "absent++" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("python", "machine", "flags", "tag"),
+    [
+        ("macosx_10_9_universal2", "arm64", "", "macosx_11_0_arm64"),
+        ("macosx_14_0_universal2", "arm64", "", "macosx_14_0_arm64"),
+        ("macosx_10_13_universal2", "x86_64", "", "macosx_10_13_x86_64"),
+        ("macosx_10_13_universal2", "arm64", "-arch x86_64", "macosx_10_13_x86_64"),
+        ("linux_aarch64", "aarch64", "", "linux_aarch64"),
+    ],
+)
+def test_the_tag_names_the_architecture_that_is_compiled(
+    python, machine, flags, tag, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(setuptools, "setup", dict)
+    monkeypatch.setattr(bdist_wheel, "get_tag", lambda self: ("cp311", "cp311", python))
+    monkeypatch.setattr(platform, "machine", lambda: machine)
+    monkeypatch.setenv("ARCHFLAGS", flags)
+    script = runpy.run_path(new_project("acme", "ops", tmp_path) / "setup.py")
+
+    assert script["PlatformWheel"](setuptools.Distribution()).get_tag() == ("py3", "none", tag)
 
 
 _FILESYSTEM_IN_USE = """
@@ -95,8 +122,8 @@ def test_one_wheel_serves_older_and_newer_tensorflow(version, tmp_path):
     other, newest = Installation.of(f"tensorflow-cpu=={version}"), Installation.running()
     for number, (builder, runner) in enumerate([(other, newest), (newest, other)]):
         environment = Environment.create(tmp_path / str(number), runner)
-        environment.install(*(template_wheel(kind, builder) for kind in TEMPLATES))
-        script = _FILESYSTEM_IN_USE + "".join(map(template_example, TEMPLATES))
+        environment.install(*(template_wheel(kind, builder) for kind in PORTABLE))
+        script = _FILESYSTEM_IN_USE + "".join(map(template_example, PORTABLE))
         environment.run("-c", script, env={"TF_PLUGINS_STRICT": 1})
 
 
@@ -112,7 +139,7 @@ def test_pip_builds_the_sdist_in_isolation(tmp_path):
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("kind", TEMPLATES)
+@pytest.mark.parametrize("kind", PORTABLE)
 def test_a_new_project_releases_a_nightly_with_no_settings(kind, tmp_path):
     project = new_project("acme", kind, tmp_path)
     author = ("-c", "user.name=test", "-c", "user.email=test@example.org")

@@ -3,11 +3,15 @@
 import hashlib
 import os
 import shlex
+import sys
+import sysconfig
 import tempfile
+from importlib.metadata import version
 
 from tensorflow_plugins.scaffold import new_project
+from tensorflow_plugins_loader.support.files import read_toml
 from tests.support.downloads import cached
-from tests.support.processes import run
+from tests.support.processes import run, uv
 
 
 def template_wheel(kind, tensorflow, name=None, edit=None):
@@ -20,13 +24,26 @@ def template_wheel(kind, tensorflow, name=None, edit=None):
         edit_project(project, edit or {})
 
         def build(folder):
-            backend = "import sys, setuptools.build_meta as b; b.build_wheel(sys.argv[1])"
-            run(tensorflow.python, "-c", backend, folder, cwd=project)
+            backend = read_toml(project / "pyproject.toml")["build-system"]["build-backend"]
+            script = f"import sys, {backend} as backend; backend.build_wheel(sys.argv[1])"
+            tools = build_tools() if kind == "cpp-ops" else {}
+            run(tensorflow.python, "-c", script, folder, cwd=project, env=tools)
 
         sources = [file for file in sorted(project.rglob("*")) if _is_built(file)]
         key = _digest(tensorflow, *((f.relative_to(project), f.read_bytes()) for f in sources))
         (wheel,) = cached("templates", f"{project.name}-{key}", build).glob("*.whl")
     return wheel
+
+
+def build_tools():
+    """Variables that lend scikit-build-core, CMake and Ninja to any TensorFlow's Python."""
+    pins = [f"{name}=={version(name)}" for name in ("scikit-build-core", "pathspec", "packaging")]
+
+    def install(folder):
+        uv("pip", "install", "--python", sys.executable, "--no-deps", "--target", folder, *pins)
+
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    return {"PYTHONPATH": cached("tools", "-".join(pins), install), "PATH": path}
 
 
 def edit_project(project, edit):
@@ -68,9 +85,8 @@ def compile_library(source, tensorflow=None, name="libplugin.so", *, flags=(), l
 
 
 def _is_built(file):
-    return (
-        file.is_file() and file.parent.name not in ("tests", "workflows") and file.suffix != ".txt"
-    )
+    unused = file.parent.name in ("tests", "workflows") or file.name == "requirements_lock.txt"
+    return file.is_file() and not unused
 
 
 def _digest(tensorflow, *facts):

@@ -1,6 +1,8 @@
-"""Compiles native/*.cc into the plugin's library. CXX, CXXFLAGS and LDFLAGS are honoured."""
+"""Compiles native/*.cc into the plugin's library. It honours CXX, CXXFLAGS and LDFLAGS."""
 
 import os
+import platform
+import re
 import shlex
 import subprocess
 import sys
@@ -19,8 +21,18 @@ def words(variable, default=""):
     return shlex.split(os.environ.get(variable) or default)
 
 
+def macos_architecture():
+    """TensorFlow's libraries are for one architecture, even under a universal2 Python."""
+    named = re.findall(r"-arch\s+(\w+)", os.environ.get("ARCHFLAGS", ""))
+    if len(set(named)) > 1:
+        raise PlatformError("ARCHFLAGS names several architectures. Build a wheel for each.")
+    return named[0] if named else platform.machine()
+
+
 def compile_shared(output, *arguments):
     command = [*words("CXX", "c++"), "-shared", "-fPIC", "-o", output, *arguments]
+    if sys.platform == "darwin":
+        command += ["-arch", macos_architecture()]
     Path(output).parent.mkdir(parents=True, exist_ok=True)
     try:
         subprocess.run(list(map(str, command)), check=True)
@@ -71,7 +83,13 @@ class PlatformWheel(bdist_wheel):
     """One wheel for each platform serves every version of Python."""
 
     def get_tag(self):
-        return "py3", "none", super().get_tag()[2]
+        tag = super().get_tag()[2]
+        if release := re.match(r"macosx_(\d+)_(\d+)", tag):
+            architecture = macos_architecture()
+            oldest = (11, 0) if architecture == "arm64" else (10, 9)
+            major, minor = max(oldest, (int(release[1]), int(release[2])))
+            tag = f"macosx_{major}_{minor}_{architecture}"
+        return "py3", "none", tag
 
 
 setup(
