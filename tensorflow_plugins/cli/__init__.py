@@ -54,8 +54,12 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _prepare_process() -> None:
+    import gc
     import signal
 
+    # A large wheel has an object for each member, none in a cycle. By default the collector would
+    # walk them again and again, for a quarter of the run.
+    gc.set_threshold(200_000)
     # A file's name need not fit the encoding of a pipe.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

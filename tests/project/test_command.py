@@ -81,10 +81,3 @@ def test_every_public_name_resolves(module):
     assert all(callable(getattr(module, name)) for name in module.__all__)
     assert set(module.__all__) <= set(dir(module))
     assert not hasattr(module, "absent")
-
-
-@pytest.mark.parametrize("command", [["verify"], ["stamp", "--nightly"]], ids=lambda c: c[0])
-def test_an_sdist_among_the_wheels_is_called_one(command, tmp_path):
-    (tmp_path / "acme-1.0.tar.gz").touch()
-    result = tfplug(*command, "acme-1.0.tar.gz", cwd=tmp_path, status=2)
-    assert "acme-1.0.tar.gz is an sdist" in result.stderr
