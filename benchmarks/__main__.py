@@ -13,29 +13,29 @@ from benchmarks.table import HEADER, row
 
 
 def measure(suite):
-    lines = [HEADER]
+    rows = []
     print(f"\n## {suite}\n\n{HEADER}", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["TF_PLUGINS_CACHE_DIR"] = os.path.join(scratch, "cache")
         for comparison in import_module(f"benchmarks.suites.{suite}").comparisons(Path(scratch)):
-            lines.append(row(comparison))
-            print(lines[-1], flush=True)
-    return "\n".join(lines)
+            rows.append(row(comparison))
+            print(rows[-1], flush=True)
+    return rows
 
 
 def main():
     known = [module.name for module in pkgutil.iter_modules(suites.__path__)]
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(known))
-    parser.add_argument("--record", action="store_true", help="update docs/benchmarks.md")
+    parser.add_argument("--record", action="store_true", help="renew docs/benchmarks.md")
     args = parser.parse_args()
 
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
     for suite in args.suites or known:
-        table = measure(suite)
+        rows = measure(suite)
         if args.record:
-            page.record(suite, table)
+            page.record(rows)
 
 
 main()
