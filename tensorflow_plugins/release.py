@@ -4,7 +4,19 @@ from tensorflow_plugins_loader.support.lazy import export
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tensorflow_plugins_release.channel import (
+        Added,
+        ChannelFile,
+        ChannelVersion,
+        Pruned,
+        Retention,
+        add_to_channel,
+        list_channel,
+        prune_channel,
+        yank,
+    )
     from tensorflow_plugins_release.compat import Compatibility, LinkProblem, Verdict, compat
+    from tensorflow_plugins_release.diff import Change, Diff, DiffOptions, WheelDiff, diff
     from tensorflow_plugins_release.index import IndexOptions
     from tensorflow_plugins_release.locks import (
         ConflictError,
@@ -38,8 +50,14 @@ if TYPE_CHECKING:
     from tensorflow_plugins_release.versions import Scheme
 
 __all__ = [
+    "Added",
+    "Change",
+    "ChannelFile",
+    "ChannelVersion",
     "Compatibility",
     "ConflictError",
+    "Diff",
+    "DiffOptions",
     "Finding",
     "IndexChoice",
     "IndexOptions",
@@ -54,8 +72,10 @@ __all__ = [
     "Place",
     "Progress",
     "ProjectVersion",
+    "Pruned",
     "Release",
     "ReleasedFile",
+    "Retention",
     "Scheme",
     "Stamped",
     "StepError",
@@ -63,19 +83,28 @@ __all__ = [
     "Verification",
     "VerifyOptions",
     "VersionChange",
+    "WheelDiff",
+    "add_to_channel",
     "bump_version",
     "check_locks",
     "compat",
+    "diff",
+    "list_channel",
     "lock",
+    "prune_channel",
     "read_version",
     "release",
     "set_version",
     "stamp",
     "verify",
+    "yank",
 ]
 
 _FEATURES = {
+    "channel": "Added ChannelFile ChannelVersion Pruned Retention add_to_channel list_channel "
+    "prune_channel yank",
     "compat": "Compatibility LinkProblem Verdict compat",
+    "diff": "Change Diff DiffOptions WheelDiff diff",
     "index": "IndexOptions",
     "locks": "ConflictError IndexChoice LockCheck Locked LockOptions LockProblem PinChange "
     "check_locks lock",

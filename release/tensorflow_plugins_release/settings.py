@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import parse_toml, read_small, suggestion
 
-SECTIONS = ("lock", "release", "stamp", "verify", "version")
+SECTIONS = ("channel", "diff", "lock", "release", "stamp", "verify", "version")
 
 T = TypeVar("T", str, int, bool)
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false"}

@@ -24,6 +24,8 @@ COMMANDS = {
     "stamp": "give built wheels a new version or name",
     "verify": "check wheels before they are uploaded",
     "release": "go from a checkout to verified wheels",
+    "channel": "keep a static index of nightlies and releases",
+    "diff": "show what changed between two builds' wheels",
 }
 
 _SIGINT = 2

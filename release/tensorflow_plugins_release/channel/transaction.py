@@ -1,0 +1,157 @@
+"""Changing many files of a folder in a set order, so that a kill at any moment loses nothing.
+
+New contents are written to a work folder first. Then a journal, which lists the renames and the
+removals, appears by one rename. A kill before that leaves the folder as it was; after it, the next
+transaction begins by finishing the journal.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from tensorflow_plugins_loader.support.errors import Error, InputError
+
+from ..extra import require_extra
+from ..progress import Progress
+
+WORK_FOLDER = ".tfplug-channel"
+JOURNAL = f"{WORK_FOLDER}/journal.json"
+
+MAX_FLUSHED_FILES = 200
+"""A larger change is left to the system to write out: a wait for each file would be most of it."""
+
+_STAGING = f"{WORK_FOLDER}/new"
+_RELATIVE_PATH = re.compile(r"(\w[\w-]*/)*\w[\w.!+-]*", re.ASCII)
+_SECONDS_FOR_READERS = 30
+
+
+class Transaction:
+    """Files appear in the order in which they were given, and then the removals follow."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._staging = str(folder / _STAGING)
+        self._targets: list[str] = []
+        self._removals: list[str] = []
+
+    def create(self, target: str) -> BinaryIO:
+        """An empty file, open for writing and reading, that will become `target`."""
+        if not self._targets:
+            os.mkdir(self._staging)
+        self._targets.append(target)
+        return open(f"{self._staging}/{len(self._targets) - 1}", "w+b")
+
+    def write(self, target: str, data: bytes) -> None:
+        with self.create(target) as file:
+            file.write(data)
+
+    def update(self, target: str, text: str) -> None:
+        """Like `write`, but a file that has this text already is left alone."""
+        data = text.encode()
+        with suppress(FileNotFoundError):
+            if (self.folder / target).read_bytes() == data:
+                return
+        self.write(target, data)
+
+    def remove(self, target: str) -> None:
+        self._removals.append(target)
+
+    def commit(self) -> None:
+        if not self._targets and not self._removals:
+            return
+        steps = json.dumps({"write": self._targets, "remove": self._removals})
+        self.write(JOURNAL, steps.encode())
+        staged = [f"{self._staging}/{number}" for number in range(len(self._targets))]
+        for path in staged if len(staged) <= MAX_FLUSHED_FILES else staged[-1:]:
+            with open(path, "r+b") as file:
+                os.fsync(file.fileno())
+        os.replace(staged[-1], self.folder / JOURNAL)
+        _finish(self.folder)
+
+
+@contextmanager
+def transaction(folder: Path, progress: Progress) -> Iterator[Transaction]:
+    """Wait for other writers, and make the block's changes if it ends without an exception."""
+    require_extra("filelock")
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / WORK_FOLDER / "lock")
+    try:
+        (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            waiting = f"Waiting for another change to {folder}"
+            progress(waiting, 0, 1)
+            lock.acquire()
+            progress(waiting, 1, 1)
+        try:
+            _finish(folder)
+            changes = Transaction(folder)
+            yield changes
+            changes.commit()
+        finally:
+            if not (folder / JOURNAL).exists():
+                shutil.rmtree(folder / _STAGING, ignore_errors=True)
+            lock.release()
+    except OSError as error:
+        place = error.filename2 or error.filename
+        raise Error(
+            f"{folder} could not be changed: {error.strerror}{f' ({place})' if place else ''}. "
+            "Nothing is lost: mend that, and run the command again."
+        ) from error
+
+
+def _finish(folder: Path) -> None:
+    """Take the steps of the journal that are still to take, and empty the work folder."""
+    journal, staging = folder / JOURNAL, folder / _STAGING
+    if journal.exists():
+        targets, removals = _read_journal(journal)
+        for parent in {target.rpartition("/")[0] for target in targets}:
+            (folder / parent).mkdir(parents=True, exist_ok=True)
+        for number, target in enumerate(targets):
+            _step(os.replace, f"{staging}/{number}", f"{folder}/{target}")
+        for target in removals:
+            _step(os.unlink, f"{folder}/{target}")
+        journal.unlink()
+    if staging.exists():
+        shutil.rmtree(staging)
+
+
+def _step(action: Callable[..., None], *paths: str) -> None:
+    """Windows neither replaces nor removes a file while a web server is sending it."""
+    deadline = time.monotonic() + (_SECONDS_FOR_READERS if sys.platform == "win32" else 0)
+    while True:
+        try:
+            return action(*paths)
+        except FileNotFoundError:
+            # Either the step was taken before a kill, or the target's path is too long.
+            if os.path.lexists(paths[0]):
+                raise
+            return None
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.02)
+
+
+def _read_journal(journal: Path) -> tuple[list[str], list[str]]:
+    try:
+        steps = json.loads(journal.read_bytes())
+        targets, removals = list(steps["write"]), list(steps["remove"])
+        if not all(map(_RELATIVE_PATH.fullmatch, (*targets, *removals))):
+            raise ValueError("it names a file outside the channel")
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{journal} is damaged: {error}. Delete it, and repeat the command that was cut short."
+        ) from error
+    return targets, removals

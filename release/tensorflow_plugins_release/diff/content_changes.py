@@ -1,0 +1,127 @@
+"""Changes in a wheel's files and size, and in what its shared libraries need."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from tensorflow_plugins_loader.runtime.library_names import (
+    file_name,
+    is_library_name,
+    is_tensorflow_library,
+)
+
+from ..binaries.suppliers import is_runtime_library
+from ..inventory import Inventory
+from ..inventory.wheel_inventory import DIST_INFO
+from ..platforms import platforms_of_tag
+from ..sizes import format_size
+from ..wheels.names import FileName
+from .differences import Change
+from .restamping import Restamping
+
+SMALLEST_SIZE_JUMP = 100_000
+
+_MODULE = re.compile(r"(.*?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
+_UNUSED_AT_RUN_TIME = re.compile(
+    rf"^{DIST_INFO}/|(^|/)(tests?|docs?|examples?|benchmarks?|__pycache__)/|(\.libs|\.dylibs)/"
+    r"|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$|\.(c|cc|cpp|pyx|md|rst)$"
+)
+_PRIVATE_SOURCE = re.compile(r"(?:.*/)?_(?!_).*\.pyi?")
+_PROGRAM = re.compile(r"(.*/)?(<scripts>|bin)/[^/]*|(.*/)?[a-z][^/.]*(\.sh)?")
+
+
+def file_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Iterator[Change]:
+    if lost := sorted(old.items.keys() - new.items.keys()):
+        missed = _missed(lost, new)
+        yield from (Change("file", "lost", path, breaking=path in missed) for path in lost)
+    yield from (Change("file", "gained", it) for it in sorted(new.items.keys() - old.items.keys()))
+
+    differing = sorted(p for p, item in new.items.items() if old.items.get(p, item) != item)
+    edited = {path for path in differing if old.items[path][:2] != new.items[path][:2]}
+    edited -= stamp.explained_files(old, new, edited)
+    for path in differing:
+        if old.items[path].executable and not new.items[path].executable:
+            breaking = _PROGRAM.fullmatch(path) is not None and not path.startswith(DIST_INFO)
+            yield Change("file", "changed", path, "no longer executable", breaking)
+        elif path in edited:
+            yield Change("file", "changed", path)
+
+
+def size_changes(old: Inventory, new: Inventory, max_percent: int) -> Iterator[Change]:
+    unpacked = [sum(item.size for item in side.items.values()) for side in (old, new)]
+    for subject, (before, after) in {
+        "download": (old.size, new.size),
+        "unpacked": unpacked,
+    }.items():
+        growth, percent = after - before, 100 * (after - before) / max(before, 1)
+        jumped = abs(growth) >= SMALLEST_SIZE_JUMP and abs(percent) > max_percent
+        # Stamping alone moves the size by some bytes.
+        if jumped or (abs(growth) >= 1000 and format_size(before) != format_size(after)):
+            detail = f"{format_size(before)} -> {format_size(after)}, {percent:+,.1f}%"
+            detail += f"; the limit is {max_percent}%" * jumped
+            yield Change("size", "changed", subject, detail, jumped)
+
+
+def binary_changes(name: FileName, old: Inventory, new: Inventory) -> Iterator[Change]:
+    """What the new wheel's libraries need from outside it, and the old one's did not."""
+    if old.libraries == new.libraries:
+        return
+    before, after = old.needs(), new.needs()
+    for path, cause in _only_in(after.unreadable, before.unreadable):
+        yield Change("library", "changed", path, f"it {cause}", breaking=path in old.items)
+    for library, user in _only_in(after.libraries, before.libraries):
+        at_hand = is_runtime_library(library) or is_tensorflow_library(library)
+        yield Change("library", "newly needed", library, f"by {file_name(user)}", not at_hand)
+    highest = _highest_versions(before.symbol_versions)
+    for family, (number, version) in _highest_versions(after.symbol_versions).items():
+        if family in highest and number > highest[family][0]:
+            user = file_name(after.symbol_versions[version])
+            breaking = not _tag_covers(name, family, number)
+            yield Change("library", "newly needed", version, f"by {user}", breaking)
+    for symbol, user in _only_in(after.undefined, before.undefined):
+        detail = f"by {file_name(user)}, and nothing defines it"
+        yield Change("symbol", "newly needed", symbol, detail, breaking=True)
+    for symbol, user in _only_in(after.symbols, {**before.symbols, **after.undefined}):
+        yield Change("symbol", "newly needed", symbol, f"by {file_name(user)}")
+
+
+def _module(path: str) -> str:
+    """What is equal for a module as source, as a package and as an extension of any ABI."""
+    match = _MODULE.fullmatch(path)
+    return match[1] if match else path
+
+
+def _missed(lost: Iterable[str], new: Inventory) -> set[str]:
+    """The lost files that users may rely on, and that the new wheel has in no other form."""
+    modules, compiled = set(map(_module, new.items)), set(map(_module, new.libraries))
+    tops = {module.partition("/")[0] for module in modules}
+    return {
+        path
+        for path in lost
+        if not _UNUSED_AT_RUN_TIME.search(path)
+        and _module(path) not in (compiled if is_library_name(path) else modules)
+        and not (_PRIVATE_SOURCE.fullmatch(path) and _module(path).partition("/")[0] in tops)
+    }
+
+
+def _only_in(after: dict[str, str], before: dict[str, str]) -> list[tuple[str, str]]:
+    """Plain names come before mangled C++ ones, which say less."""
+    return sorted(
+        ((name, value) for name, value in after.items() if name not in before),
+        key=lambda entry: (entry[0].startswith(("_Z", "?")), entry[0]),
+    )
+
+
+def _highest_versions(names: Iterable[str]) -> dict[str, tuple[tuple[int, ...], str]]:
+    """For each family, such as "libc.so.6 GLIBC", the highest number and that version's name."""
+    matches = (re.fullmatch(r"(.+)_(\d{1,9}(?:\.\d{1,9})*)", name) for name in names)
+    numbered = ((it[1], (tuple(map(int, it[2].split("."))), it[0])) for it in matches if it)
+    return dict(sorted(numbered))
+
+
+def _tag_covers(name: FileName, family: str, number: tuple[int, ...]) -> bool:
+    """Whether the wheel's tag keeps it off systems that lack this version of a runtime library."""
+    platforms = (it for tag in name.platform_tags for it in platforms_of_tag(tag))
+    glibc = min((it.release for it in platforms), default=())
+    return bool(glibc) and (not family.endswith(" GLIBC") or number[:2] <= glibc)
