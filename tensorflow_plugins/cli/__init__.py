@@ -13,20 +13,27 @@ from importlib import import_module
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.text import printable_lines
 
-COMMANDS = {
-    "list": "show the installed plugins, without running them",
-    "doctor": "try the plugins on this TensorFlow and explain what fails",
-    "compat": "tell which TensorFlow builds a plugin links against",
-    "new": "start a plugin project from a template",
-    "flags": "print the flags that compile and link a plugin",
-    "lock": "pin requirements with hashes, or check the pins",
-    "version": "show, set, bump or check a project's version",
-    "stamp": "give built wheels a new version or name",
-    "verify": "check wheels before they are uploaded",
-    "release": "go from a checkout to verified wheels",
-    "channel": "keep a static index of nightlies and releases",
-    "diff": "show what changed between two builds' wheels",
+_COMMANDS_BY_USER = {
+    "If you run TensorFlow": {
+        "doctor": "check the installed plugins and op packages, and explain what fails",
+        "compat": "tell which versions fit together, and what to install",
+        "list": "show the installed plugins, without running them",
+    },
+    "If you write a plugin or an op": {
+        "new": "start a project from a template",
+        "flags": "print the flags that compile and link against TensorFlow",
+    },
+    "If you release wheels, of any project": {
+        "release": "go from a checkout to verified wheels",
+        "lock": "pin requirements with hashes, or check the pins",
+        "version": "show, set, bump or check a project's version",
+        "stamp": "give built wheels and sdists a new version or name",
+        "verify": "check wheels and sdists before they are uploaded",
+        "diff": "show what changed between the wheels of two builds",
+        "channel": "keep a static index of nightlies and releases",
+    },
 }
+COMMANDS = {name: text for group in _COMMANDS_BY_USER.values() for name, text in group.items()}
 
 _SIGINT = 2
 
@@ -81,29 +88,38 @@ def _stop(number: int, frame: object) -> None:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
+    if not argv or argv[0] not in COMMANDS:
+        _answer_without_command(argv)
+    name = argv[0]
+    description = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
+    parser = argparse.ArgumentParser(prog=f"tfplug {name}", description=description)
+    module = import_module(f".commands.{name}", __name__)
+    module.configure(parser)
+    parser.set_defaults(command=name, run=module.run)
+    return parser.parse_args(argv[1:])
+
+
+def _answer_without_command(argv: list[str]) -> None:
+    """Print the help, the version or a usage error, and exit."""
+    lines = ["Load TensorFlow plugins safely; lock, stamp, verify and release wheels."]
+    for user, group in _COMMANDS_BY_USER.items():
+        lines += [f"\n{user}:", *(f"  {name:9}{text}" for name, text in group.items())]
     parser = argparse.ArgumentParser(
         prog="tfplug",
-        description="Load TensorFlow plugins safely; lock, stamp, verify and release wheels.",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        description="\n".join(lines),
         epilog='Run "tfplug COMMAND --help" for the options of a command.',
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="store_true", help="show the toolkit's own version")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    chosen = argv[0] if argv and argv[0] in COMMANDS else None
-    for name in [chosen] if chosen else COMMANDS:
-        summary = COMMANDS[name]
-        description = f"{summary[0].upper()}{summary[1:]}."
-        command = commands.add_parser(name, help=summary, description=description)
-        if chosen:
-            module = import_module(f".commands.{name}", __name__)
-            module.configure(command)
-            command.set_defaults(run=module.run)
-    if argv[:1] == ["--version"]:
-        from importlib.metadata import version
-
-        print("tensorflow-plugins", version("tensorflow-plugins"))
-        parser.exit()
-    if argv and not chosen and not argv[0].startswith("-"):
+    if argv and not argv[0].startswith("-"):
         from tensorflow_plugins_loader.support.files import suggestion
 
         parser.error(f'there is no command "{argv[0]}". {suggestion(argv[0], COMMANDS)}')
-    return parser.parse_args(argv or ["--help"])
+    if parser.parse_args(argv[:1]).version:
+        from importlib.metadata import version
+
+        print("tensorflow-plugins", version("tensorflow-plugins"))
+    else:
+        parser.print_help()
+    parser.exit()

@@ -24,6 +24,15 @@ def test_wrong_usage_exits_2_on_stderr():
     assert result.stderr.endswith('there is no command "stomp". Did you mean "stamp"?\n')
 
 
+def test_help_groups_the_commands_by_who_uses_them():
+    groups = [part for part in tfplug("--help").stdout.split("\n\n") if part.startswith("If you")]
+    assert [re.findall(r"^  (\w+)", group, re.MULTILINE) for group in groups] == [
+        ["doctor", "compat", "list"],
+        ["new", "flags"],
+        ["release", "lock", "version", "stamp", "verify", "diff", "channel"],
+    ]
+
+
 def test_the_toolkit_tells_its_own_version():
     assert tfplug("--version").stdout == f"tensorflow-plugins {read_version(ROOT).version}\n"
 
