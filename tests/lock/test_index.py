@@ -11,13 +11,13 @@ from tensorflow_plugins_release.index import (
     IndexClient,
     IndexOptions,
     UnavailableError,
-    client,
+    page_reader,
     pip_options,
     redact,
     uv_environment,
 )
+from tensorflow_plugins_release.index.locations import default_index
 from tensorflow_plugins_release.index.pages import Page
-from tensorflow_plugins_release.index.tools import default_index
 from tests.lock.conftest import PASSWORD, indexes
 from tests.support.index import USER, LoopbackIndex, isolated, sha256
 from tests.support.processes import run
@@ -101,7 +101,7 @@ def test_own_projects_only_follows_no_redirect_to_another_server(index, tmp_path
 
 def test_a_page_over_the_limit_is_refused(index, monkeypatch):
     index.add("a")
-    monkeypatch.setattr(client, "MAX_PAGE_BYTES", 100)
+    monkeypatch.setattr(page_reader, "MAX_PAGE_BYTES", 100)
     with IndexClient() as it, pytest.raises(UnavailableError, match="over the limit"):
         it.files("a")
 
@@ -120,8 +120,10 @@ def test_a_page_over_the_limit_is_refused(index, monkeypatch):
 )
 def test_a_malformed_page_is_an_error(body):
     def read():
-        page = Page.parse("source", "https://example.org/a/", "application/json", body)
-        return [page.file(*listed) for listed in page.by_version("a")]
+        page = Page.parse(
+            "https://example.org/", "https://example.org/a/", "application/json", body
+        )
+        return [page.file("a", *listed) for listed in page.by_version("a")]
 
     with pytest.raises(UnavailableError, match=r"not a page|does not serve"):
         read()
@@ -129,7 +131,12 @@ def test_a_malformed_page_is_an_error(body):
 
 def test_html_that_some_parsers_give_up_on_raises_no_other_error():
     with suppress(UnavailableError):
-        assert Page.parse("source", "https://example.org/", "text/html", b"<![x y]>").entries == []
+        assert (
+            Page.parse(
+                "https://example.org/", "https://example.org/", "text/html", b"<![x y]>"
+            ).entries
+            == []
+        )
 
 
 def test_pip_configuration_is_read_as_pip_reads_it(tmp_path, monkeypatch):

@@ -81,7 +81,7 @@ def test_an_extra_under_a_marker_installs(project, index, tmp_path):
 def test_every_file_is_hashed_wherever_it_is(project, index, tmp_path, kind):
     with LoopbackIndex(tmp_path / "more", hashes=False) as more:
         files = [index.add("a"), more.add("a", tag="cp311-cp311-win_amd64")]
-        files += [more.add("a", tag="cp312-cp312-macosx_11_0_arm64")]
+        files += [more.add("a", tag="cp312-cp312-macosx_11_0_arm64"), more.add("a")]
         project.write("a\n")
         project.lock(
             {

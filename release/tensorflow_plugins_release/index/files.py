@@ -10,13 +10,25 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag, parse_tag
 from packaging.version import InvalidVersion, Version
 
+from tensorflow_plugins_loader.support.errors import Error
+
 _SDIST_SUFFIX = re.compile(r"\.(tar\.gz|zip|tar\.bz2|tgz|tar\.xz|tar)$")
+
+
+class UnavailableError(Error):
+    """An index or one of its files could not be read."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 @dataclass(frozen=True)
 class IndexFile:
     """A wheel or an sdist, in one place."""
 
+    project: str
+    """The normalised name."""
     filename: str
     version: Version
     url: str = field(repr=False)
@@ -30,9 +42,15 @@ class IndexFile:
     size: int | None = None
     has_metadata: bool = False
     """Whether the index serves the file's METADATA on its own."""
+    other_hashes: tuple[tuple[str, str], ...] = ()
+    """The listed hashes of other kinds, such as ("md5", DIGEST)."""
 
     def __hash__(self) -> int:
         return hash(self.url)
+
+    @property
+    def listed_hashes(self) -> tuple[tuple[str, str], ...]:
+        return (("sha256", self.sha256), *self.other_hashes) if self.sha256 else self.other_hashes
 
     @property
     def is_wheel(self) -> bool:
@@ -51,6 +69,11 @@ class IndexFile:
 def filename_pattern(project: str) -> re.Pattern[str]:
     """What the names of a project's files start with, however they spell it."""
     return re.compile("[-_.]+".join(map(re.escape, project.split("-"))) + "-", re.IGNORECASE)
+
+
+def is_distribution(filename: str) -> bool:
+    """Whether a name ends as a wheel's or an sdist's does."""
+    return filename.endswith(".whl") or _SDIST_SUFFIX.search(filename) is not None
 
 
 def version_in(filename: str, project: re.Pattern[str]) -> Version | None:

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .credentials import redact
+from .cooldown import Cooldown
+from .credentials import host_of
+
+LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,19 +33,34 @@ class IndexOptions:
     timeout: float = 30
     own_projects_only: bool = False
     """Whether a project counts as unknown where its page redirects to another server."""
+    sources: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The one location of a project, by its normalised name. No other is asked for it."""
+    cooldown: Cooldown = Cooldown()  # noqa: RUF009
+    """The files that uv and pip are not to see, for being too new."""
 
     def __post_init__(self) -> None:
         for location in self.locations:
             _check(location)
 
     def __repr__(self) -> str:
-        return f"IndexOptions({', '.join(map(redact, self.locations))})"
+        return f"IndexOptions({', '.join(map(host_of, self.locations))})"
 
     @property
     def locations(self) -> tuple[str, ...]:
         """Every index and find-links location that is named."""
         first = (self.index_url,) if self.index_url else ()
-        return (*first, *self.extra_index_urls, *self.find_links)
+        return (*first, *self.extra_index_urls, *self.find_links, *self.sources.values())
+
+    @property
+    def authorities(self) -> list[str]:
+        """The files and folders of certificates that pip would trust besides the system's."""
+        named = (
+            self.cert,
+            os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"),
+        )
+        system = os.path.realpath(os.environ.get("SSL_CERT_FILE", ""))
+        paths = dict.fromkeys(os.path.realpath(path) for path in named if path)
+        return [path for path in paths if path != system or os.path.isdir(path)]
 
 
 def local_path(location: str) -> Path | None:
@@ -48,7 +68,11 @@ def local_path(location: str) -> Path | None:
     if location.lower().startswith("file:"):
         from urllib.request import url2pathname
 
-        return Path(url2pathname(urlsplit(location).path))
+        parts = urlsplit(location)
+        if parts.netloc in ("", "localhost"):
+            return Path(url2pathname(parts.path))
+        # A network share, which only Windows can open by this name.
+        return Path(f"//{parts.netloc}{unquote(parts.path)}")
     return None if "://" in location else Path(os.path.expanduser(location))
 
 
@@ -57,7 +81,16 @@ def as_url(location: str) -> str:
     return location if path is None else Path(os.path.abspath(path)).as_uri()
 
 
+def lacks_scheme(location: str) -> bool:
+    """Whether a location is no file, and looks like a URL that was written without its scheme."""
+    pattern = r"[^/\\]*@|[\w-]{2,}(\.[\w-]+)+[:/]|[\w.-]{2,}:(?!//)"
+    is_file = location.lower().startswith("file:") or os.path.exists(re.split(r"/", location)[0])
+    return "://" not in location and not is_file and re.match(pattern, location) is not None
+
+
 def _check(location: str) -> None:
+    if lacks_scheme(location):
+        raise InputError(f"{host_of(location)} is no folder. Is https:// missing?")
     if local_path(location):
         return
     try:
@@ -68,6 +101,6 @@ def _check(location: str) -> None:
         valid = False
     if not valid or len(location.split()) > 1:
         raise InputError(
-            f"{redact(''.join(location.split()))} is not a valid http, https or file URL. "
+            f"{host_of(''.join(location.split()))} is in no valid http, https or file URL. "
             "Percent-encode any special character of a password."
         )

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from packaging.version import Version
 
-from .credentials import redact, split_credentials
-from .files import IndexFile, filename_pattern, version_in
+from tensorflow_plugins_loader.support.names import normalize
+
+from .credentials import host_of, split_credentials
+from .files import IndexFile, UnavailableError, filename_pattern, is_distribution, version_in
 from .options import local_path
-from .transport import UnavailableError
 
 ACCEPT = (
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, "
@@ -26,9 +28,12 @@ ACCEPT = (
 
 PageEntry = dict[str, Any]
 _SHA256 = re.compile(r"[0-9a-f]{64}")
+OTHER_HASHES = ("md5", "sha1", "sha224", "sha384", "sha512")
+_INTERACTIVE = r"(?i)<(form|input|button|script|iframe)\b|http-equiv=.?refresh"
+_LISTING_HEADINGS = ("links for", "index of", "directory listing for", "simple index")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Page:
     """A list of files. Some have tens of thousands, so entries are only read when asked for."""
 
@@ -37,15 +42,16 @@ class Page:
     entries: list[PageEntry]
     shelves: dict[str, list[PageEntry]] | None = None
     """The entries by the first word of their names, where the page serves many projects."""
+    html: str = ""
 
     @classmethod
     def parse(cls, source: str, url: str, content_type: str, body: bytes) -> Page:
         with _understood(url):
             if "json" in content_type:
                 return cls(source, url, list(json.loads(body)["files"]))
-            links = _Links(url)
-            links.feed(body.decode(errors="replace"))
-            return cls(source, links.base_url, links.entries)
+            links, html = _Links(url), body.decode(errors="replace")
+            links.feed(html)
+            return cls(source, links.base_url, links.entries, html=html)
 
     @classmethod
     def of_folder(cls, source: str, folder: Path) -> Page:
@@ -53,6 +59,22 @@ class Page:
             {"filename": file.name, "url": file.as_uri()} for file in sorted(folder.iterdir())
         ]
         return cls(source, folder.as_uri(), entries)
+
+    @cached_property
+    def is_local(self) -> bool:
+        """Whether it is on disk. Only such a page may link to files there."""
+        return local_path(self.source) is not None
+
+    def is_listing(self, project: str) -> bool:
+        """Whether it lists files of a project, or of any for "", or plainly says it has none."""
+        if not self.html or "pypi:repository-version" in self.html:
+            return True
+        names = (entry["filename"] for entry in self.entries)
+        if any(map(filename_pattern(project).match if project else is_distribution, names)):
+            return True
+        text = " ".join(re.sub(r"<[^<>]*>", " ", self.html).lower().split())
+        says_none = text.startswith(_LISTING_HEADINGS) or set(normalize(text).split()) <= {project}
+        return says_none and not re.search(_INTERACTIVE, self.html)
 
     def shelved(self) -> Page:
         """This page, ready to be asked about many projects."""
@@ -69,26 +91,44 @@ class Page:
             versions = [version_in(entry["filename"], pattern) for entry in entries]
         return ((it, entry) for it, entry in zip(versions, entries, strict=True) if it)
 
-    def file(self, version: Version, entry: PageEntry) -> IndexFile:
+    def file(self, project: str, version: Version, entry: PageEntry) -> IndexFile:
         with _understood(self.base_url):
             url = split_credentials(urldefrag(urljoin(self.base_url, entry["url"])).url)[0]
-            sha256 = (entry.get("hashes") or {}).get("sha256", "").lower()
+            hashes = {name.lower(): it.lower() for name, it in (entry.get("hashes") or {}).items()}
             requires_python = (entry.get("requires-python") or "").strip()
-        if "://" not in url or (local_path(url) and not local_path(self.base_url)):
+        if "://" not in url or (local_path(url) and not self.is_local):
             raise UnavailableError(
-                f"{redact(self.base_url)} links to a file that it does not serve."
+                f"{host_of(self.base_url)} links to a file that it does not serve."
             )
         return IndexFile(
+            project=project,
             filename=entry["filename"],
             version=version,
             url=url,
             source=self.source,
-            sha256=sha256 if _SHA256.fullmatch(sha256) else None,
+            sha256=listed_sha256(entry),
             requires_python=requires_python or None,
             yanked=bool(entry.get("yanked")),
-            size=entry.get("size"),
+            size=size if type(size := entry.get("size")) is int else None,
             has_metadata=bool(entry.get("core-metadata")),
+            other_hashes=tuple((name, hashes[name]) for name in OTHER_HASHES if hashes.get(name)),
         )
+
+
+def listed_sha256(entry: PageEntry) -> str | None:
+    hashes = entry.get("hashes")
+    digest = str(hashes.get("sha256")).lower() if isinstance(hashes, dict) else ""
+    return digest if _SHA256.fullmatch(digest) else None
+
+
+def lists_projects(text: str) -> bool:
+    """Whether the start of an index's root page is a list of projects, and no sign-in page."""
+    if text.lstrip().startswith("{"):
+        return '"projects"' in text
+    # On such a page, a link's text is the last part of its path.
+    links = re.findall(r"""(?i)href=["']?([^"'<>\s]+)[^<>]{0,200}>\s*([\w.-]+)/?\s*<""", text)
+    names = ((normalize(href.rstrip("/").rpartition("/")[2]), normalize(it)) for href, it in links)
+    return any(one == other for one, other in names) and not re.search(_INTERACTIVE, text)
 
 
 def _shelf(name: str) -> str:
@@ -101,7 +141,9 @@ def _understood(url: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError):
-        raise UnavailableError(f"{redact(url)} is not a page of a package index.") from None
+        raise UnavailableError(
+            f"What {host_of(url)} sent is not a page of a package index."
+        ) from None
 
 
 class _Links(HTMLParser):
@@ -130,6 +172,7 @@ class _Links(HTMLParser):
                     "url": href,
                     "hashes": {algorithm: digest},
                     "requires-python": attributes.get("data-requires-python"),
+                    "upload-time": attributes.get("data-upload-time"),
                     "yanked": "data-yanked" in attributes,
                     "core-metadata": "data-core-metadata" in attributes,
                 }

@@ -6,15 +6,27 @@
 import configparser
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .options import IndexOptions, local_path
+from .cooldown import Cooldown
+from .options import IndexOptions, lacks_scheme, local_path
+from .project_settings import chosen_sources, uv_cooldown
 
 _FILE_NAME = "pip.ini" if sys.platform == "win32" else "pip.conf"
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
+
+
+def project_options(project: Path | None, sources: Iterable[str] = ()) -> IndexOptions:
+    """pip's options, with a project's sources, those given as NAME=URL, and uv's cooldown."""
+    options, cooldown = pip_options(), uv_cooldown(project)
+    cooldown = cooldown._replace(limit=cooldown.limit or options.cooldown.limit)
+    return replace(options, sources=chosen_sources(project, sources), cooldown=cooldown)
 
 
 def pip_options() -> IndexOptions:
@@ -34,12 +46,21 @@ def pip_options() -> IndexOptions:
         client_cert=os.path.expanduser(values.get("client-cert", "")) or None,
         proxy=values.get("proxy"),
         timeout=timeout,
+        cooldown=Cooldown(_limit(values.get("uploaded-prior-to", ""))),
     )
+
+
+def _limit(text: str) -> str:
+    """To pip, a date is the start of that day, and a time with no zone is local."""
+    with suppress(ValueError):
+        if not (moment := datetime.fromisoformat(text)).tzinfo:
+            return moment.astimezone().isoformat()
+    return text
 
 
 def _existing(locations: str) -> tuple[str, ...]:
     paths = {location: local_path(location) for location in locations.split()}
-    return tuple(location for location, path in paths.items() if path is None or path.exists())
+    return tuple(it for it, path in paths.items() if not path or path.exists() or lacks_scheme(it))
 
 
 def _values() -> dict[str, str]:

@@ -1,110 +1,218 @@
-"""HTTP as pip does it: credentials from URLs or .netrc, certificates, proxies and retries."""
+"""HTTP requests with retries, and with waits that are capped and announced."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from threading import Lock
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from itertools import count
+from threading import Event, Lock, Timer
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urljoin, urlsplit
 
-from tensorflow_plugins_loader.support.errors import Error
-
-from .credentials import redact, split_credentials
-from .options import IndexOptions, local_path
+from ..progress import Progress
+from .credentials import host_of, redact, secrets_in, split_credentials
+from .files import UnavailableError
+from .options import IndexOptions
 
 if TYPE_CHECKING:
-    import requests
+    from requests import Response
 
-CONNECTIONS = 6
+    from .connections import IndexSession
+
+T = TypeVar("T")
+
+CONNECTIONS = 16
+CHUNK_BYTES = 1 << 20
+MAX_WAIT_SECONDS = 10
+"""The most that a server's Retry-After is granted."""
+SILENT_SECONDS = 3.0
+
+_ATTEMPTS = 4
+_ATTEMPTS_AFTER_STALL = 2
+_BUSY_STATUSES = (429, 500, 502, 503, 504)
+_TICKS_A_SECOND = 4
 
 
-class UnavailableError(Error):
-    """An index or one of its files could not be read."""
+class TransientError(UnavailableError):
+    """A failure that another attempt may not meet."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
+    attempts = _ATTEMPTS
+    retry_after = 0
 
 
 class Transport:
     """A pool of connections, shared by threads. It imports requests at its first use."""
 
-    def __init__(self, options: IndexOptions) -> None:
+    def __init__(self, options: IndexOptions, progress: Progress) -> None:
         self._options = options
+        self._progress = progress
         self._lock = Lock()
-        self._session: requests.Session | None = None
-        servers = (split_credentials(url) for url in options.locations if not local_path(url))
-        self._logins = {url.rstrip("/") + "/": login for url, login in servers if login}
+        self._session: IndexSession | None = None
+        self._closed = Event()
 
     def close(self) -> None:
+        self._closed.set()
         if self._session:
             self._session.close()
 
-    @contextmanager
-    def get(self, url: str, stay: bool = False, **headers: str) -> Iterator[requests.Response]:
-        """A successful response, whose body is yet to be read.
+    def fetch(
+        self, url: str, read: Callable[[Response], T], stay: bool = False, **headers: str
+    ) -> T:
+        """What `read` makes of a successful response. It may raise `TransientError` for a retry.
 
         With `stay`, a redirect to another server is not followed, and counts as a 404.
         """
-        import requests
+        attempts = count(1)
+        while True:
+            try:
+                with (
+                    self._announcing(url),
+                    self._translating(url),
+                    self._open(url, stay, headers) as response,
+                ):
+                    return read(response)
+            except TransientError as error:
+                self._pause(error, next(attempts))
 
+    def stream(self, url: str) -> Iterator[tuple[bytes, int]]:
+        """A file's bytes, each piece with the file's size or 0. A retry skips what was given."""
+        attempts, given = count(1), 0
+        while True:
+            try:
+                with self._announcing(url), self._translating(url):
+                    response = self._open(url, False, {"Accept_Encoding": "identity"})
+                # Some servers label a .tar.gz as gzip-encoded. Its hash is that of the bytes sent.
+                response.raw.headers.discard("Content-Encoding")
+                size, position = response.raw.length_remaining or 0, 0
+                with response, self._translating(url):
+                    for chunk in response.iter_content(CHUNK_BYTES):
+                        self._require_open()
+                        if (position := position + len(chunk)) > given:
+                            fresh, given = chunk[given - position :], position
+                            yield fresh, size
+                return
+            except TransientError as error:
+                self._pause(error, next(attempts))
+
+    def _open(self, url: str, stay: bool, headers: dict[str, str]) -> Response:
+        self._require_open()
+        session, proxy = self._connect(), self._options.proxy
         url = split_credentials(url)[0]
-        proxy = self._options.proxy
-        try:
-            with self._connect().get(
+        first, *others = session.logins(url) or (None,)
+        for login in (first, *others):
+            response = session.get(
                 url,
                 headers={name.replace("_", "-"): value for name, value in headers.items()},
-                auth=self._login(url),
-                verify=self._options.cert or True,
+                auth=login,
                 proxies={"http": proxy, "https": proxy} if proxy else None,
                 timeout=self._options.timeout,
                 stream=True,
                 hooks={"response": _stay_on_server} if stay else None,
-            ) as response:
-                if not response.ok:
-                    raise _refusal(url, response)
-                yield response
-        except requests.RequestException as error:
-            # The library's message and traceback hold the URL's query, which may be a token.
-            raise UnavailableError(f"{redact(url)} could not be read: {_cause(error)}.") from None
+            )
+            if response.ok:
+                return response
+            if 0 < (response.raw.length_remaining or 0) < CHUNK_BYTES:
+                response.raw.drain_conn()
+            response.close()
+            if response.status_code != 401:
+                break
+        raise _refusal(url, response)
 
-    def _connect(self) -> requests.Session:
-        from .connections import new_session
+    def _connect(self) -> IndexSession:
+        from .connections import IndexSession
 
         with self._lock:
             if self._session is None:
-                self._session = new_session(self._options, CONNECTIONS)
+                self._session = IndexSession(self._options, CONNECTIONS)
             return self._session
 
-    def _login(self, url: str) -> requests.auth.HTTPBasicAuth | None:
-        """The credentials of the closest location on the same server, and never another's."""
-        from requests.auth import HTTPBasicAuth
+    def _require_open(self) -> None:
+        if self._closed.is_set():
+            raise UnavailableError("The download was abandoned.")
 
-        server = urlsplit(url)[:2]
-        known = [location for location in self._logins if urlsplit(location)[:2] == server]
-        if not known:
-            return None
-        user, password = self._logins[max(known, key=lambda it: (url.startswith(it), len(it)))]
-        return HTTPBasicAuth(user.encode(), password.encode())
+    def _pause(self, error: TransientError, attempt: int) -> None:
+        """Wait before another attempt, or raise if that was the last."""
+        if attempt >= error.attempts:
+            raise UnavailableError(f"{error} It was tried {attempt} times.", error.status) from None
+        seconds = min(error.retry_after, MAX_WAIT_SECONDS)
+        self._closed.wait(0 if seconds else 0.1 * 2**attempt * (attempt > 1))
+        ticks = seconds * _TICKS_A_SECOND
+        for tick in range(1, ticks + 1):
+            self._closed.wait(1 / _TICKS_A_SECOND)
+            self._require_open()
+            self._progress(f"{error} Waiting {seconds} s to try again", tick, ticks)
+
+    @contextmanager
+    def _announcing(self, url: str) -> Iterator[None]:
+        """Say what is being waited for, if the block takes long."""
+        label = f"Waiting for {host_of(url)}, which may be silent for {self._options.timeout:g} s"
+        said = Event()
+
+        def say() -> None:
+            said.set()
+            self._progress(label, 0, 1)
+
+        timer = Timer(SILENT_SECONDS, say)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if said.is_set():
+                self._progress(label, 1, 1)
+
+    @contextmanager
+    def _translating(self, url: str) -> Iterator[None]:
+        """Raise our own errors. Those of requests show the URL's path and query."""
+        from requests import exceptions
+
+        try:
+            yield
+        except exceptions.RequestException as error:
+            cause = _root_cause(error)
+            if isinstance(cause, TimeoutError):
+                seconds = self._options.timeout
+                stall = TransientError(f"{host_of(url)} was silent for {seconds:g} s.")
+                stall.attempts = _ATTEMPTS_AFTER_STALL
+                raise stall from None
+            text = getattr(cause, "strerror", None) or str(cause)
+            text = redact(re.sub(r"\w+://\S+", lambda it: host_of(it[0]), text), secrets_in(url))
+            passing = (exceptions.ConnectionError, exceptions.ChunkedEncodingError)
+            is_transient = isinstance(error, passing) and "CERTIFICATE" not in text
+            kind = TransientError if is_transient else UnavailableError
+            raise kind(f"{host_of(url)} could not be read: {text}.") from None
 
 
-def _stay_on_server(response: requests.Response, **options: object) -> None:
+def _stay_on_server(response: Response, **options: object) -> None:
     if response.is_redirect:
         here = urlsplit(response.url)
         there = urlsplit(urljoin(response.url, response.headers["Location"]))
         if (here.hostname, here.port) != (there.hostname, there.port):
             response.close()
-            raise UnavailableError(f"{redact(response.url)} leads to another server.", 404)
+            raise UnavailableError(f"{host_of(response.url)} leads to another server.", 404)
 
 
-def _refusal(url: str, response: requests.Response) -> UnavailableError:
-    status = response.status_code
-    advice = " Check the credentials in the index's URL or in .netrc." * (status in (401, 403))
-    return UnavailableError(f"{redact(url)} answered {status} {response.reason}.{advice}", status)
+def _refusal(url: str, response: Response) -> UnavailableError:
+    status, phrase = response.status_code, ""
+    with suppress(ValueError):
+        # The server's own phrase could repeat the URL.
+        phrase = f" {HTTPStatus(status).phrase}"
+    message = f"{host_of(url)} answered {status}{phrase}."
+    if status in (401, 403):
+        message += " Check the credentials in the index's URL or in .netrc."
+    if status not in _BUSY_STATUSES:
+        return UnavailableError(message, status)
+    busy = TransientError(message, status)
+    if asked := response.headers.get("Retry-After", "").strip():
+        # Its other form is a date.
+        busy.retry_after = int(asked) if re.fullmatch(r"[0-9]{1,9}", asked) else MAX_WAIT_SECONDS
+    return busy
 
 
-def _cause(error: BaseException) -> str:
+def _root_cause(error: BaseException) -> BaseException:
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return redact(getattr(error, "strerror", None) or str(error))
+    return error

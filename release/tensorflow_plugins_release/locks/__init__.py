@@ -10,7 +10,7 @@ from tensorflow_plugins_loader.support.lazy import export
 if TYPE_CHECKING:
     from .checks.checking import check_locks, existing_locks
     from .formats.any_lock import pinned_versions
-    from .locations import IndexChoice
+    from .index_choice import IndexChoice
     from .locking import lock
     from .options import LockOptions
     from .resolvers.task import ConflictError
@@ -39,6 +39,6 @@ export(
         ".options": "LockOptions",
         ".resolvers.task": "ConflictError",
         ".results": "LockCheck LockProblem Locked PinChange",
-        ".locations": "IndexChoice",
+        ".index_choice": "IndexChoice",
     },
 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +11,15 @@ from tensorflow_plugins_loader.support.files import suggestion, write_all
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..extra import require_extra
+from ..index import IndexFile
 from ..progress import Progress, silent
-from .checks.continuity import altered_files, changes, departures
+from .checks.continuity import altered_files, changes, departures, namesakes
+from .disclosure import PylockPlaces, written_options
 from .formats.lockfile import read_lockfile, render_lockfile
 from .formats.pins import Pin
 from .formats.pylock import pylock_path, render_pylock
+from .index_choice import IndexChoice, open_index
 from .inputs.reading import Inputs, read_inputs
-from .locations import IndexChoice, nameable_locations, open_index, place_of, written_options
 from .options import LockOptions, shown
 from .pin_files import PinFiles
 from .resolvers.gaps import find_gaps, later_gaps
@@ -60,16 +61,14 @@ def lock(
         kept = [pin for pin in old if pin.version and not upgrade and pin.name not in upgrading]
         locks.append(_NewLock(path, target, old, kept))
 
-    with open_index(inputs, index) as client:
-        client.prefetch(it.name for it in inputs.requirements if not it.url)
-        client.prefetch(pin.name for lock in locks for pin in lock.kept)
-        pin_files = PinFiles(client, inputs, progress)
+    with open_index(inputs, options, index, progress) as gateway:
+        gateway.client.prefetch(pin.name for lock in locks for pin in lock.kept)
+        pin_files = PinFiles(gateway, inputs)
         progress("Resolving", 0, 1)
-        refresh = bool(upgrade or upgrading or accepted)
-        tasks = [ResolveTask(lock.target, lock.kept, refresh=refresh) for lock in locks]
+        tasks = [ResolveTask(lock.target, lock.kept) for lock in locks]
         resolved = resolve_installable(tasks, inputs, resolver, pin_files)
         progress("Resolving", 1, 1)
-        locks = [_hashed(lock, pins, pin_files) for lock, pins in zip(locks, resolved, strict=True)]
+        locks = [lock._replace(new=pins) for lock, pins in zip(locks, resolved, strict=True)]
         _require_known(upgrading | accepted, locks)
         if problems := [
             LockProblem(lock.path, *finding)
@@ -77,6 +76,7 @@ def lock(
             for finding in _surprises(lock, accepted, inputs, pin_files)
         ]:
             raise Error("\n".join(["No lock was changed.", *map(str, dict.fromkeys(problems))]))
+        locks = [_hashed(lock, pin_files) for lock in locks]
         contents = {
             path: text.encode()
             for lock in locks
@@ -86,7 +86,7 @@ def lock(
         results = [_result(lock, stale, options, pin_files) for lock in locks]
     for path in stale:
         path.parent.mkdir(parents=True, exist_ok=True)
-    write_all(stale)
+    write_all(stale, keep_owner=True)
     return results
 
 
@@ -106,7 +106,8 @@ def _old_pins(path: Path, inputs: Inputs, options: LockOptions) -> list[Pin]:
     return pins
 
 
-def _hashed(lock: _NewLock, pins: list[Pin], pin_files: PinFiles) -> _NewLock:
+def _hashed(lock: _NewLock, pin_files: PinFiles) -> _NewLock:
+    pins = lock.new
     files = {pin: pin_files.files_for(pin, lock.target) or pin_files.files(pin) for pin in pins}
     if bare := [pin for pin in pins if not files[pin]]:
         raise Error(f"The index lists no wheel or sdist of {bare[0]}, so it cannot be hashed.")
@@ -124,6 +125,7 @@ def _require_known(names: set[str], locks: list[_NewLock]) -> None:
 def _surprises(
     lock: _NewLock, accepted: set[str], inputs: Inputs, pin_files: PinFiles
 ) -> Iterator[Discrepancy]:
+    yield from namesakes(lock.new, lock.target, pin_files)
     yield from departures(lock.kept, lock.new, lock.target, inputs, pin_files)
     staying = {(pin.name, pin.version, pin.url) for pin in lock.new}
     for pin in lock.old:
@@ -137,8 +139,12 @@ def _render(
     pip_options = written_options(inputs, lock.path, options)
     yield lock.path, render_lockfile(lock.path, lock.target, options, pip_options, lock.new)
     if options.pylock:
-        locate = partial(place_of, nameable_locations(inputs, index), lock.path, options)
-        yield pylock_path(lock.path), render_pylock(lock.new, lock.target, pin_files, locate)
+        places = PylockPlaces(lock.path, inputs, options, index)
+
+        def hashes_of(pin: Pin) -> dict[IndexFile, str]:
+            return pin_files.hashes(pin_files.files_for(pin, lock.target))
+
+        yield pylock_path(lock.path), render_pylock(lock.new, lock.target, hashes_of, places)
 
 
 def _holds(path: Path, data: bytes) -> bool:

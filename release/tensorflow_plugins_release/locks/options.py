@@ -13,7 +13,17 @@ from tensorflow_plugins_loader.support.errors import InputError
 from ..settings import find_project, read_section
 
 RESOLVERS = ("uv", "pip-tools")
-_KEYS = ("inputs", "extras", "groups", "pythons", "platforms", "output", "pylock", "resolver")
+_KEYS = (
+    "inputs",
+    "extras",
+    "groups",
+    "pythons",
+    "platforms",
+    "output",
+    "pylock",
+    "resolver",
+    "sources",
+)
 _PLACEHOLDER = "{python}"
 _PYTHON = re.compile(r"3\.([1-9]\d?)(t|-ft)?")
 

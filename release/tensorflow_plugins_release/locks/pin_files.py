@@ -3,40 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from urllib.parse import parse_qsl
 
 from packaging.tags import compatible_tags, cpython_tags
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..index import IndexClient, IndexFile
+from ..index import IndexFile, IndexGateway
+from ..index.files import filename_pattern, version_in
+from ..index.listings import NamesakeError
+from ..index.pages import OTHER_HASHES
 from ..platforms import Platform
-from ..progress import Progress
 from .formats.pins import Pin
 from .inputs.reading import Inputs
 from .inputs.wanted import url_filename
 from .targets import LAST_PATCH, Target
 
-_DOWNLOADS = 4
-
 
 class PinFiles:
     """Looks up the files and hashes of pins on the indexes."""
 
-    def __init__(self, client: IndexClient, inputs: Inputs, progress: Progress) -> None:
-        self.client = client
-        self._progress = progress
+    def __init__(self, gateway: IndexGateway, inputs: Inputs) -> None:
+        self.gateway = gateway
+        self.client = gateway.client
         self._formats = _formats(inputs)
-        self._read: dict[IndexFile, str] = {}
         self._files: dict[str, list[IndexFile]] = {}
 
     def files(self, pin: Pin) -> list[IndexFile]:
         """Every file of a pin, from every location."""
         if pin.version is None:
-            url, _, digest = pin.url.partition("#sha256=")
-            return [IndexFile(url_filename(url), Version("0"), url, url, digest or None)]
+            return [url_file(pin.name, pin.url)]
         if (key := str(pin)) not in self._files:
             self._files[key] = self.client.files(pin.name, pin.version)
         return self._files[key]
@@ -46,7 +44,23 @@ class PinFiles:
         platforms = [platform.family for platform in target.platforms]
         named = target.names_python
         pythons = _python_tags(target.minors[0], target.free_threaded) if named else None
-        return [file for file in self.files(pin) if _fits(file, pythons, platforms)]
+        return [file for file in self.aged(self.files(pin)) if _fits(file, pythons, platforms)]
+
+    def aged(self, files: list[IndexFile]) -> list[IndexFile]:
+        """Those files of a project that the cooldown admits. It has no say over a URL."""
+        if not files or files[0].url == files[0].source:
+            return files
+        too_new = self.client.listing(files[0].project).too_new
+        return [file for file in files if file.filename not in too_new]
+
+    def namesake(self, pin: Pin, target: Target) -> str:
+        """Why a pin may be of a stranger's package, or "" if it cannot be."""
+        try:
+            for file in self.files_for(pin, target) or self.files(pin) if pin.version else ():
+                self.client.require_trusted(file)
+        except NamesakeError as error:
+            return str(error)
+        return ""
 
     def can_install(
         self, name: str, file: IndexFile, target: Target, minor: int, platform: Platform | None
@@ -63,15 +77,17 @@ class PinFiles:
 
     def hashes(self, files: Iterable[IndexFile]) -> dict[IndexFile, str]:
         """Each file's hash as a lock spells it, reading those that the index gives none for."""
-        files = list(files)
-        if unread := [it for it in dict.fromkeys(files) if not it.sha256 and it not in self._read]:
-            pool = ThreadPoolExecutor(_DOWNLOADS)
-            try:
-                digests = pool.map(lambda file: self.client.sha256(file, self._progress), unread)
-                self._read.update(zip(unread, digests, strict=True))
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-        return {file: f"sha256:{file.sha256 or self._read[file]}" for file in files}
+        return {file: f"sha256:{digest}" for file, digest in self.client.hashes(files).items()}
+
+
+def url_file(name: str, url: str) -> IndexFile:
+    """The file of a requirement by URL, whose fragment may give a hash."""
+    url, _, fragment = url.partition("#")
+    hashes = {kind: digest.lower() for kind, digest in parse_qsl(fragment)}
+    others = tuple((kind, hashes[kind]) for kind in OTHER_HASHES if kind in hashes)
+    filename = url_filename(url)
+    version = version_in(filename, filename_pattern(name)) or Version("0")
+    return IndexFile(name, filename, version, url, url, hashes.get("sha256"), other_hashes=others)
 
 
 def _fits(

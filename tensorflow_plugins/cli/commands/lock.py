@@ -9,6 +9,7 @@ from collections import Counter
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release import locks
+from tensorflow_plugins_release.index.project_settings import split_assignment
 from tensorflow_plugins_release.locks.options import RESOLVERS, LockOptions, shown
 
 from ..output import ProgressDisplay, add_json_option, print_json
@@ -52,6 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     index.add_argument("-i", "--index-url", metavar="URL", help="the main index")
     repeatable(index, "--extra-index-url", "URL", "a further index")
     repeatable(index, "-f --find-links", "PLACE", "a folder or page of wheels and sdists")
+    repeatable(index, "--source", "NAME=URL", "take this package from one index or folder only")
     index.add_argument("--no-index", action="store_true", help="use only --find-links")
 
 
@@ -139,4 +141,5 @@ def _options(args: argparse.Namespace) -> LockOptions:
 
 
 def _index(args: argparse.Namespace) -> locks.IndexChoice:
-    return locks.IndexChoice(args.index_url, args.extra_index_url, args.find_links, args.no_index)
+    places = (args.index_url, args.extra_index_url, args.find_links)
+    return locks.IndexChoice(*places, args.no_index, dict(map(split_assignment, args.source)))

@@ -15,7 +15,7 @@ from ..targets import Target, target_of
 from .rules import RULES, CheckedLock
 
 if TYPE_CHECKING:
-    from ..locations import IndexChoice
+    from ..index_choice import IndexChoice
 
 
 def existing_locks(options: LockOptions) -> list[Path]:

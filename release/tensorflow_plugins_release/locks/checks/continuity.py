@@ -40,6 +40,11 @@ def departures(
             yield departure(pin)
 
 
+def namesakes(pins: Sequence[Pin], target: Target, pin_files: PinFiles) -> Iterator[Discrepancy]:
+    """The pins that may be of a stranger's package."""
+    return (("namesake", pin.name, why) for pin in pins if (why := pin_files.namesake(pin, target)))
+
+
 def departure(pin: Pin) -> Discrepancy:
     advice = f"Move on from it with --upgrade-package {pin.name}."
     return "gone", pin.name, f"{pin} is no longer on the index. {advice}"

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ...extra import require_extra
+from ...index.background import in_parallel
 from ...index.transport import CONNECTIONS
 from ...progress import Progress
 from ..formats.pins import Pin
+from ..index_choice import IndexChoice, open_index
 from ..inputs.reading import Inputs
-from ..locations import IndexChoice, open_index
 from ..options import LockOptions
 from ..pin_files import PinFiles
 from ..resolvers.gaps import find_gaps, later_gaps
 from ..resolvers.installable import resolve_installable, resolver_named
 from ..resolvers.task import ConflictError, Limit, Resolver, ResolveTask
 from ..results import Discrepancy
-from .continuity import altered_files, departure
+from .continuity import altered_files, departure, namesakes
 from .rules import CheckedLock
 
 
@@ -32,12 +32,13 @@ def check_online(
     require_extra("requests", "uv")
     resolver = resolver_named(options.resolver)
     findings = []
-    with open_index(inputs, index or IndexChoice()) as client:
-        client.prefetch(pin.name for it in locks for pin in it.lockfile.pins if pin.version)
-        pin_files = PinFiles(client, inputs, progress)
+    with open_index(inputs, options, index or IndexChoice(), progress) as gateway:
+        gateway.client.prefetch(pin.name for it in locks for pin in it.lockfile.pins if pin.version)
+        pin_files = PinFiles(gateway, inputs)
         for done, lock in enumerate(locks):
             progress("Checking against the index", done, len(locks))
-            found = [*_files(lock, pin_files), *_completeness(lock, resolver, pin_files)]
+            found = list(namesakes(lock.lockfile.pins, lock.target, pin_files))
+            found = found or [*_files(lock, pin_files), *_completeness(lock, resolver, pin_files)]
             found = found or list(_avoidable_gaps(lock, resolver, pin_files))
             findings += [(lock.lockfile.path, finding) for finding in found]
         progress("Checking against the index", len(locks), len(locks))
@@ -54,8 +55,9 @@ def _files(lock: CheckedLock, pin_files: PinFiles) -> Iterator[Discrepancy]:
     for gap in find_gaps(listed, lock.target, lock.target.platforms, pin_files):
         yield "uninstallable", gap.pin.name, str(gap)
     owners = {file: pin for pin in listed for file in pin_files.files_for(pin, lock.target)}
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        served = dict(zip(owners, pool.map(pin_files.client.is_served, owners), strict=True))
+    served = dict(
+        zip(owners, in_parallel(pin_files.client.is_served, owners, CONNECTIONS), strict=True)
+    )
     absent = {file: pin for file, pin in owners.items() if not served[file]}
     for file, pin in absent.items():
         yield "gone", pin.name, f"{pin}: {file.filename} is listed, but is not served."
@@ -96,9 +98,9 @@ def _completeness(
     if not all(map(pin_files.files, pins)):
         return
     limits = [Limit(pin.name, pin.wants, pin.marker) for pin in pins if pin.version]
-    task = ResolveTask(lock.target, limits=limits, refresh=True)
+    task = ResolveTask(lock.target, limits=limits)
     try:
-        (needed,) = resolver([task], lock.inputs, pin_files.client)
+        (needed,) = resolver([task], lock.inputs, pin_files.gateway)
     except ConflictError as conflict:
         yield "conflict", "", f"The pins do not fit together.\n{conflict.explanation}"
         return

@@ -19,8 +19,8 @@ from .pins import Pin
 
 if TYPE_CHECKING:
     from ...index import IndexFile
-    from ..pin_files import PinFiles
 
+FileHashes = Callable[[Pin], "dict[IndexFile, str]"]
 Locate = Callable[["IndexFile"], "dict[str, str] | None"]
 """Gives a file's `url` or `path` key, or None if its place may not be written."""
 
@@ -31,7 +31,9 @@ def pylock_path(lock: Path) -> Path:
     return lock.with_name(f"pylock.{name}.toml" if name else "pylock.toml")
 
 
-def render_pylock(pins: Sequence[Pin], target: Target, pin_files: PinFiles, locate: Locate) -> str:
+def render_pylock(
+    pins: Sequence[Pin], target: Target, hashes_of: FileHashes, locate: Locate
+) -> str:
     import tomlkit
 
     document: dict[str, Any] = {"lock-version": "1.0", "created-by": "tfplug"}
@@ -40,7 +42,7 @@ def render_pylock(pins: Sequence[Pin], target: Target, pin_files: PinFiles, loca
         document["environments"] = sorted({platform.marker for platform in target.platforms})
     # A package may have one entry in an environment, where a lock has a second pin for extras.
     twins = (list(group) for _, group in groupby(pins, str))
-    document["packages"] = [_package(group, target, pin_files, locate) for group in twins]
+    document["packages"] = [_package(group, hashes_of, locate) for group in twins]
     return tomlkit.dumps(document)
 
 
@@ -71,16 +73,14 @@ def compare_pylock(lockfile: Lockfile) -> Iterator[Discrepancy]:
         yield "pylock", name, f"{path.name} disagrees about {name}."
 
 
-def _package(
-    twins: list[Pin], target: Target, pin_files: PinFiles, locate: Locate
-) -> dict[str, Any]:
+def _package(twins: list[Pin], hashes_of: FileHashes, locate: Locate) -> dict[str, Any]:
     pin = twins[0]
     package: dict[str, Any] = {"name": pin.name}
     if pin.version:
         package["version"] = str(pin.version)
     if all(twin.marker for twin in twins):
         package["marker"] = " or ".join(twin.marker for twin in twins)
-    hashes = pin_files.hashes(pin_files.files_for(pin, target))
+    hashes = hashes_of(pin)
     if pin.url:
         ((file, digest),) = hashes.items()
         return {**package, "archive": {"url": file.url, "hashes": _hashes(digest)}}
@@ -93,8 +93,9 @@ def _package(
     if homeless := sorted({file.filename for file in hashes} - set(entries)):
         raise InputError(
             f"A pylock file must say where each file is, but {homeless[0]} comes from a place that "
-            "may not be written: one in pip's configuration or a variable, a URL with a query, or "
-            "a folder outside the project. Name its index with --index-url, or leave out --pylock."
+            "may not be written: one in pip's configuration or a variable, a flag's URL whose path "
+            "could hold a token, a URL with a query, or a folder outside the project. Name its "
+            "index with --index-url in the input file, or leave out --pylock."
         )
     names = sorted(entries)
     if sdists := [name for name in names if name.endswith((".tar.gz", ".zip"))]:

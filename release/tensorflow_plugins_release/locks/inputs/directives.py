@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from .lines import Line
+
+LOCATION_OPTIONS = ("--index-url", "--extra-index-url", "--find-links")
 
 _WITH_VALUE = (
     "--requirement -r",
@@ -37,10 +40,19 @@ class Directive(NamedTuple):
     folder: Path
     """What a relative path is relative to."""
 
+    @property
+    def location(self) -> str:
+        """The value as a URL or a path. As in pip, a path is looked for beside its file first."""
+        beside = os.path.join(self.folder, self.value)
+        return beside if os.path.exists(beside) else self.value
+
 
 def parse_directives(text: str, line: Line, folder: Path) -> list[Directive]:
     import shlex
 
+    if os.name == "nt":
+        # A backslash parts a path's folders there, and escapes nothing.
+        text = text.replace("\\", "\\\\")
     try:
         found = _parser().parse_args(shlex.split(text), argparse.Namespace(found=[])).found
     except ValueError:

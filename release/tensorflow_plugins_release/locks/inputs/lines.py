@@ -12,8 +12,11 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_small
 from tensorflow_plugins_loader.support.text import printable
 
+from ...index.credentials import redact
+from ...index.project_settings import VARIABLE
+
 _COMMENT = re.compile(r"#(?<!\S#)")
-_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+_VARIABLE = re.compile(VARIABLE)
 _OPTION = re.compile(r"(?:^|\s)-")
 _SHOWN_CHARACTERS = 200
 MAX_LINE_CHARACTERS = 100_000
@@ -42,8 +45,6 @@ class Line(NamedTuple):
 
     def error(self, cause: str) -> InputError:
         """An error that shows the line as it is written, less any credentials."""
-        from ...index import redact
-
         text = printable(redact(self.text)[:_SHOWN_CHARACTERS].replace("\t", " "))
         return InputError(f"{self.place}: {text}\n{cause}")
 

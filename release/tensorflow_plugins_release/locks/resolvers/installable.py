@@ -14,8 +14,8 @@ from ...extra import require_extra
 from ..formats.pins import Pin
 from ..inputs.reading import Inputs
 from ..options import RESOLVERS
-from ..pin_files import PinFiles
-from ..samples import overlap
+from ..pin_files import PinFiles, url_file
+from ..samples import overlap, where
 from ..targets import Target
 from .gaps import Gap, find_gaps, later_gaps, limit_for
 from .task import ConflictError, Limit, Resolver, ResolveTask
@@ -43,6 +43,12 @@ def resolve_installable(
 
     A resolver that works for many platforms at once does not look at the tags of wheels.
     """
+    # Reading these first gives our own error for a server that stalls or wants a sign-in.
+    pin_files.hashes(
+        url_file(it.name, it.url)
+        for it in inputs.requirements
+        if it.url and any(where(it.marker, task.target) for task in tasks)
+    )
     results = []
     for task, pins in _settle(tasks, inputs, resolver, pin_files):
         # A gap on a later Python is closed if it can be: the input may ask for that very version.
@@ -71,15 +77,13 @@ def _settle(
     pending = list(range(len(tasks)))
     while pending:
         try:
-            results = resolver([tasks[number] for number in pending], inputs, pin_files.client)
+            results = resolver([tasks[number] for number in pending], inputs, pin_files.gateway)
         except ConflictError as conflict:
             if not gaps:
-                _require_access(inputs, pin_files)
                 raise
             if not any(_is_named(gap.target) for gap in gaps):
                 break
             raise _refusal(gaps, f"No other version will do.\n{conflict.explanation}") from None
-        pin_files.client.prefetch(pin.name for pins in results for pin in pins if pin.version)
         asked, pending, gaps = pending, [], []
         for number, pins in zip(asked, results, strict=True):
             task = tasks[number]
@@ -119,13 +123,6 @@ def _limits(gaps: list[Gap], task: ResolveTask, pin_files: PinFiles) -> Iterator
             raise _refusal(
                 [gap], "Nor has any other version. Give it a marker, or drop the target."
             )
-
-
-def _require_access(inputs: Inputs, pin_files: PinFiles) -> None:
-    """Raise if an index refuses us, which resolvers report as a package that does not exist."""
-    for wanted in inputs.requirements:
-        if not wanted.url:
-            pin_files.client.versions(wanted.name)
 
 
 def _is_named(target: Target) -> bool:

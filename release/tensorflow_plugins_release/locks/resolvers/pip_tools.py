@@ -9,7 +9,7 @@ from functools import partial
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ...index import IndexClient, pip_environment
+from ...index import IndexGateway, pip_environment
 from ..formats.pins import Pin
 from ..inputs.reading import Inputs
 from ..inputs.wanted import url_filename
@@ -24,16 +24,19 @@ _NOISE = re.compile(r"  File |    |pip\._vendor|Traceback |The above exc|During 
 _DEMAND = re.compile(r"requirement=\w+\('(.+?)'\), parent=(?:None|[^']*'([^' ?]+))")
 
 
-def resolve(tasks: Sequence[ResolveTask], inputs: Inputs, index: IndexClient) -> list[list[Pin]]:
-    return [_compile(task, inputs, index) for task in tasks]
+def resolve(tasks: Sequence[ResolveTask], inputs: Inputs, gateway: IndexGateway) -> list[list[Pin]]:
+    return [_compile(task, inputs, gateway) for task in tasks]
 
 
-def _compile(task: ResolveTask, inputs: Inputs, index: IndexClient) -> list[Pin]:
+def _compile(task: ResolveTask, inputs: Inputs, gateway: IndexGateway) -> list[Pin]:
     releases = [
         f"{it.option} {it.value}" for it in inputs.directives if it.option in _RELEASE_OPTIONS
     ]
-    with scratch_folder(task, inputs, *releases, "-c limits.txt") as folder:
-        variables = pip_environment(index.options)
+    with (
+        scratch_folder(task, inputs, *releases, "-c limits.txt") as folder,
+        gateway.guarding() as index,
+    ):
+        variables = pip_environment(index)
         return run_resolver(_COMMAND, folder, variables, partial(_failure, task))
 
 

@@ -12,7 +12,7 @@ from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.process_trees import describe_exit
 from tensorflow_plugins_loader.support.processes import run
 
-from ...index import IndexClient
+from ...index import IndexGateway, redact
 from ...requirements import format_requirement
 from ..formats.pins import Pin, parse_pins
 from ..inputs.reading import Inputs
@@ -35,11 +35,9 @@ class ResolveTask(NamedTuple):
     preferred: Sequence[Pin] = ()
     """The pins to keep where the requirements allow."""
     limits: Sequence[Limit] = ()
-    refresh: bool = False
-    """Whether to distrust what the resolver has cached of the index."""
 
 
-Resolver = Callable[[Sequence[ResolveTask], Inputs, IndexClient], list[list[Pin]]]
+Resolver = Callable[[Sequence[ResolveTask], Inputs, IndexGateway], list[list[Pin]]]
 """Gives the pins of each task, with the packages that need them and without hashes."""
 
 
@@ -61,7 +59,7 @@ def scratch_folder(task: ResolveTask, inputs: Inputs, *options: str) -> Iterator
         "limits.txt": _without_extras(*inputs.constraints, *task.limits),
         "out.txt": _without_extras(*task.preferred),
     }
-    with TemporaryDirectory(prefix="tfplug-") as folder:
+    with TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True) as folder:
         for name, lines in files.items():
             Path(folder, name).write_text("\n".join([*lines, ""]), encoding="utf-8")
         yield Path(folder)
@@ -73,7 +71,7 @@ def run_resolver(
     """Run a resolver in its scratch folder. `failure` turns its complaint into an error."""
     status, _, stderr = run(command, cwd=folder, env=variables)
     if status:
-        complaint = stderr.decode(errors="replace").replace("\r\n", "\n").strip()
+        complaint = redact(stderr.decode(errors="replace").replace("\r\n", "\n").strip())
         raise failure(complaint or f"It ended with {describe_exit(status)}.")
     return parse_pins((folder / "out.txt").read_text(encoding="utf-8"), "the resolver's output")[0]
 

@@ -10,14 +10,14 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from uv import find_uv_bin
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ...index import IndexClient, uv_environment
+from ...index import IndexGateway, uv_environment
+from ...index.background import in_parallel
 from ...requirements import all_of
 from ..formats.pins import Pin
 from ..inputs.reading import Inputs
@@ -35,11 +35,14 @@ _NOISE = (
 )
 
 
-def resolve(tasks: Sequence[ResolveTask], inputs: Inputs, index: IndexClient) -> list[list[Pin]]:
+def resolve(tasks: Sequence[ResolveTask], inputs: Inputs, gateway: IndexGateway) -> list[list[Pin]]:
     groups = [_by_platform(task) for task in tasks]
-    with ThreadPoolExecutor(_PARALLEL_RUNS) as pool:
-        runs = [pool.map(partial(_resolve, inputs, index), group) for group in groups]
-        return [joined(list(run), task.target) for task, run in zip(tasks, runs, strict=True)]
+    runs = [run for group in groups for run in group]
+    results = iter(in_parallel(partial(_resolve, inputs, gateway), runs, _PARALLEL_RUNS))
+    return [
+        joined([next(results) for _ in group], task.target)
+        for task, group in zip(tasks, groups, strict=True)
+    ]
 
 
 def _by_platform(task: ResolveTask) -> list[ResolveTask]:
@@ -47,49 +50,39 @@ def _by_platform(task: ResolveTask) -> list[ResolveTask]:
     return [task._replace(target=target) for target in targets] or [task]
 
 
-def _resolve(inputs: Inputs, index: IndexClient, task: ResolveTask) -> list[Pin]:
+def _resolve(inputs: Inputs, gateway: IndexGateway, task: ResolveTask) -> list[Pin]:
     target = task.target
     is_open_ended = not target.platforms and target.minors[-1] == MINORS[-1]
     marker = all_of(target.python_marker, *(platform.marker for platform in target.platforms))
     try:
-        pins = _compile(task, inputs, index, [] if is_open_ended else [marker])
+        pins = _compile(task, inputs, gateway, [] if is_open_ended else [marker])
     except ConflictError as conflict:
         # Given `environments`, uv wants wheels for every Python of a range, even the newest.
         if target.names_python or "-compatible wheels" not in conflict.explanation:
             raise
-        pins = _compile(task, inputs, index, [])
-    if not task.refresh and _moved(task.preferred, pins):
-        # uv's cached page may be older than the pin.
-        return _resolve(inputs, index, task._replace(refresh=True))
-    index.prefetch(pin.name for pin in pins if pin.version)
+        pins = _compile(task, inputs, gateway, [])
     return narrowed(pins, target)
 
 
 def _compile(
-    task: ResolveTask, inputs: Inputs, index: IndexClient, environments: list[str]
+    task: ResolveTask, inputs: Inputs, gateway: IndexGateway, environments: list[str]
 ) -> list[Pin]:
     target = task.target
     command = [
         *(_UV, "pip", "compile", "in.txt", "--constraints=limits.txt", "-o", "out.txt"),
         *("--universal", "--no-strip-extras", "--no-header", "--color=never", "--no-progress"),
         *("--python", sys.executable, "--python-version", target.oldest(target.minors[0])),
-        *["--no-index"] * index.options.no_index,
-        *["--refresh"] * task.refresh,
+        *(f"--refresh-package={it.name}" for it in inputs.requirements if it.url),
         *_prereleases(inputs),
     ]
-    with scratch_folder(task, inputs) as folder:
+    with scratch_folder(task, inputs) as folder, gateway.guarding() as index:
         # uv takes `environments` only from a pyproject.toml, which UV_NO_CONFIG would hide.
         settings = f"[tool.uv]\nenvironments = {json.dumps(environments)}\nworkspace = {{}}\n"
         (folder / "pyproject.toml").write_text(settings, encoding="utf-8")
-        variables = uv_environment(index.options) | {"UV_NO_CONFIG": "0", "UV_NO_WRAP": "1"}
+        variables = uv_environment(index) | {"UV_NO_CONFIG": "0", "UV_NO_WRAP": "1"}
         variables |= dict.fromkeys(("XDG_CONFIG_HOME", "APPDATA"), str(folder))
         variables["UV_NO_SYSTEM_CONFIG"] = "1"
         return run_resolver(command, folder, variables, partial(_failure, task))
-
-
-def _moved(preferred: Sequence[Pin], pins: list[Pin]) -> bool:
-    names, kept = {pin.name for pin in preferred}, set(map(str, preferred))
-    return any(pin.name in names and str(pin) not in kept for pin in pins)
 
 
 def _prereleases(inputs: Inputs) -> Iterator[str]:

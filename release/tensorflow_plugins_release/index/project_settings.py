@@ -1,0 +1,125 @@
+"""What a project's files say about indexes: our `sources`, and uv's and Poetry's own settings."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_toml
+from tensorflow_plugins_loader.support.names import normalize
+
+from ..requirements import PROJECT_NAME
+from ..settings import Section
+from .cooldown import OFF, Cooldown
+
+MAIN_INDEX = "default"
+"""As a source, the main index, whatever the machine's configuration makes that."""
+
+VARIABLE = r"\$\{([A-Z0-9_]+)\}"
+
+
+def tool_table(project: Path | None, *keys: str) -> Section:
+    """A table under `[tool]` in a project's pyproject.toml, with any keys. It may be empty."""
+    file = (project or Path()) / "pyproject.toml"
+    values: Any = read_toml(file) if project and file.is_file() else {}
+    for key in ("tool", *keys):
+        values = values.get(key, {}) if isinstance(values, dict) else values
+    return Section(file, ".".join(("tool", *keys)), values, values)
+
+
+def uv_settings(project: Path | None) -> Section:
+    """A project's settings for uv. As in uv, uv.toml wins, and `[pip]` wins within a file."""
+    ours = tool_table(project, "uv")
+    file = ours.file.with_name("uv.toml")
+    values = ours.values | (read_toml(file) if project and file.is_file() else {})
+    pip = values.get("pip")
+    values |= pip if isinstance(pip, dict) else {}
+    return Section(ours.file, ours.name, values, values)
+
+
+def cooldown_in(section: Section) -> Cooldown:
+    """The `exclude-newer` and `exclude-newer-package` of our table or of uv's."""
+    packages = section.values.get("exclude-newer-package", {})
+    if not isinstance(packages, dict):
+        raise section.invalid("exclude-newer-package", "a table")
+    limits = sorted((normalize(name), _limit(value)) for name, value in packages.items())
+    return Cooldown(_limit(section.values.get("exclude-newer", "")), tuple(limits))
+
+
+def uv_cooldown(project: Path | None) -> Cooldown:
+    """The cooldown that uv would apply: its variable's, else the project's, else the user's."""
+    own, user = cooldown_in(uv_settings(project)), cooldown_in(uv_settings(_uv_user_folder()))
+    limit = os.environ.get("UV_EXCLUDE_NEWER") or own.limit or user.limit
+    return Cooldown(limit, tuple(sorted(dict(user.packages + own.packages).items())))
+
+
+def written_sources(project: Path | None) -> dict[str, str]:
+    """The one location that a project's files name for a package, with variables unexpanded."""
+    ours = tool_table(project, "tfplug", "lock")
+    try:
+        theirs = [*_poetry_sources(project), *_uv_sources(project)]
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(
+            f"{ours.file}: a source for uv or Poetry is malformed, or names an index with no URL."
+        ) from None
+    return {normalize(name): url for name, url in (*theirs, *ours.mapping("sources").items())}
+
+
+def chosen_sources(project: Path | None, flags: Iterable[str]) -> dict[str, str]:
+    """The location of each package that has one: by a flag's NAME=URL, or else by the project."""
+    flagged = dict(map(split_assignment, flags))
+    written = {name: it for name, it in written_sources(project).items() if name not in flagged}
+    return {name: _expanded(name, it, project or Path()) for name, it in written.items()} | flagged
+
+
+def split_assignment(text: str) -> tuple[str, str]:
+    """The normalised name and the value of a flag's NAME=VALUE."""
+    if match := re.fullmatch(rf"({PROJECT_NAME})=(.+)", text):
+        return normalize(match[1]), match[2]
+    raise InputError(
+        "--source and --exclude-newer-package take a package's name, then = and a value, "
+        "as in corp=https://example.org/simple."
+    )
+
+
+def _limit(value: object) -> str:
+    """TOML may give a date, a time or false without quotes."""
+    return OFF if value is False else str(value)
+
+
+def _expanded(name: str, location: str, folder: Path) -> str:
+    if unset := [it for it in re.findall(VARIABLE, location) if not os.environ.get(it)]:
+        raise InputError(f"The source of {name} needs the variable {unset[0]}, which is not set.")
+    location = re.sub(VARIABLE, lambda match: os.environ[match[1]], location)
+    beside = os.path.join(folder, location)
+    return beside if location != MAIN_INDEX and os.path.exists(beside) else location
+
+
+def _uv_sources(project: Path | None) -> Iterator[tuple[str, str]]:
+    """Those that name one index for every platform."""
+    settings = uv_settings(project).values
+    for name, given in settings.get("sources", {}).items():
+        first, *others = (given or [{}]) if isinstance(given, list) else [given]
+        if set(first) == {"index"} and not others:
+            yield name, _named(settings["index"], first["index"])
+
+
+def _poetry_sources(project: Path | None) -> Iterator[tuple[str, str]]:
+    settings = tool_table(project, "poetry").values
+    for name, given in settings.get("dependencies", {}).items():
+        if isinstance(given, dict) and given.get("source", "pypi").lower() != "pypi":
+            yield name, _named(settings["source"], given["source"])
+
+
+def _named(indexes: Iterable[Mapping[str, str]], name: str) -> str:
+    return {index.get("name"): index for index in indexes}[name]["url"]
+
+
+def _uv_user_folder() -> Path:
+    variable = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
+    return Path(os.environ.get(variable) or os.path.expanduser("~/.config"), "uv")
