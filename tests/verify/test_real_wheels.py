@@ -30,7 +30,10 @@ def test_recent_sdists_agree_with_their_wheels():
         (r.download(), download_sdist(r.requirement)) for r in RECENT if r.name not in left_out
     ]
 
-    assert [str(finding) for files in releases for finding in verify(files).findings] == []
+    found = [(f.wheel.name, f.rule) for files in releases for f in verify(files).findings]
+
+    # Two back ends build tomli, and only one of them states Import-Name.
+    assert found == [("tomli-2.5.0.tar.gz", "differing-metadata")]
 
 
 @pytest.mark.wide

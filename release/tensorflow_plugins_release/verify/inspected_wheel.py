@@ -16,7 +16,7 @@ from ..wheels.archive import Archive, ArchiveError
 from ..wheels.entry_points import SCRIPT_GROUPS, EntryPoint, parse_entry_points
 from ..wheels.metadata import header_values
 from ..wheels.plugins import DeclaredPlugin, declared_plugins
-from ..wheels.record import MAX_RECORD_BYTES, Row, parse_record
+from ..wheels.record import MAX_RECORD_BYTES, Row, encode_digest, parse_record
 from ..wheels.structure import Survey, survey
 from ..wheels.wheel import Wheel
 from .importable import Importable
@@ -103,6 +103,18 @@ class InspectedWheel(Wheel):
     @cached_property
     def recorded_paths(self) -> set[str]:
         return {row.path for row in self.record or []}
+
+    @cached_property
+    def unexpected_rows(self) -> list[Row]:
+        """The rows of RECORD that do not give exactly a member's SHA-256 and size."""
+        members, sha256 = self.archive.by_name, self.scanned.sha256
+        return [
+            row
+            for row in self.record or []
+            if not (digest := sha256.get(row.path))
+            or row.hash != f"sha256={encode_digest(digest)}"
+            or row.size != str(members[row.path].size)
+        ]
 
     @cached_property
     def entry_points(self) -> list[EntryPoint]:

@@ -69,7 +69,7 @@ class Scan:
         self._join()
 
     def result(self, ends: Mapping[int, int]) -> Scanned:
-        """Read what is left, and wait for the threads. `ends` is that of the archive's survey."""
+        """Read what is left, and wait for the threads. `ends` comes from the archive's survey."""
         self._drain(self._small, ends)
         self._drain(self._large, ends)
         self._join()
@@ -91,7 +91,7 @@ class Scan:
         """Read members until none is left. The loop is flat, since it runs for each of them."""
         sha256, binaries, damage = self._scanned
         read, step, unreported = self._archive.chunks, self._total // 100, 0
-        # The others would be done long before a member of this size, so it gets a second thread.
+        # A member of this size would outlast all the others, so a second thread inflates it.
         huge = max(_HUGE_BYTES, self._total // _cores()) if self._threads else self._total
         while not self._stopped:
             try:

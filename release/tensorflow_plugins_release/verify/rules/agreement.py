@@ -1,4 +1,4 @@
-"""The file name, the folders, METADATA, WHEEL and the code must all agree."""
+"""Rules that a wheel's file name, folders, WHEEL file and code must agree."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ def wheel_file(wheel: InspectedWheel) -> Violations:
 def tag_mismatch(wheel: InspectedWheel) -> Violations:
     """The file name offers the wheel to a Python or platform that it was not built for."""
     if _unfounded_tags(wheel):
-        yield _tag_fault(wheel)
+        yield _tag_violation(wheel)
 
 
 @warning(_RETAG)
@@ -108,7 +108,7 @@ def tag_drift(wheel: InspectedWheel) -> Violations:
     """The wheel installs, but "pip check" and repair tools go by the tags in WHEEL."""
     stated = wheel.stated_tags
     if wheel.file_name and stated and stated != wheel.tags and not _unfounded_tags(wheel):
-        yield _tag_fault(wheel)
+        yield _tag_violation(wheel)
     builds, build = wheel.wheel_headers("Build"), wheel.file_name and wheel.file_name.build
     if wheel.file_name and stated and builds != ([build] if build else []):
         cause = f"has the build tag {listed(builds)}, but the file name {build or 'none'}"
@@ -126,13 +126,13 @@ def _top_level(name: str) -> str:
 
 
 def _is_build_of(version: Version, declared: Version) -> bool:
-    """A local part or a post-release marks another build of the same code."""
+    """Whether a version is the declared one, but for a local label or a post-release."""
     public, stated = Version(version.public), Version(declared.public)
     return public == stated or Version(version.public.partition(".post")[0]) == stated
 
 
 def _unfounded_tags(wheel: InspectedWheel) -> bool:
-    """Many a good wheel is renamed for a narrower platform, such as manylinux for linux."""
+    """Whether WHEEL backs none of the file name's tags. It backs manylinux with linux, say."""
     offered = {(tag.interpreter, tag.abi, "any") for tag in wheel.tags} | _targets(wheel.tags)
     return bool(wheel.stated_tags and wheel.tags) and offered.isdisjoint(
         _targets(wheel.stated_tags)
@@ -147,6 +147,6 @@ def _targets(tags: Iterable[Tag]) -> set[tuple[str, str, str]]:
     }
 
 
-def _tag_fault(wheel: InspectedWheel) -> Violation:
+def _tag_violation(wheel: InspectedWheel) -> Violation:
     cause = f"has the tags {listed(wheel.stated_tags)}, but the file name {listed(wheel.tags)}"
     return Violation(cause, wheel.info("WHEEL"))

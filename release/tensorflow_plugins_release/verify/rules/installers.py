@@ -1,4 +1,4 @@
-"""What every installer needs of METADATA."""
+"""Rules for what every installer needs of METADATA or PKG-INFO."""
 
 from __future__ import annotations
 

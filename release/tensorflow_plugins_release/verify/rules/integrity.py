@@ -43,16 +43,17 @@ def unlisted_member(wheel: InspectedWheel) -> Violations:
 @error(_REWRITE)
 def absent_member(wheel: InspectedWheel) -> Violations:
     """A file that RECORD lists and the wheel lacks was lost after the build."""
-    for path in sorted(wheel.recorded_paths.difference(wheel.archive.by_name)):
-        yield Violation("is in RECORD but not in the wheel", path)
+    for path, _, _ in wheel.unexpected_rows:
+        if path not in wheel.archive.by_name:
+            yield Violation("is in RECORD but not in the wheel", path)
 
 
 @error(_REWRITE)
 def record_size(wheel: InspectedWheel) -> Violations:
     """A size that differs from RECORD's means that the file changed after the build."""
-    files, own = wheel.files, wheel.info("RECORD")
-    for path, _, size in wheel.record or []:
-        if (member := files.get(path)) and size != str(member.size) and size and path != own:
+    for path, _, size in wheel.unexpected_rows:
+        member = wheel.files.get(path)
+        if member and size not in ("", str(member.size)) and path != wheel.info("RECORD"):
             yield Violation(f"has {member.size:,} bytes, but RECORD says {size}", path)
 
 
@@ -67,21 +68,16 @@ def record_hash(wheel: InspectedWheel) -> Violations:
     """Every file needs a matching hash, SHA-256 or better. Neither pip nor uv checks them."""
     sha256, files = wheel.scanned.sha256, wheel.files
     unhashed = {wheel.info(file) for file in ("RECORD", *SIGNATURE_FILES)}
-    seen = set()
-    for path, recorded, _ in wheel.record or []:
-        digest = sha256.get(path)
-        if digest is None or recorded == f"sha256={encode_digest(digest)}":
+    # Of a repeated row, which record-syntax reports, one is enough: each may read the member again.
+    for path, recorded in {row.path: row.hash for row in wheel.unexpected_rows}.items():
+        if path not in sha256 or path not in files or path in unhashed:
             continue
-        if path not in files or path in unhashed or path in seen:
-            continue
-        seen.add(path)
         algorithm, _, expected = recorded.partition("=")
         if algorithm not in _STRONG_HASHES:
             has = f'the weak or unknown hash "{algorithm}"' if recorded else "no hash"
             yield Violation(f"has {has} in RECORD", path)
             continue
-        if algorithm != "sha256":
-            digest = _digest(wheel, path, algorithm)
+        digest = sha256[path] if algorithm == "sha256" else _digest(wheel, path, algorithm)
         if encode_digest(digest) == expected:
             continue
         if expected == digest.hex() or expected.rstrip("=") == encode_digest(digest):

@@ -85,7 +85,7 @@ def _is_run(wheel: InspectedWheel, name: str, binary: Identity) -> bool:
 
 
 def _is_sample(wheel: InspectedWheel, name: str) -> bool:
-    """Test data, or code for a GPU or a virtual machine."""
+    """Whether a member is test data, or code for a GPU or a virtual machine."""
     binary = wheel.scanned.binaries.get(name)
     return bool(re.search(_SAMPLES, name)) or (binary is not None and not is_for_a_cpu(binary))
 

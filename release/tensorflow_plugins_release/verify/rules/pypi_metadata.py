@@ -136,7 +136,7 @@ def description(core: CoreMetadata) -> Violations:
 
 
 def sent_license_files(core: CoreMetadata) -> list[str]:
-    """setuptools wrote License-File long before 2.4 defined it, so twine drops it from those."""
+    """The License-File values that PyPI gets. Before metadata 2.4, twine drops them."""
     return core.on_pypi.get("license_files", []) if core.is_at_least("2.4") else []
 
 
@@ -159,7 +159,7 @@ def _invalid_fields(core: CoreMetadata) -> Iterator[str]:
 
 
 def _sole_address(text: str) -> str | None:
-    """PyPI does not look into a list of addresses."""
+    """The address in a field that holds only one. PyPI does not check a list of them."""
     try:
         addresses = getaddresses([text]) if len(text) < 1000 else []
     except RecursionError:

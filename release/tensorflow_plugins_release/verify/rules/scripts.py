@@ -1,4 +1,4 @@
-"""Entry points in general, and the commands that installers make from them."""
+"""Rules for entry points, and the commands that installers make from them."""
 
 from __future__ import annotations
 
@@ -40,11 +40,10 @@ def reserved_script(wheel: InspectedWheel) -> Violations:
     for entry in wheel.entry_points:
         if entry.group in SCRIPT_GROUPS and re.fullmatch(_INTERPRETER, entry.name):
             yield Violation(f'has a script named "{entry.name}"', wheel.info(_FILE))
-    for name, path in zip(
-        wheel.files if wheel.data_folders else (), wheel.destinations, strict=False
-    ):
-        if path.startswith("<scripts>/") and re.fullmatch(_INTERPRETER, path.partition("/")[2]):
-            yield Violation("is named like the interpreter", name)
+    if wheel.data_folders:
+        for name, path in zip(wheel.files, wheel.destinations, strict=True):
+            if path.startswith("<scripts>/") and re.fullmatch(_INTERPRETER, path.partition("/")[2]):
+                yield Violation("is named like the interpreter", name)
 
 
 @error("Correct the entry point, or have the build include the module.")

@@ -1,4 +1,4 @@
-"""Rules for wheels that hold a TensorFlow plugin."""
+"""Rules for wheels that hold a TensorFlow plugin or op library."""
 
 from __future__ import annotations
 
@@ -90,23 +90,20 @@ def shared_plugin_init(wheel: InspectedWheel) -> Violations:
 @error("Ship and declare the library once.")
 def duplicate_library(wheel: InspectedWheel) -> Violations:
     """A library that is loaded twice registers twice, which aborts TensorFlow."""
-    alike = defaultdict(list)
-    for path, name in _library_members(wheel).items():
-        if digest := wheel.scanned.sha256.get(name):
-            alike[digest].append(path)
-            if twin := next(
-                (p for p in alike[digest][:-1] if _load_together(wheel, p, path)), None
-            ):
-                yield Violation(f"is the same library as {wheel.installed[twin].name}", name)
+    members = _library_members(wheel)
+    alike: dict[bytes, list[str]] = defaultdict(list)
+    for path, name in members.items():
+        earlier = alike[digest] if (digest := wheel.scanned.sha256.get(name)) else []
+        if twin := next((other for other in earlier if _load_together(wheel, other, path)), None):
+            yield Violation(f"is the same library as {members[twin]}", name)
+        earlier.append(path)
     names = defaultdict(set)
     for plugin in wheel.plugins:
         for path in plugin.libraries if plugin.manifest else ():
             names[path].add(plugin.name)
     for path, found in names.items():
-        if len(found) > 1 and path in wheel.installed:
-            yield Violation(
-                f"belongs to several plugins: {listed(found)}", wheel.installed[path].name
-            )
+        if len(found) > 1 and path in members:
+            yield Violation(f"belongs to several plugins: {listed(found)}", members[path])
 
 
 @warning('Move it to an extra, and give the range as "tensorflow" in plugin.toml.')

@@ -1,4 +1,4 @@
-"""The zip file itself, and the paths in it."""
+"""Rules for a wheel's zip structure and the paths in it."""
 
 from __future__ import annotations
 
