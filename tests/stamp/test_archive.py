@@ -49,7 +49,6 @@ def test_content_comes_in_bounded_chunks(library, method, data):
     chunks = list(archive.chunks(archive.members[0], 1024))
     assert b"".join(chunks) == data
     assert max(map(len, chunks), default=0) <= 1024
-    assert archive.head(archive.members[0], 10) == data[:10]
 
 
 @pytest.mark.parametrize(
@@ -66,19 +65,22 @@ def test_content_comes_in_bounded_chunks(library, method, data):
         ({"flags": 1}, "encrypted"),
     ],
 )
-def test_a_member_that_is_not_as_declared_is_refused(library, lie, cause):
+@pytest.mark.parametrize("chunk_bytes", [1 << 10, 4 << 20], ids=["streamed", "whole"])
+def test_a_member_that_is_not_as_declared_is_refused(library, lie, cause, chunk_bytes):
     archive = opened(zipped({"a": bytes(1 << 20)}))
     with pytest.raises(ArchiveError, match=cause) as raised:
-        archive.read(archive.members[0]._replace(**lie))
+        list(archive.chunks(archive.members[0]._replace(**lie), chunk_bytes))
     assert raised.value.member == "a"
 
 
 @pytest.mark.parametrize("surplus", [1, 2, 9, 30])
-def test_bytes_after_the_deflate_stream_are_refused(library, surplus):
+@pytest.mark.parametrize("chunk_bytes", [8, 1 << 10], ids=["streamed", "whole"])
+def test_bytes_after_the_deflate_stream_are_refused(library, surplus, chunk_bytes):
     archive = opened(zipped({"a": b"hello" * 50, "b": bytes(100)}))
     member = archive.members[0]
+    longer = member._replace(compressed_size=member.compressed_size + surplus)
     with pytest.raises(ArchiveError, match="bytes follow"):
-        archive.read(member._replace(compressed_size=member.compressed_size + surplus))
+        list(archive.chunks(longer, chunk_bytes))
 
 
 def test_a_large_member_is_not_read_whole():

@@ -72,15 +72,6 @@ class Archive:
             raise self._error(member, f"is over the limit of {limit >> 20} MiB for such a file")
         return b"".join(self.chunks(member))
 
-    def head(self, member: Member, length: int = 4096) -> bytes:
-        """The first bytes of a member, at the cost of those alone."""
-        data = b""
-        for chunk in self.chunks(member, length):
-            data += chunk
-            if len(data) >= length:
-                break
-        return data[:length]
-
     def chunks(
         self, member: Member, chunk_bytes: int = CHUNK_BYTES, end: int | None = None
     ) -> Iterator[bytes]:
