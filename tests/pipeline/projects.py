@@ -1,9 +1,15 @@
 """Small projects on disk, and git."""
 
+import os
 import sys
 import zipfile
+from pathlib import Path
 
+import pytest
+
+from tensorflow_plugins_release.pipeline import StepError, release
 from tensorflow_plugins_release.versions import Scheme
+from tests.support import wheels
 from tests.support.index import isolated
 from tests.support.processes import run
 
@@ -65,6 +71,54 @@ requires-python = ">=3.10"
 """
     sources = {"README.md": "# acme\n", "src/acme/__init__.py": '__version__ = "1.2.0"\n'}
     return write(folder, {"pyproject.toml": pyproject, **sources, **(files or {})})
+
+
+def scripted_project(folder, script, settings="", requires=()):
+    """A project whose own back end runs `script`, with `make_wheel`, `folder` and `Path` at hand.
+
+    It installs no back end and makes no sdist, so it builds in a fraction of the usual time.
+    """
+    backend = """
+import runpy
+from pathlib import Path
+from wheels import make_wheel
+
+def build_wheel(folder, *_, **__):
+    runpy.run_path("script.py", {"make_wheel": make_wheel, "Path": Path, "folder": Path(folder)})
+    return next(Path(folder).glob("*.whl")).name
+"""
+    pyproject = f"""\
+[build-system]
+requires = {list(requires)}
+build-backend = "backend"
+backend-path = ["."]
+
+[tool.tfplug.release]
+sdist = false
+{settings}
+"""
+    files = {"pyproject.toml": pyproject, "backend.py": backend, "script.py": script}
+    return write(folder, {**files, "wheels.py": Path(wheels.__file__).read_text()})
+
+
+def failure(project, step, scheme=NIGHTLY, **options):
+    """The error of a release that must fail in that step, and write nothing."""
+    with pytest.raises(StepError) as caught:
+        release(project, scheme, **options)
+    assert caught.value.step == step, caught.value
+    assert not (project / "dist").exists()
+    return caught.value
+
+
+def use_only(index, monkeypatch):
+    for name, value in index.environment(UV_CACHE_DIR=os.environ["UV_CACHE_DIR"]).items():
+        monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
+
+
+def members(wheel):
+    """The files of a wheel, without those of its dist-info folder."""
+    with zipfile.ZipFile(wheel) as archive:
+        return {name for name in archive.namelist() if "-info/" not in name and name[-1] != "/"}
 
 
 def installed(index_url, requirement, target, *options):

@@ -1,14 +1,18 @@
 """What the check step refuses. Nothing here gets as far as a build."""
 
+import sys
+
 import pytest
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import StepError, release
+from tensorflow_plugins_release.pipeline.checks.checked_release import CheckedRelease
 from tensorflow_plugins_release.pipeline.checks.checkout import Checkout
-from tensorflow_plugins_release.pipeline.checks.gates import check_tags
+from tensorflow_plugins_release.pipeline.checks.projects import ProjectFolders
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import NIGHTLY, commit, git, pure_project, snapshot, write
+from tests.support.templates import edit_project
 from tests.support.wheels import make_wheel
 
 
@@ -72,9 +76,10 @@ def test_a_version_that_another_commit_was_released_as(project):
     ],
 )
 def test_tags_that_are_no_obstacle(project, tags, prefix, scheme):
-    checkout = Checkout.read(commit(project, *tags), [])
-    assert sorted(checkout.own_tags) == sorted(tags)
-    check_tags(checkout, prefix, scheme, Version("1.2.0"), promoting=False)
+    settings = "" if prefix is None else f'[tool.tfplug.release]\ntag-prefix = "{prefix}"'
+    folders = ProjectFolders.find([commit(pure_project(project, settings), *tags)])
+    (checked,) = CheckedRelease.of(folders, scheme, {}, [], []).projects
+    assert checked.declared.version == Version("1.2.0")
 
 
 def test_versions_that_disagree(project):
@@ -94,6 +99,9 @@ def test_a_stale_lock(project):
         ("python = ['3.11']", {}, 'Did you mean "pythons"'),
         ("smoke-requires = ['--index-url=x']", {}, "a list of requirements"),
         ("", {"pythons": ["3.99"]}, "Python 3.99 was not found"),
+        ("smoke-timeout = 0", {}, "from 1 to 86400 seconds"),
+        ("", {"tensorflows": ["numpy"]}, "'numpy' names no TensorFlow"),
+        ("", {"publish": "example.invalid/legacy/"}, "is neither an upload URL nor"),
         ("", {"publish": "nowhere"}, "nowhere is neither an upload URL nor"),
         ("", {"built": "gone.whl"}, "gone.whl does not exist"),
     ],
@@ -102,6 +110,12 @@ def test_wrong_usage(tmp_path, settings, options, message):
     pure_project(tmp_path, f"[tool.tfplug.release]\n{settings}")
     with pytest.raises(InputError, match=message):
         release(tmp_path, NIGHTLY, **options)
+
+
+@pytest.mark.parametrize("pythons", [[], [sys.executable]])
+def test_requires_python_is_checked_before_the_build(project, pythons):
+    edit_project(project, {"pyproject.toml": (">=3.10", ">=3.99")})
+    assert "acme requires Python >=3.99" in refusal(project, NIGHTLY, pythons=pythons)
 
 
 def test_files_from_elsewhere_must_be_one_release_of_this_version(project, tmp_path):
@@ -121,13 +135,14 @@ def test_a_renamed_nightly_is_not_promoted(tmp_path):
 
 def test_the_copy_has_what_git_has_and_would_have(tmp_path):
     library = commit(write(tmp_path / "library", {"library.h": ""}))
-    files = {".gitignore": "*.key\n", "README.md": "top", "removed.txt": ""}
+    files = {"README.md": "top", "removed.txt": ""}
     root = write(tmp_path / "root", files)
     project = pure_project(root / "acme")
     (project / "NOTES").symlink_to(root / "README.md")
     git(commit(root), "-c", "protocol.file.allow=always", "submodule", "add", library, "acme/lib")
     commit(root, "v1.0")
     (root / "removed.txt").unlink()
+    write(root, {".git/info/exclude": "*.key\n"})
     write(root, {"acme/new.py": "", "acme/upload.key": "", "acme/out/a.whl": "", "stray": ""})
     before = snapshot(root)
 

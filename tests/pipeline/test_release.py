@@ -18,36 +18,26 @@ import pytest
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import Manifest, StepError, release
-from tensorflow_plugins_release.pipeline.build.smoke_modules import top_level_modules
+from tensorflow_plugins_release.pipeline.build.smoke_plan import top_level_modules
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import (
     NIGHTLY,
     commit,
+    failure,
     git,
     installed,
     member,
     pure_project,
+    scripted_project,
     snapshot,
+    use_only,
     write,
 )
 from tests.support.environments import find_python
 from tests.support.index import LoopbackIndex, sha256
 from tests.support.paths import ROOT
-from tests.support.processes import run, tfplug
+from tests.support.processes import run, tfplug, uv
 from tests.support.wheels import make_wheel
-
-
-def failure(project, step, scheme=NIGHTLY, **options):
-    with pytest.raises(StepError) as caught:
-        release(project, scheme, **options)
-    assert caught.value.step == step, caught.value
-    assert not (project / "dist").exists()
-    return caught.value
-
-
-def use_only(index, monkeypatch):
-    for name, value in index.environment(UV_CACHE_DIR=os.environ["UV_CACHE_DIR"]).items():
-        monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
 
 
 def test_nightly_candidate_and_final_reach_pip(project, server, tmp_path):
@@ -110,7 +100,8 @@ def test_the_checkout_is_untouched_and_the_same_commit_gives_the_same_bytes(proj
 
 def test_a_manifest_as_the_first_release_wrote_it_opens_whole():
     stored = Path(__file__).with_name("schema-1.manifest.json")
-    assert Manifest.read(stored).as_json() == json.loads(stored.read_bytes())
+    added = {"smoke_skipped": False, "smoke_timeout": None, "released_with": []}
+    assert Manifest.read(stored).as_json() == json.loads(stored.read_bytes()) | added
 
 
 def test_a_manifest_of_the_first_schema_still_opens(tmp_path):
@@ -392,7 +383,7 @@ def test_a_full_disk_leaves_nothing(project, wheel):
 
 def test_a_killed_run_leaves_nothing_and_does_not_block_the_next(tmp_path, wheel):
     mark = tmp_path / "reached"
-    code = f"import time; open('{mark}', 'x'); time.sleep(99)"
+    code = f"import time; open('{mark}', 'x'); time.sleep(5)"
     project = pure_project(tmp_path / "project", f'[tool.tfplug.release]\nsmoke-test = "{code}"')
     command = [sys.executable, "-m", "tensorflow_plugins", "release", "--nightly", "--from", wheel]
     with subprocess.Popen(command, cwd=project, start_new_session=True) as process:
@@ -415,6 +406,58 @@ def test_sigterm_ends_the_compiler_that_the_back_end_started(tmp_path):
         assert select.select([compiler], [], [], 60)[0], "the compiler is still running"
         assert compiler.read() == ""
     assert not (project / "dist").exists()
+
+
+def test_a_build_error_shows_the_compilers_message(tmp_path):
+    script = """
+import subprocess
+Path("acme.c").write_text("int main() { return misspelt; }")
+subprocess.run(["cc", "acme.c"])
+print(*(f"cleaning {n}" for n in range(300)), sep="\\n", flush=True)
+subprocess.run(["false", "x" * 3000], check=True)
+"""
+    lines = str(failure(scripted_project(tmp_path, script), "build")).splitlines()
+    assert [line for line in lines if re.search(r"acme.c:1:\d+: error: .*misspelt", line)]
+    assert "CalledProcessError" in lines[-2]
+    assert len(lines) < 40
+    assert max(map(len, lines)) < 500
+    assert "\\n" not in "".join(lines)
+
+
+def test_the_work_folder_adds_little_to_a_path(tmp_path):
+    script = f"""
+import os, sys
+Path({str(tmp_path / "paths")!r}).write_text("\\n".join([os.getcwd(), sys.prefix, str(folder)]))
+make_wheel(folder)
+"""
+    release(scripted_project(tmp_path / ("long-name" * 10), script), NIGHTLY, smoke=False)
+    cache = os.environ["TF_PLUGINS_CACHE_DIR"]
+    paths = (tmp_path / "paths").read_text().splitlines()
+    assert max(len(os.path.relpath(path, cache)) for path in paths) <= 70
+
+
+def test_a_python_in_the_projects_range_is_found_even_if_pyenv_has_not_activated_it(
+    tmp_path, monkeypatch
+):
+    wanted = "3.13" if sys.version_info < (3, 13) else "3.10"
+    folder = tmp_path / "pyenv/versions" / f"{wanted}.0/bin"
+    folder.mkdir(parents=True)
+    (folder / "python3").symlink_to(find_python(wanted))
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path / "pyenv"))
+    monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
+    table = f'[project]\nname = "acme"\nversion = "1.0"\nrequires-python = "=={wanted}.*"'
+    project = scripted_project(tmp_path / "project", "make_wheel(folder)", table)
+    made = release(project, NIGHTLY).manifest
+    assert made.files[0].smoke_tests[0]["python"].startswith(f"{wanted}.")
+
+
+@pytest.mark.wide
+def test_debians_own_python_makes_a_release(project, tmp_path):
+    """Debian 12 has 3.11.2, whose tarfile lacks the extraction filters."""
+    uv("venv", "--python", "/usr/bin/python3", tmp_path / "tools")
+    uv("pip", "install", "--python", tmp_path / "tools", f"{ROOT}[release]")
+    result = run(tmp_path / "tools/bin/tfplug", "release", "--nightly", cwd=project)
+    assert ".tar.gz" in result.stdout
 
 
 def test_which_modules_are_imported():

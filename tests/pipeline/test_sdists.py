@@ -8,8 +8,9 @@ from packaging.requirements import Requirement
 
 from tensorflow_plugins_release import sdists
 from tensorflow_plugins_release.pipeline import release
-from tests.pipeline.projects import NIGHTLY, commit, member, pure_project, write
+from tests.pipeline.projects import NIGHTLY, commit, failure, member, pure_project, write
 from tests.support.processes import uv
+from tests.support.wheels import make_wheel
 
 STAMP = """
 [tool.tfplug.stamp]
@@ -124,8 +125,17 @@ exclude = ["v.bzl"]
     assert "dev20250131" not in (tree / "src/acme/x/__init__.py").read_text()
 
 
-def test_an_sdist_that_would_rebuild_as_something_else_is_left_out(tmp_path):
-    setup = SETUP.format('name="acme", version=".".join("120")')
-    made = release(write(tmp_path, {**LITERAL, "setup.py": setup}), NIGHTLY)
-    assert [file.name for file in made.files] == ["acme-1.2.0.dev20250131-py3-none-any.whl"]
-    assert "left out, because it would rebuild as acme 1.2.0." in made.notes[0]
+def test_an_sdist_that_would_rebuild_as_something_else_is_refused(tmp_path):
+    setup = SETUP.format('name="acme", **{"version": ".".join("120")}')
+    project = write(tmp_path, {**LITERAL, "setup.py": setup})
+    message = str(failure(project, "stamp"))
+    assert "because it would rebuild as acme 1.2.0." in message
+    assert "sdist = false" in message
+
+
+def test_an_sdist_from_elsewhere_is_left_out_only_by_the_setting(tmp_path):
+    project = pure_project(tmp_path / "project", "[tool.tfplug.release]\nsdist = false")
+    make_wheel(write(tmp_path / "built", {"acme-1.2.0.tar.gz": "unread"}), version="1.2.0")
+    made = release(project, NIGHTLY, built=tmp_path / "built", smoke=False)
+    assert [file.suffix for file in made.files] == [".whl"]
+    assert "acme-1.2.0.tar.gz was left out, as sdist = false." in made.notes

@@ -5,12 +5,17 @@ from __future__ import annotations
 import json
 import os
 import platform
+import re
 import sys
 import sysconfig
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import packaging
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import sys_tags
 
 from tensorflow_plugins_loader.support import processes
@@ -34,14 +39,23 @@ class Python:
     version: str
     free_threaded: bool
     tags: tuple[str, ...]
-    """Of the wheels that it installs, the most preferred first."""
+    """The wheel tags that it installs, the most preferred first."""
 
     @property
     def name(self) -> str:
         """Such as "3.11" or "3.13t"."""
         return ".".join(self.version.split(".")[:2]) + "t" * self.free_threaded
 
+    def meets(self, requires_python: str) -> bool:
+        """Whether it is in a project's range. An invalid range is left for `verify` to report."""
+        try:
+            release = re.sub(r"[^0-9.].*", "", self.version)
+            return SpecifierSet(requires_python).contains(release)
+        except InvalidSpecifier:
+            return True
+
     @classmethod
+    @cache
     def running(cls) -> Python:
         free = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
         tags = tuple(map(str, sys_tags()))
@@ -49,7 +63,7 @@ class Python:
 
     @classmethod
     def find(cls, request: str) -> Python:
-        """An installed interpreter, by version or by path. None is downloaded."""
+        """An installed interpreter, by version, range or path. None is downloaded."""
         running = cls.running()
         if request in (running.name, running.version):
             return running
@@ -62,13 +76,25 @@ class Python:
         return cls(executable, version, free_threaded, tuple(tags))
 
 
+def choose_pythons(requests: Sequence[str], requires_python: str) -> tuple[Python, ...]:
+    """The requested Pythons. By default, the running one, or else another that is in the range."""
+    if requests:
+        return tuple({python.name: python for python in map(Python.find, requests)}.values())
+    if not Python.running().meets(requires_python):
+        with suppress(InputError):
+            return (Python.find(str(SpecifierSet(requires_python))),)
+    return (Python.running(),)
+
+
 def _locate(request: str) -> Path:
+    """Ask uv. It sees only the pyenv versions that are activated, so the others are added."""
     from uv import find_uv_bin
 
     where = {name: value for name, value in os.environ.items() if name.startswith("UV_PYTHON_")}
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), *map(str, _pyenv_folders())])
     found = processes.run(
         [find_uv_bin(), "python", "find", "--system", "--no-project", "--", request],
-        env=where | uv_environment(IndexOptions()),
+        env=where | uv_environment(IndexOptions()) | {"PATH": path},
     )
     if found.status:
         raise InputError(
@@ -76,3 +102,11 @@ def _locate(request: str) -> Path:
             'or install it, as with "uv python install".'
         )
     return Path(os.fsdecode(found.stdout).strip()).absolute()
+
+
+def _pyenv_folders() -> list[Path]:
+    """The folders that hold the interpreters of pyenv or pyenv-win, the newest first."""
+    root = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
+    installed = [*root.glob("versions/[0-9]*"), *root.glob("pyenv-win/versions/[0-9]*")]
+    installed.sort(key=lambda folder: [*map(int, re.findall(r"[0-9]+", folder.name))], reverse=True)
+    return [folder if os.name == "nt" else folder / "bin" for folder in installed]

@@ -15,11 +15,9 @@ from typing import Any
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_small
 
-from ..wheels.names import escaped
+from ..wheels.names import MANIFEST_ENDING, escaped
 
 SCHEMA = 1
-MANIFEST_ENDING = ".manifest.json"
-CHECKSUMS = "SHA256SUMS"
 
 
 @dataclass(frozen=True)
@@ -28,11 +26,13 @@ class ReleasedFile:
     size: int
     sha256: str
     smoke_tests: list[dict[str, str | None]] = field(default_factory=list)
-    """For each that it passed, the "python" and the "tensorflow" that it ran on."""
+    """The "python" and the "tensorflow" of each smoke test that the file passed."""
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The record of one version of one project. Each local label counts as a version."""
+
     name: str
     version: str
     scheme: str
@@ -40,7 +40,7 @@ class Manifest:
     uncommitted_changes: bool
     source_date_epoch: int
     fingerprint: str
-    """A digest of all that went in, by which a second run knows that it would make the same."""
+    """A digest of the sources and options, by which a second run recognises this result."""
     tools: dict[str, str]
     build_environments: dict[str, dict[str, str]]
     """The packages that each Python built with."""
@@ -48,6 +48,11 @@ class Manifest:
     inputs: dict[str, str]
     """The digests of files that were built elsewhere."""
     files: list[ReleasedFile]
+    smoke_skipped: bool = False
+    smoke_timeout: int | None = None
+    """The smoke test's time limit in seconds."""
+    released_with: list[str] = field(default_factory=list)
+    """The file names of the other manifests that the same run wrote."""
 
     @property
     def file_name(self) -> str:
@@ -66,7 +71,9 @@ class Manifest:
                 **_typed(values, str, "name", "version", "scheme", "fingerprint"),
                 **_typed(values, dict, "tools", "build_environments", "locks", "inputs"),
                 **_typed(values, str | None, "commit"),
-                **_typed(values, bool, "uncommitted_changes"),
+                **_typed(values, bool, "uncommitted_changes", "smoke_skipped"),
+                **_typed(values, int | None, "smoke_timeout"),
+                **_typed(values, list, "released_with"),
                 **_typed(values, int, "source_date_epoch"),
                 files=list(map(_released_file, values["files"])),
             )

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import shlex
 import shutil
-from collections import deque
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from tensorflow_plugins_loader.support import processes
@@ -16,8 +19,9 @@ from tensorflow_plugins_loader.support.process_trees import describe_exit
 
 from ..index import redact
 from ..progress import Progress
+from .command_output import Excerpt
 
-_SHOWN_LINES = 25
+_MAX_FOLDER_NAME = 24
 
 
 class StepError(Error):
@@ -33,9 +37,15 @@ class StepInputError(StepError, InputError):
     """A step failed on a setting, an argument or a file that it could not read."""
 
 
+class TimeLimitError(Error):
+    """A command was ended because it ran out of time."""
+
+
 class Workspace:
-    """One project's scratch folder. Its path is the same in each run, because compilers write it
-    into what they make, and it is in the cache folder, from where uv can link large packages.
+    """The scratch folder and the logs of a release.
+
+    Its path is the same in each run, because compilers write paths into what they make. It is in
+    the cache folder, so that uv can link large packages rather than copy them.
     """
 
     def __init__(self, folder: Path, progress: Progress) -> None:
@@ -44,14 +54,15 @@ class Workspace:
         self.progress = progress
         self._log = self.logs / "start.log"
         self._logs_with_output: set[Path] = set()
+        self._numbers = count()
 
     @classmethod
     @contextmanager
     def open(cls, name: str, progress: Progress) -> Iterator[Workspace]:
-        """Wait for any other release of that project. Only the logs outlast the block."""
+        """Wait for any other release of that name. The scratch folder is deleted afterwards."""
         from filelock import FileLock, Timeout
 
-        workspace = cls(cache_folder() / "release" / name, progress)
+        workspace = cls(cache_folder() / "release" / short_name(name), progress)
         workspace.scratch.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(workspace.scratch.with_name("lock"))
         try:
@@ -63,19 +74,23 @@ class Workspace:
             progress(waiting, 1, 1)
         try:
             for folder in (workspace.scratch, workspace.logs):
-                shutil.rmtree(folder, ignore_errors=True)
+                remove_tree(folder)
                 folder.mkdir()
             yield workspace
         finally:
-            shutil.rmtree(workspace.scratch, ignore_errors=True)
+            remove_tree(workspace.scratch)
             lock.release()
 
     def folder(self, *parts: str) -> Path:
-        """An empty folder of that name."""
+        """An empty folder of that name in the scratch folder."""
         path = self.scratch.joinpath(*parts)
-        shutil.rmtree(path, ignore_errors=True)
+        remove_tree(path)
         path.mkdir(parents=True)
         return path
+
+    def new_folder(self) -> Path:
+        """An empty folder with a short name that no other has."""
+        return self.folder(str(next(self._numbers)))
 
     @contextmanager
     def step(self, name: str, label: str) -> Iterator[None]:
@@ -105,19 +120,62 @@ class Workspace:
         *,
         cwd: str | Path | None = None,
         secrets: Sequence[str] = (),
+        timeout: int | None = None,
     ) -> None:
-        """Run a command into the log. If it fails, raise `failure` with the end of its output."""
+        """Run a command into the log. If it fails, raise `failure` with the lines that say why."""
         self.log(redact(f"$ {shlex.join(map(str, command))}", secrets))
         self._logs_with_output.add(self._log)
-        tail: deque[str] = deque(maxlen=_SHOWN_LINES)
+        excerpt = Excerpt()
         with self._log.open("a", buffering=1, encoding="utf-8") as log:
 
             def record(line: str) -> None:
-                tail.append(redact(line, secrets))
-                log.write(f"{tail[-1]}\n")
+                line = redact(line, secrets)
+                excerpt.add(line)
+                log.write(f"{line}\n")
 
-            folder = cwd or self.scratch
-            status = processes.stream(command, record, env=variables, cwd=folder, umask=0o022)
+            status = processes.stream(
+                command, record, env=variables, cwd=cwd or self.scratch, timeout=timeout, umask=0o22
+            )
+        shown = "".join(f"\n  {line}" for line in excerpt.lines())
+        if status is None:
+            raise TimeLimitError(f"{failure} (still running after {timeout} s):{shown}")
         if status:
-            lines = (f"  {line}" for line in tail)
-            raise Error("\n".join([f"{failure} ({describe_exit(status)}):", *lines]))
+            raise Error(f"{failure} ({describe_exit(status)}):{shown}")
+
+
+@contextmanager
+def advising(advice: str) -> Iterator[None]:
+    """Add a line to the message of any error in the block."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{error}\n{advice}",)
+        raise
+
+
+def short_name(name: str) -> str:
+    """A folder name that leaves room in Windows' paths of at most 260 characters."""
+    if len(name) <= _MAX_FOLDER_NAME:
+        return name
+    return f"{name[: _MAX_FOLDER_NAME - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def long_path(path: Path) -> Path:
+    """An absolute path in the form for which Windows lifts its limit on length."""
+    text = str(path)
+    if os.name != "nt" or text.startswith("\\\\?\\"):
+        return path
+    return Path(f"\\\\?\\UNC{text[1:]}" if text.startswith("\\\\") else f"\\\\?\\{text}")
+
+
+def remove_tree(folder: Path) -> None:
+    """Delete a folder if it exists, even with read-only files such as git's, or long paths."""
+    folder = long_path(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, files in os.walk(folder):
+        # Only Windows minds a file's mode, and a file may be a hard link into uv's cache.
+        for name in (*folders, *(files if os.name == "nt" else ())):
+            with suppress(OSError):
+                if not (path := Path(parent, name)).is_symlink():
+                    path.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)

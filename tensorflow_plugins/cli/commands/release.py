@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..output import ProgressDisplay, add_json_option, print_json
+from ..output import ProgressDisplay, add_json_option, print_json, print_text
 from ..schemes import add_scheme_options, required_scheme
 
 if TYPE_CHECKING:
-    from tensorflow_plugins_release.pipeline import Release
+    from tensorflow_plugins_release.pipeline import Manifest, Release
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "project",
-        nargs="?",
+        "projects",
+        nargs="*",
         metavar="PROJECT",
-        help="the project's folder (default: the nearest with a pyproject.toml, else this one)",
+        help="a project's folder, or several to release together "
+        "(default: the nearest with a pyproject.toml, else this one)",
     )
     add_scheme_options(parser)
     parser.add_argument(
@@ -26,6 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="build and test with this version or path; may be repeated (default: this Python)",
+    )
+    parser.add_argument(
+        "--tensorflow",
+        action="append",
+        default=[],
+        metavar="VERSION",
+        help="build against this TensorFlow, such as 2.18; repeat it for a build for each",
     )
     parser.add_argument(
         "--from",
@@ -43,6 +52,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "(default: pypi)",
     )
     parser.add_argument(
+        "--no-smoke-test",
+        dest="smoke",
+        action="store_false",
+        help="do not install and import the wheels; the manifest records this",
+    )
+    parser.add_argument(
         "-o",
         "--output",
         metavar="DIR",
@@ -51,8 +66,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace an output that differs")
     parser.add_argument(
         "--publish",
-        metavar="REPOSITORY",
-        help="upload once all has passed: pypi, testpypi, a name in ~/.pypirc, or a URL",
+        metavar="WHERE",
+        help="publish once all has passed: to pypi, testpypi, a name in ~/.pypirc, a URL, "
+        "or a channel's folder such as ./channel",
     )
     parser.add_argument(
         "--check-url",
@@ -72,11 +88,13 @@ def run(args: argparse.Namespace) -> int:
         # A step reports only as it starts and ends, and even the first may take an hour.
         progress.QUIET_SECONDS = 0
         result = release(
-            args.project or nearest_project(),
+            args.projects or nearest_project(),
             scheme,
             output=args.output,
             pythons=args.python,
+            tensorflows=args.tensorflow,
             built=args.built,
+            smoke=args.smoke,
             target=args.target,
             force=args.force,
             publish=args.publish,
@@ -84,29 +102,32 @@ def run(args: argparse.Namespace) -> int:
             progress=progress,
         )
     if args.json:
-        details = {"output": result.output, "notes": result.notes, "uploaded": result.uploaded}
-        print_json("release", {"manifest": result.manifest.as_json(), **details})
+        print_json("release", result.as_json())
     else:
-        _print(result, published=args.publish is not None)
+        print_text("\n".join(_lines(result, published=args.publish is not None)))
     return 0
 
 
-def _print(result: Release, published: bool) -> None:
-    manifest = result.manifest
+def _lines(result: Release, published: bool) -> Iterator[str]:
+    for manifest in result.manifests:
+        yield _heading(manifest, result.output)
+        for file in manifest.files:
+            places = (" with ".join(filter(None, test.values())) for test in file.smoke_tests)
+            facts = [f"passed on Python {place}" for place in places]
+            if published:
+                facts.append("uploaded" if file.name in result.uploaded else "was already uploaded")
+            yield f"  {file.name}{': ' * bool(facts)}{'; '.join(facts)}"
+        yield f"  {manifest.file_name}"
+    yield "  SHA256SUMS"
+    yield from result.diff.lines() if result.diff else ()
+    for old in result.pruned.versions if result.pruned else ():
+        yield f"Pruned {old}"
+    yield from (f"Note: {note}" for note in result.notes)
+
+
+def _heading(manifest: Manifest, folder: Path) -> str:
     origin = f" from commit {manifest.commit[:12]}" if manifest.commit else ""
     origin += " with uncommitted changes" * manifest.uncommitted_changes
-    folder = result.output
     if folder.is_relative_to(Path.cwd()):
         folder = folder.relative_to(Path.cwd())
-    print(f"Made {manifest.name} {manifest.version}{origin} in {folder}")
-    for file in manifest.files:
-        facts = [
-            f"passed on Python {' with '.join(filter(None, test.values()))}"
-            for test in file.smoke_tests
-        ]
-        if published:
-            facts.append("uploaded" if file.name in result.uploaded else "was already uploaded")
-        print(f"  {file.name}{': ' * bool(facts)}{'; '.join(facts)}")
-    print(f"  {manifest.file_name}\n  SHA256SUMS")
-    for note in result.notes:
-        print(f"Note: {note}")
+    return f"Made {manifest.name} {manifest.version}{origin} in {folder}"

@@ -1,4 +1,4 @@
-"""The default smoke test: a script for the environment under test, given its task as JSON."""
+"""The default smoke test: a script for the environment under test, given a JSON file."""
 
 # ruff: noqa: T201
 
@@ -40,4 +40,5 @@ def check_plugins(distributions: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(**json.loads(sys.argv[1]))
+    with open(sys.argv[1], encoding="utf-8") as task:
+        main(**json.load(task))

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.names import normalize
 
+from ...git import GIT_LOCATION_VARIABLES
 from ...index import IndexOptions, uv_environment
-from ..checks.checkout import GIT_LOCATION_VARIABLES
 from ..pythons import Python
 from ..workspace import Workspace
-from .toolkit import TOOLKIT
+from .toolkit import TOOLKIT, pack_toolkit
 
 _WITHHELD = (
     # Credentials for the upload, which neither a build nor a dependency has any use for.
     *("TWINE_", "ACTIONS_ID_TOKEN_", "UV_PUBLISH_"),
-    # What would let in other packages, plugins or repositories than the environment's own.
+    # These would let in other packages, plugins or repositories than the environment's own.
     *("PYTHONPATH", "PYTHONHOME", "TF_PLUG", *GIT_LOCATION_VARIABLES),
 )
 
@@ -27,18 +29,23 @@ _WITHHELD = (
 class Installer:
     workspace: Workspace
     indexes: IndexOptions
-    toolkit: Path
-    """The wheel that answers every request for the toolkit's name, however indirect."""
 
-    def with_toolkit(self, wheel: Path) -> Installer:
-        return replace(self, toolkit=wheel)
+    @cached_property
+    def toolkit(self) -> Path:
+        return pack_toolkit(self.workspace.folder("toolkit"))
 
-    def create(self, purpose: str, python: Python) -> Virtualenv:
-        folder = self.workspace.folder(f"{purpose}-{python.name}")
+    def create(self, purpose: str, python: Python, offered: Mapping[str, Path]) -> Virtualenv:
+        """An empty environment, whose path depends only on its purpose and Python.
+
+        `offered` maps names to the wheels that answer every requirement on them, however indirect.
+        The toolkit's name is always among them, so no index is asked for it.
+        """
+        name = hashlib.sha256(f"{purpose} {python.name}".encode()).hexdigest()[:6]
+        folder = self.workspace.folder(name)
         failure = f"No environment could be made with {python.executable}"
         self.uv(failure, "venv", "--no-project", "--python", python.executable, folder)
-        (folder / "toolkit.txt").write_text(f"{TOOLKIT} @ {self.toolkit.as_uri()}\n")
-        return Virtualenv(self, folder)
+        wheels = {TOOLKIT: offered.get(TOOLKIT) or self.toolkit, **offered}
+        return Virtualenv(self, folder, wheels)
 
     def uv(self, failure: str, *arguments: str | Path) -> None:
         from uv import find_uv_bin
@@ -51,6 +58,7 @@ class Installer:
 class Virtualenv:
     installer: Installer
     folder: Path
+    offered: Mapping[str, Path]
 
     @property
     def python(self) -> Path:
@@ -59,15 +67,20 @@ class Virtualenv:
     def install(
         self, failure: str, requirements: Iterable[str | Path], options: Sequence[str | Path] = ()
     ) -> None:
-        # Relative, because uv splits the value of these two options at spaces.
-        pin = f"{self.folder.name}/toolkit.txt"
+        wheels = (f"{name} @ {wheel.as_uri()}" for name, wheel in self.offered.items())
+        pins = self.list_file("offered", wheels)
         if self.installer.indexes.no_index and "--no-index" not in options:
             options = [*options, "--no-index"]
         self.installer.uv(
             failure,
             *("pip", "install", "--python", self.python, "--no-sources", *options),
-            *("--constraints", pin, "--build-constraints", pin, "--", *requirements),
+            *("--constraints", pins, "--build-constraints", pins, "--", *requirements),
         )
+
+    def list_file(self, name: str, lines: Iterable[str]) -> str:
+        """Write a requirements file. Its path is relative, as uv splits some options at spaces."""
+        (self.folder / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
+        return f"{self.folder.name}/{name}.txt"
 
     def installed(self) -> dict[str, str]:
         """The version of each distribution, by its normalised name."""
@@ -81,11 +94,14 @@ class Virtualenv:
         command: Sequence[str | Path],
         variables: Mapping[str, str],
         cwd: str | Path | None = None,
+        timeout: int | None = None,
     ) -> None:
         """Run a command as if the environment were activated."""
         path = os.pathsep.join([str(self.python.parent), os.environ.get("PATH", os.defpath)])
         active = {**_without_withheld(os.environ), "PATH": path, "VIRTUAL_ENV": str(self.folder)}
-        self.installer.workspace.run(failure, command, {**active, **variables}, cwd=cwd)
+        self.installer.workspace.run(
+            failure, command, {**active, **variables}, cwd=cwd, timeout=timeout
+        )
 
 
 def _without_withheld(variables: Mapping[str, str]) -> dict[str, str]:

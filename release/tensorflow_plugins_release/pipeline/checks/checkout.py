@@ -5,150 +5,124 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tensorflow_plugins_loader.support import processes
-from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.files import file_digest
 
-# Set by git for its hooks, these would point every command here at the hook's repository.
-GIT_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-IGNORE_ALL = b"*\n"
-_HEAD = ("--ignore-missing", "HEAD", "--")  # a new repository has none
-_IGNORED_FOLDERS = {"__pycache__", ".git", ".hg", ".nox", ".tox"}
-_IGNORED_FOLDER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
+from ...git import find_repository, git_lines, run_git
+from ..workspace import long_path
+from .untracked import UntrackedFiles
+
+_HEAD = ("--ignore-missing", "HEAD", "--")  # A new repository has no commit.
+_STATUS = ("--porcelain", "--no-renames", "--untracked-files=all", "--ignored=matching", ".")
 
 
 @dataclass(frozen=True)
 class Checkout:
     project: Path
-    products: tuple[Path, ...]
-    """The files and folders that a release reads or writes, and that are therefore no sources."""
+    rules: UntrackedFiles
     repository: Path | None = None
     untracked: tuple[Path, ...] = ()
+    ignored_entries: tuple[Path, ...] = ()
+    """The project's files and folders that git ignores."""
     changes: tuple[str, ...] = ()
     """The project's files that differ from the commit."""
     commit: str | None = None
     commit_time: int | None = None
-    tags: tuple[str, ...] = ()
-    own_tags: tuple[str, ...] = ()
-    """The tags that name this very commit."""
 
     @classmethod
     def read(cls, project: Path, products: Collection[Path]) -> Checkout:
-        products = tuple(path for path in products if not project.is_relative_to(path))
-        root = _repository(project)
+        """`products` are the paths that the release reads or writes, which are no sources."""
+        rules = UntrackedFiles(project, [p for p in products if not project.is_relative_to(p)])
+        root = find_repository(project)
         if root is None:
-            return cls(project, products)
-        others = _listed(project, "ls-files", "--others", "--exclude-standard")
-        new = tuple(project / name for name in others if _is_source(project / name, products))
-        edited = _listed(project, "status", "--porcelain", "--no-renames", "-uno", ".")
-        changes = (*(line[3:] for line in edited), *(p.relative_to(root).as_posix() for p in new))
-        head = _git(root, "log", "-1", "--no-show-signature", "--format=%H %ct", *_HEAD).split()
-        if not head:
-            return cls(project, products, root, new, changes)
-        tags, own_tags = _tags(root), _tags(root, "--points-at=HEAD")
-        return cls(project, products, root, new, changes, head[0], int(head[1]), tags, own_tags)
+            return cls(project, rules)
+        status = [(line[:2], line[3:]) for line in git_lines(project, "status", *_STATUS)]
+        new = [name for code, name in status if code == "??" and not rules.is_product(root / name)]
+        edited = [name for code, name in status if code not in ("??", "!!")]
+        head = run_git(root, "log", "-1", "--no-show-signature", "--format=%H %ct", *_HEAD).split()
+        return cls(
+            project,
+            rules,
+            root,
+            untracked=tuple(root / name for name in new),
+            ignored_entries=tuple(root / name for code, name in status if code == "!!"),
+            changes=(*edited, *new),
+            commit=head[0] if head else None,
+            commit_time=int(head[1]) if head else None,
+        )
 
     @property
     def root(self) -> Path:
         return self.repository or self.project
 
+    @property
+    def ignored_sources(self) -> list[Path]:
+        """The files that git ignores and that a build may still read."""
+        return self._ignored[0]
+
+    @property
+    def left_out(self) -> list[Path]:
+        """The ignored files and folders that a build might have used, but the copy lacks."""
+        return self._ignored[1]
+
     @cached_property
     def files(self) -> list[str]:
-        """What a build may read, relative to `root`."""
+        """All that a build may read, relative to `root`."""
         if self.repository is None:
-            tracked, others = [], _loose_files(self.project, self.products)
-        else:
-            tracked, others = (
-                _listed(self.root, "ls-files", "--recurse-submodules"),
-                iter(self.untracked),
-            )
-        return sorted({*tracked, *(path.relative_to(self.root).as_posix() for path in others)})
-
-    def digest(self) -> str:
-        """Changes with the name or content of any source."""
-        digest = hashlib.sha256()
-        for name in self.files:
-            if (path := self.root / name).is_file():
-                digest.update(b"%s\0%s\0" % (os.fsencode(name), file_digest(path).encode()))
-        return digest.hexdigest()
+            return sorted(self._names(self.rules.without_git()))
+        tracked = git_lines(self.root, "ls-files", "--recurse-submodules")
+        return sorted({*tracked, *self._names([*self.untracked, *self.ignored_sources])})
 
     def copy(self, folder: Path, epoch: int) -> Path:
         """Copy the sources, with fixed times and modes, and return the project's folder there."""
         if self.commit:
             # Back ends that take the version or the file list from git need the history too.
-            _git(self.root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(folder))
-            _git(folder, "reset", "--quiet", self.commit)
+            options = ("--quiet", "--shared", "--no-checkout", "--config=core.longpaths=true")
+            run_git(self.root, "clone", *options, ".", str(folder))
+            run_git(folder, "reset", "--quiet", self.commit)
+        ignored = self._names(self.ignored_sources)
+        sources, targets = long_path(self.root), long_path(folder)
+        for parent in {os.path.dirname(name) for name in self.files}:
+            (targets / parent).mkdir(parents=True, exist_ok=True)
         for name in self.files:
-            source, target = self.root / name, folder / name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if source.is_symlink():
-                inside = source.resolve().is_relative_to(self.root)
-                link = os.path.relpath(source.resolve(), source.parent)
-                target.symlink_to(link if inside else source.resolve())
-            elif source.is_file():
-                shutil.copyfile(source, target)
-                target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
-                os.utime(target, (epoch, epoch))
-            elif source.is_dir():  # a repository of its own that is no submodule
-                shutil.copytree(source, target, True, shutil.ignore_patterns(*_IGNORED_FOLDERS))
+            # A generated file looks older than its source, so that a build that can renews it.
+            self._copy_one(sources / name, targets / name, epoch - 60 * (name in ignored))
         return folder / self.project.relative_to(self.root)
 
+    def _copy_one(self, source: Path, target: Path, time: int) -> None:
+        if source.is_symlink():
+            real = Path(os.path.realpath(source))
+            inside = real.is_relative_to(long_path(self.root))
+            target.symlink_to(os.path.relpath(real, source.parent) if inside else real)
+        elif source.is_file():
+            shutil.copyfile(source, target)
+            target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+            os.utime(target, (time, time))
+        elif source.is_dir():  # A repository of its own that is no submodule.
+            ignore = shutil.ignore_patterns(".git", "__pycache__")
+            shutil.copytree(source, target, symlinks=True, ignore=ignore, dirs_exist_ok=True)
 
-def _repository(project: Path) -> Path | None:
-    """The repository that the project belongs to. One that ignores the project is none."""
-    root = next((d for d in (project, *project.parents) if (d / ".git").exists()), None)
-    if root in (None, project):
-        return root
-    return root if _listed(project, "ls-files", "-co", "--exclude-standard") else None
+    @cached_property
+    def _ignored(self) -> tuple[list[Path], list[Path]]:
+        if not self.ignored_entries:
+            return [], []
+        kept = git_lines(self.project, "ls-files", "--others", "--exclude-per-directory=.gitignore")
+        personal = {self.project / name for name in kept}
+        return self.rules.ignored_sources(self.ignored_entries, personal)
 
-
-def _loose_files(project: Path, products: Collection[Path]) -> Iterator[Path]:
-    """Without git to ask: all but environments, caches and the output of earlier builds."""
-    products = {*products, project / "build", project / "dist"}
-    for parent, folders, files in os.walk(project):
-        here = Path(parent)
-        links = [name for name in folders if (here / name).is_symlink()]
-        folders[:] = [name for name in folders if not _is_ignored_folder(here / name, products)]
-        yield from (here / name for name in (*files, *links) if _is_source(here / name, products))
-
-
-def _is_ignored_folder(folder: Path, products: Collection[Path]) -> bool:
-    return (
-        folder in products
-        or folder.name in _IGNORED_FOLDERS
-        or folder.suffix == ".egg-info"
-        or any((folder / mark).exists() for mark in _IGNORED_FOLDER_MARKS)
-        or ((ignore := folder / ".gitignore").is_file() and ignore.read_bytes() == IGNORE_ALL)
-    )
+    def _names(self, paths: Iterable[Path]) -> set[str]:
+        return {path.relative_to(self.root).as_posix() for path in paths}
 
 
-def _is_source(path: Path, products: Collection[Path]) -> bool:
-    return "__pycache__" not in path.parts and not any(map(path.is_relative_to, products))
-
-
-def _tags(root: Path, *options: str) -> tuple[str, ...]:
-    names = _git(root, "for-each-ref", "--format=%(refname:strip=2)", *options, "refs/tags")
-    return tuple(names.split())
-
-
-def _listed(folder: Path, command: str, *options: str) -> list[str]:
-    return _git(folder, command, "-z", *options).split("\0")[:-1]
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    variables = {k: v for k, v in os.environ.items() if k not in GIT_LOCATION_VARIABLES}
-    command = ["git", "--no-optional-locks", *arguments]
-    try:
-        result = processes.run(command, cwd=folder, env=variables)
-    except FileNotFoundError as error:
-        raise Error(f"{folder} is a git checkout, but git is not on PATH. Install it.") from error
-    if result.status:
-        raise Error(
-            f'"git {arguments[0]}" failed in {folder}: {os.fsdecode(result.stderr).strip()}'
-        )
-    return os.fsdecode(result.stdout)
+def source_digest(checkouts: Iterable[Checkout]) -> str:
+    """A digest of the name and content of every source file. A shared file is read once."""
+    names = {checkout.root / name: name for checkout in checkouts for name in checkout.files}
+    digest = hashlib.sha256()
+    for path, name in names.items():
+        if path.is_file():
+            digest.update(b"%s\0%s\0" % (os.fsencode(name), file_digest(path).encode()))
+    return digest.hexdigest()

@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from packaging.version import Version
 
-from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.errors import Error
 
 from ...project_version import bumped
-from ...versions import Scheme, parse_version
+from ...source_versions.tags import release_tags
+from ...versions import Scheme
 from .checkout import Checkout
+from .projects import ReleaseProject
 
 _SHOWN_CHANGES = 5
 
 
-def makes_release(scheme: Scheme) -> bool:
+class Tags(NamedTuple):
+    """The tags of releases, by version."""
+
+    every: Mapping[Version, str]
+    at_head: Mapping[Version, str]
+
+    @classmethod
+    def of(cls, checkout: Checkout, prefix: str | None) -> Tags:
+        if not checkout.commit or not (every := release_tags(checkout.root, prefix)):
+            return cls({}, {})
+        return cls(every, release_tags(checkout.root, prefix, at_head=True))
+
+
+def makes_release(scheme: Scheme, version: Version | str = "0") -> bool:
     """Whether the scheme gives a final, candidate or post release, by whatever name it goes."""
-    sample = scheme.apply("0")
-    return not sample.is_devrelease and (scheme.kind != "custom" or sample.local is None)
+    new = scheme.apply(version)
+    return not new.is_devrelease and (scheme.kind not in ("custom", "local") or new.local is None)
 
 
 def check_committed(checkout: Checkout, scheme: Scheme) -> None:
@@ -33,62 +47,70 @@ def check_committed(checkout: Checkout, scheme: Scheme) -> None:
         )
 
 
-def check_tags(
-    checkout: Checkout, prefix: str | None, scheme: Scheme, old: Version, *, promoting: bool
-) -> None:
-    """`old` is the version of the sources or, if `promoting`, of wheels that were built before."""
-    tags = _version_tags(checkout.tags, prefix)
+def check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> None:
+    """Hold the projects to the repository's tags. `versions` are theirs before stamping.
+
+    Projects that share tags may each have another version, so the tags need fit only one.
+    """
+    sharing: dict[object, list[ReleaseProject]] = {}
+    for project in versions:
+        sharing.setdefault((project.checkout.root, project.settings.tag_prefix), []).append(project)
+    for projects in sharing.values():
+        first = projects[0]
+        tags = Tags.of(first.checkout, first.settings.tag_prefix)
+        faults = [_reused_tag(tags, scheme, versions[project]) for project in projects]
+        if all(misfits := [tag_misfit(tags, scheme, versions[p], p) for p in projects]):
+            faults += misfits
+        for project, fault in zip(projects * 2, faults, strict=False):
+            if fault:
+                shared = project.folder != project.checkout.root and not project.settings.tag_prefix
+                hint = f" If the tag is not of {project.name}, set its tag-prefix." * shared
+                raise Error(fault + hint)
+
+
+def tag_misfit(tags: Tags, scheme: Scheme, old: Version, project: ReleaseProject) -> str | None:
+    """Why the tags and the new version contradict each other, if they do."""
+    new = scheme.apply(old)
     if scheme.kind == "nightly":
-        _check_nightly_sorts_last(scheme.apply(old), tags)
-    elif makes_release(scheme):
-        own = _version_tags(checkout.own_tags, prefix)
-        _check_tags_agree(old, scheme.apply(old), tags, own, promoting)
-
-
-def _check_nightly_sorts_last(nightly: Version, tags: dict[Version, str]) -> None:
-    newest = max(tags, default=nightly)
-    if newest > nightly:
-        target = bumped(newest, "patch")
-        parts = [part for part in ("patch", "minor", "major") if bumped(nightly, part) >= target]
-        advice = f"bump {parts[0]}" if parts else f"set {target}"
-        raise Error(
-            f"The nightly {nightly} would sort below the release tagged {tags[newest]}, so "
-            f'installers would pass it over. Run "tfplug version {advice}" first.'
-        )
-
-
-def _check_tags_agree(
-    old: Version, new: Version, tags: dict[Version, str], own: dict[Version, str], promoting: bool
-) -> None:
-    public = Version(new.public)
-    if public in tags and public not in own:
-        raise Error(
-            f"The tag {tags[public]} names another commit. Check that one out, or run "
-            '"tfplug version bump patch" to release this one under a new version.'
-        )
-    if not own:
-        return
-    tagged = f"This commit is tagged {', '.join(own.values())}"
-    if public not in own and not (promoting and old in own):
-        raise Error(
+        return _sorts_below(tags, new, from_tags=bool(project.declared and project.declared.tag))
+    if not makes_release(scheme, old) or not tags.at_head:
+        return None
+    tagged = f"This commit is tagged {', '.join(tags.at_head.values())}"
+    promoted = project.inputs and Version(old.public) in tags.at_head
+    if Version(new.public) not in tags.at_head and not promoted:
+        return (
             f"{tagged}, but the release would be {new}. "
             "Correct the tag, the project's version or --suffix."
         )
     if Version(old.base_version) != Version(new.base_version):
-        raise Error(
+        return (
             f"{tagged}, but the project's version is {old}. "
             f'Run "tfplug version set {new.base_version}", commit, and move the tag.'
         )
+    return None
 
 
-def _version_tags(names: Iterable[str], prefix: str | None) -> dict[Version, str]:
-    """The tags of releases. By default those are v1.2, v3 and 1.2, but no date or build number."""
-    start = r"v(?=\d)|(?=\d+\.\d)" if prefix is None else rf"{re.escape(prefix)}(?=\d)"
-    tags = {}
-    for name in names:
-        if match := re.match(start, name):
-            with suppress(InputError):
-                version = parse_version(name[match.end() :])
-                if not version.is_devrelease:
-                    tags[Version(version.public)] = name
-    return tags
+def _reused_tag(tags: Tags, scheme: Scheme, old: Version) -> str | None:
+    new = Version(scheme.apply(old).public)
+    if makes_release(scheme, old) and new in tags.every and new not in tags.at_head:
+        return (
+            f"The tag {tags.every[new]} names another commit. Check that one out, or run "
+            '"tfplug version bump patch" to release this one under a new version.'
+        )
+    return None
+
+
+def _sorts_below(tags: Tags, nightly: Version, from_tags: bool) -> str | None:
+    newest = max(tags.every, default=nightly)
+    if newest <= nightly:
+        return None
+    target = bumped(newest, "patch")
+    parts = [part for part in ("patch", "minor", "major") if bumped(nightly, part) >= target]
+    command = f"tfplug version bump {parts[0]}" if parts else f"tfplug version set {target}"
+    if from_tags:  # That release was tagged on another branch.
+        command = f"git tag {tags.every[newest].partition(str(newest.major))[0]}"
+        command += f"{bumped(newest, 'minor')}.dev0"
+    return (
+        f"The nightly {nightly} would sort below the release tagged {tags.every[newest]}, so "
+        f'installers would pass it over. Run "{command}" first.'
+    )

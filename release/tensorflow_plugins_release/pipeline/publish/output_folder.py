@@ -1,4 +1,4 @@
-"""The output folder: it gets a release whole or not at all, and loses nothing that it held."""
+"""Writing a release to the output folder, whole or not at all, beside what it holds already."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest, read_small, replacing
 
-from ..checks.checkout import IGNORE_ALL
+from ...wheels.names import CHECKSUMS, MANIFEST_ENDING
+from ..checks.untracked import IGNORE_ALL
 from ..package_files import PackageFile
-from ..release_manifest import CHECKSUMS, MANIFEST_ENDING, Manifest
+from ..release_manifest import Manifest
 
 
 def check_usable(output: Path) -> None:
-    """Before a build of perhaps hours, see that its result will have somewhere to go."""
+    """Check that the folder can be written, before a build that may take hours."""
     existing = next(path for path in (output, *output.parents) if os.path.lexists(path))
     if not existing.is_dir():
         raise InputError(f"{existing} is not a folder. Give -o a folder to write into.")
@@ -36,12 +37,10 @@ def check_free(output: Path, files: Sequence[PackageFile]) -> None:
             )
 
 
-def deliver(output: Path, files: Sequence[PackageFile], manifest: Manifest) -> None:
-    """The manifest appears last, so a release that has one is complete."""
-    texts = {
-        manifest.file_name: f"{json.dumps(manifest.as_json(), indent=2)}\n".encode(),
-        CHECKSUMS: _checksums(output, files),
-    }
+def deliver(output: Path, files: Sequence[PackageFile], manifests: Sequence[Manifest]) -> None:
+    """Write the files, and then the manifests, so that a release that has them is complete."""
+    texts = {m.file_name: f"{json.dumps(m.as_json(), indent=2)}\n".encode() for m in manifests}
+    texts[CHECKSUMS] = _checksums(output, files)
     with ExitStack() as stack:
         if not output.exists():
             output.mkdir(parents=True)
@@ -50,26 +49,30 @@ def deliver(output: Path, files: Sequence[PackageFile], manifest: Manifest) -> N
         for name, data in texts.items():
             stack.enter_context(replacing(output / name)).write_bytes(data)
         for file in files:
-            draft = stack.enter_context(replacing(output / file.path.name))
+            temporary = stack.enter_context(replacing(output / file.path.name))
             try:
-                os.link(file.path, draft)
+                os.link(file.path, temporary)
             except OSError:
-                shutil.copyfile(file.path, draft)
+                shutil.copyfile(file.path, temporary)
 
 
-def delivered(output: Path, fingerprint: str) -> Manifest | None:
-    """The release that the folder holds intact, if it was made from the very same things."""
-    for path in output.glob(f"*{MANIFEST_ENDING}"):
+def delivered(output: Path, fingerprints: Sequence[str]) -> list[Manifest]:
+    """The manifests of an earlier run with these fingerprints, if all its files are intact."""
+    found = []
+    for path in sorted(output.glob(f"*{MANIFEST_ENDING}")):
         with suppress(InputError, OSError):
             manifest = Manifest.read(path)
             intact = (file_digest(output / file.name) == file.sha256 for file in manifest.files)
-            if manifest.fingerprint == fingerprint and all(intact):
-                return manifest
-    return None
+            if manifest.fingerprint in fingerprints and all(intact):
+                found.append(manifest)
+    names = [manifest.file_name for manifest in found]
+    if not all(other in names for manifest in found for other in manifest.released_with):
+        return []
+    return sorted(found, key=lambda manifest: fingerprints.index(manifest.fingerprint))
 
 
 def _checksums(output: Path, files: Sequence[PackageFile]) -> bytes:
-    """In the format of `sha256sum`. The lines of earlier files that are still there are kept."""
+    """The new SHA256SUMS. It keeps the lines of earlier files that are still there."""
     path = output / CHECKSUMS
     earlier = os.fsdecode(read_small(path)).splitlines() if path.exists() else []
     named = ((line.partition(" ")[2][1:], line) for line in earlier)

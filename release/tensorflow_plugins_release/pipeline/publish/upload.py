@@ -1,4 +1,4 @@
-"""Uploading with twine whatever a repository does not have yet."""
+"""Uploading with twine the files that a repository does not have yet."""
 
 from __future__ import annotations
 
@@ -40,7 +40,8 @@ class Repository:
         except (exceptions.TwineException, KeyError, ValueError) as error:
             raise InputError(
                 f"{redact(name_or_url)} is neither an upload URL nor a repository in ~/.pypirc: "
-                f"{redact(str(error)).splitlines()[0]}"
+                f"{redact(str(error)).splitlines()[0]} "
+                "For a new channel, write its folder with a slash, as in ./channel."
             ) from None
         given = auth.CredentialInput(*(_variable(name) for name in ("USERNAME", "PASSWORD")))
         resolver = auth.Private(config, given)
@@ -55,6 +56,11 @@ class Repository:
         cert, client_cert = (path and os.path.abspath(os.path.expanduser(path)) for path in certs)
         listing = index_url or listing_url(address)
         return cls(address, listing, resolver.is_pypi(), username, password, cert, client_cert)
+
+    @property
+    def host(self) -> str:
+        """All that is shown of the URL, whose other parts may hold a token."""
+        return redact(self.url)
 
     def missing(self, files: Sequence[PackageFile], indexes: IndexOptions) -> list[PackageFile]:
         """The files that are yet to be sent. Refuses if it holds one of them with other bytes."""
@@ -83,7 +89,7 @@ class Repository:
             ) from error
         if clashing := [file.path.name for file, digest in there.items() if digest != file.sha256]:
             raise Error(
-                f"{redact(self.url)} already has {', '.join(clashing)} with other bytes, so "
+                f"{self.host} already has {', '.join(clashing)} with other bytes, so "
                 "nothing was uploaded. Release a new version, or finish the earlier upload with "
                 "--from and the files of that run."
             )

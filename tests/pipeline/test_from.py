@@ -1,0 +1,81 @@
+"""Files that were built elsewhere: variants, their commit, and repair."""
+
+import pytest
+
+from tensorflow_plugins_release.pipeline import Manifest, release
+from tensorflow_plugins_release.versions import Scheme
+from tests.pipeline.projects import NIGHTLY, commit, failure, git, pure_project, scripted_project
+from tests.support.templates import compile_library
+from tests.support.wheels import make_wheel
+
+
+@pytest.fixture
+def variants(tmp_path):
+    for label in ("cpu", "cu124"):
+        make_wheel(tmp_path / "built", version=f"1.2.0+{label}")
+    return tmp_path / "built"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "public"), [(NIGHTLY, "1.2.0.dev20250131"), (Scheme.release(), "1.2.0")]
+)
+def test_each_variant_keeps_its_label_and_has_its_own_test_and_manifest(
+    project, variants, scheme, public
+):
+    made = release(project, scheme, built=variants)
+    versions = [f"{public}+cpu", f"{public}+cu124"]
+    assert [file.name for file in made.files] == [f"acme-{v}-py3-none-any.whl" for v in versions]
+    manifests = [Manifest.read(made.output / f"acme-{v}.manifest.json") for v in versions]
+    assert [len(manifest.files[0].smoke_tests) for manifest in manifests] == [1, 1]
+    assert manifests[0].released_with == [manifests[1].file_name]
+
+
+def test_a_broken_variant_is_not_hidden_by_one_that_works(project, variants):
+    make_wheel(variants, version="1.2.0+cpu", files={"acme.py": "import mkl"})
+    assert "No module named 'mkl'" in str(failure(project, "smoke", built=variants))
+
+
+def test_variants_are_not_merged(project, variants):
+    assert "acme-1.2.0" in str(failure(project, "stamp", NIGHTLY.with_local(""), built=variants))
+
+
+def test_builds_of_two_commits_are_no_variants(project, tmp_path):
+    labels = {"g1234abcd": "py3-none-any", "g5678abcd": "py3-none-win_amd64"}
+    built = [make_wheel(tmp_path, version=f"1.2.0.dev3+{a}", tag=b) for a, b in labels.items()]
+    assert "several versions" in str(failure(project, "check", built=built))
+
+
+def test_a_label_alone_changes_nothing_else(tmp_path):
+    project = commit(scripted_project(tmp_path, "make_wheel(folder, version='0.3.1rc1')"))
+    assert release(project, Scheme.relabel("cu130")).manifest.version == "0.3.1rc1+cu130"
+
+
+def test_a_commit_is_claimed_only_if_a_manifest_vouches_for_every_file(tmp_path):
+    project = commit(scripted_project(tmp_path / "project", "make_wheel(folder)"))
+
+    def commit_of(*built):
+        options = {"built": built, "smoke": False, "force": True}
+        return release(project, Scheme.release(), **options).manifest.commit
+
+    candidate = release(project, Scheme.release("rc1"), output=tmp_path / "rc", smoke=False)
+    stray = make_wheel(tmp_path, version="1.0rc1", tag="py3-none-win_amd64")
+    assert commit_of(candidate.output) == git(project, "rev-parse", "HEAD")
+    assert commit_of(stray) is None
+    assert commit_of(candidate.output, stray) is None
+
+
+def test_a_linux_wheel_is_repaired(tmp_path):
+    library = compile_library('#include <stdio.h>\nvoid f() { puts("a"); }', language="c")
+    files = {"acme/__init__.py": "", "acme/libacme.so": library.read_bytes()}
+    wheel = make_wheel(tmp_path, version="1.2.0", files=files, tag="py3-none-linux_x86_64")
+    made = release(pure_project(tmp_path / "p"), NIGHTLY, built=wheel)
+    assert "manylinux" in made.files[0].name
+    assert "auditwheel" in made.manifest.tools
+    assert list(made.manifest.inputs) == [wheel.name]
+
+
+def test_a_wheel_that_excludes_this_python_is_not_tested_on_it(project, tmp_path):
+    wheel = make_wheel(tmp_path, version="1.2.0", headers=["Requires-Python: >=3.99"])
+    made = release(project, NIGHTLY, built=wheel)
+    assert made.manifest.files[0].smoke_tests == []
+    assert "was not smoke-tested here: it is for another platform or Python" in made.notes[-1]

@@ -1,0 +1,87 @@
+"""A release ships what a build in the checkout ships, but no stale build output."""
+
+import pytest
+
+from tensorflow_plugins_release.pipeline import release
+from tensorflow_plugins_release.pipeline.checks import untracked
+from tensorflow_plugins_release.pipeline.checks.checkout import Checkout
+from tensorflow_plugins_release.versions import Scheme
+from tests.pipeline.projects import NIGHTLY, commit, members, pure_project, snapshot, write
+
+IGNORE = "*_pb2.py\n*.so\n*.c\n.env\nbuild/\ndist/\ndata/\nstatic/\n*.egg-info\nvenv/\nout/\n"
+EXTENSION = "src/acme/_fast.cpython-311-x86_64-linux-gnu.so"
+
+
+def copied(tmp_path, ignored, settings=""):
+    """Which of these ignored files the build is given."""
+    project = commit(pure_project(tmp_path / "project", settings, files={".gitignore": IGNORE}))
+    checkout = Checkout.read(write(project, dict.fromkeys(ignored, "")), [])
+    assert checkout.changes == ()
+    return set(snapshot(checkout.copy(tmp_path / "copy", 10**9))) & set(ignored)
+
+
+def test_a_generated_file_that_hatch_declares_is_shipped_and_named(tmp_path):
+    settings = '[tool.hatch.build]\nartifacts = ["*_pb2.py"]'
+    project = commit(pure_project(tmp_path, settings, files={".gitignore": IGNORE}))
+    write(project, {"src/acme/api_pb2.py": "", "src/acme/scratch.c": ""})
+    made = release(project, Scheme.release())
+    assert members(made.files[0]) == {"acme/__init__.py", "acme/api_pb2.py"}
+    assert made.notes == ("acme ships files that git ignores: src/acme/api_pb2.py.",)
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("sdist", ["true", "false"])
+def test_setuptools_ships_generated_modules_but_not_those_of_an_old_build(tmp_path, sdist):
+    files = {
+        ".gitignore": IGNORE,
+        "pyproject.toml": '[project]\nname = "acme"\nversion = "1.0"\n'
+        f"[tool.tfplug.release]\nsdist = {sdist}",
+        "acme/__init__.py": "",
+        "acme/notes.txt": "",
+    }
+    stale = {"build/lib/acme/gone.py": "", "acme.egg-info/SOURCES.txt": "acme/notes.txt\n"}
+    project = write(commit(write(tmp_path, files)), {"acme/api_pb2.py": "", **stale})
+    assert members(release(project, NIGHTLY).files[0]) == {"acme/__init__.py", "acme/api_pb2.py"}
+
+
+def test_sources_are_told_from_build_output_environments_and_secrets(tmp_path):
+    sources = {
+        *("src/acme/api_pb2.py", "src/acme/libdriver.so", "data/table.csv"),
+        *("src/acme/static/dist/app.js", "src/acme/static/.well-known", "src/acme/build/a.py"),
+    }
+    others = {
+        *(".env", EXTENSION, "build/lib/acme/gone.py", "build/notes", "dist/acme-1.0.tar.gz"),
+        *("src/acme.egg-info/SOURCES.txt", "venv/pyvenv.cfg", "venv/lib/six.py"),
+        *("out/CMakeCache.txt", "out/libacme.so", "src/acme/static/__pycache__/a.pyc"),
+    }
+    assert copied(tmp_path, sources | others) == sources
+
+
+def test_what_the_build_configuration_names_is_a_source(tmp_path):
+    settings = """
+[tool.hatch.build]
+artifacts = ["*.so", ".env"]
+force-include = { "build/bin/tool" = "acme/tool" }
+"""
+    sources = {EXTENSION, ".env", "build/bin/tool"}
+    assert copied(tmp_path, {*sources, "build/lib/acme/gone.py"}, settings) == sources
+
+
+def test_a_large_ignored_folder_is_not_copied_and_is_reported(tmp_path, monkeypatch):
+    monkeypatch.setattr(untracked, "MAX_IGNORED_FILES", 2)
+    package = {f"src/acme/static/{n}" for n in range(3)}
+    assert copied(tmp_path, {*package, EXTENSION, *(f"data/{n}" for n in range(3))}) == package
+    project = tmp_path / "project"
+    assert Checkout.read(project, []).left_out == [project / "data", project / EXTENSION]
+
+
+def test_a_generated_file_looks_older_than_its_source(tmp_path):
+    assert copied(tmp_path, {"src/acme/fast.c"})
+    package = tmp_path / "copy/src/acme"
+    assert (package / "fast.c").stat().st_mtime < (package / "__init__.py").stat().st_mtime
+
+
+def test_an_unpacked_sdist_keeps_its_list_of_files(project, tmp_path):
+    write(project, {"PKG-INFO": "", "src/acme.egg-info/SOURCES.txt": ""})
+    copy = Checkout.read(project, []).copy(tmp_path / "copy", 10**9)
+    assert snapshot(copy) == snapshot(project)

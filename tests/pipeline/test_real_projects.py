@@ -1,0 +1,71 @@
+"""Nightlies of published projects, from their sdists and with no settings."""
+
+import re
+import sys
+import zipfile
+
+import pytest
+from packaging.version import Version
+
+from tensorflow_plugins_release import sdists
+from tensorflow_plugins_release.pipeline import StepError, release
+from tensorflow_plugins_release.project_version import read_version
+from tests.pipeline.projects import NIGHTLY
+from tests.support.corpus import download_sdist
+from tests.support.processes import run
+
+pytestmark = pytest.mark.wide
+
+PROJECTS = {
+    "setuptools": [
+        *("absl-py==2.1.0", "six==1.17.0", "cachetools==5.5.0", "python-dateutil==2.9.0.post0"),
+        *("toml==0.10.2", "colorlog==6.9.0", "decorator==5.1.1", "pycodestyle==2.12.1"),
+        *("sortedcontainers==2.4.0", "markupsafe==3.0.2", "astunparse==1.6.3", "tabulate==0.9.0"),
+        *("pluggy==1.5.0", "zipp==3.21.0", "tqdm==4.67.1", "toolz==1.0.0"),
+    ],
+    "hatchling": [
+        *("filelock==3.16.1", "termcolor==2.5.0", "opt-einsum==3.4.0", "httpcore==1.0.7"),
+        *("soupsieve==2.6", "colorama==0.4.6"),
+    ],
+    "flit": ["idna==3.10", "click==8.1.8", "mdurl==0.1.2", "etils==1.11.0"],
+    "poetry": ["tomlkit==0.13.2", "rsa==4.9", "shellingham==1.5.4", "cleo==2.1.0"],
+    "pdm": ["findpython==0.6.2", "dep-logic==0.4.10"],
+}
+NEEDS_A_SETTING = {}
+
+
+def without_outside_urls(tree):
+    """No project's build can then reach a server of its own choosing."""
+    for file in tree.rglob("*"):
+        if file.is_file() and b"://" in (data := file.read_bytes()) and b"\0" not in data:
+            file.write_bytes(re.sub(rb"(?<=://)[\w.-]+\.[A-Za-z]{2,}", b"example.invalid", data))
+    return tree
+
+
+def files_of(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {re.sub(r"^[^/]+(?=\.(dist-info|data)/)", "", name) for name in archive.namelist()}
+
+
+def test_nine_in_ten_need_no_setting():
+    assert len(NEEDS_A_SETTING) <= sum(map(len, PROJECTS.values())) // 10
+
+
+@pytest.mark.parametrize("requirement", [it for listed in PROJECTS.values() for it in listed])
+def test_a_nightly_has_the_files_that_build_gives(requirement, tmp_path):
+    project = without_outside_urls(sdists.unpack(download_sdist(requirement), tmp_path / "source"))
+    if setting := NEEDS_A_SETTING.get(requirement):
+        with pytest.raises(StepError, match=setting):
+            release(project, NIGHTLY)
+        return
+    version = Version(requirement.partition("==")[2])
+    assert read_version(project).agreed() == version
+
+    made = release(project, NIGHTLY, output=tmp_path / "nightly")
+    wheel, sdist = made.files
+    assert sdist.name.endswith(f"-{version.base_version}.dev20250131.tar.gz")
+    assert made.manifest.files[0].smoke_tests
+
+    build = [sys.executable, "-m", "build", "--installer", "uv", "-o", tmp_path / "built", project]
+    run(*build, env={"UV_PYTHON_DOWNLOADS": "never"})
+    assert files_of(wheel) == files_of(next((tmp_path / "built").glob("*.whl")))
