@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 from hashlib import sha256
 
 from tensorflow_plugins_loader.discovery import discover
@@ -20,16 +18,14 @@ from tensorflow_plugins_loader.runtime.flavours import (
 )
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import file_digest
-from tensorflow_plugins_release.binaries.installed import OpPackage
 from tensorflow_plugins_release.progress import Progress, silent
 
 from .culprits import find_culprits
-from .forks import MAX_PROCESSES
-from .full_import import Died, Survived, import_without, variables_without
+from .full_import import Died, Survived, import_without
 from .installation import HOOK_NOT_STARTED, Hook, hook_state, overwritten
-from .package_health import PackageHealth, judge, unchecked
+from .package_health import PackageHealth, unchecked
 from .package_jobs import jobs_for, unmanaged_packages
-from .package_loading import PackageJob, PackageLoad, load_in_fresh_process
+from .package_runs import judge_all
 
 __all__ = ["Diagnosis", "PackageHealth", "diagnose"]
 
@@ -91,39 +87,13 @@ def diagnose(*, timeout: float = DEFAULT_TIMEOUT, progress: Progress = silent) -
         if isinstance(result, Survived):
             outcomes = tuple(_blamed(outcome, culprits) for outcome in result.outcomes)
             loaded = (outcome.plugin for outcome in outcomes if outcome.status == "loaded")
-            packages = _judge_all(jobs, replace(result, outcomes=outcomes), timeout, progress)
+            packages = judge_all(jobs, replace(result, outcomes=outcomes), timeout, progress)
             fingerprint = _fingerprint(result.version, loaded)
             return Diagnosis(tensorflow, hook, outcomes, tuple(problems), fingerprint, packages)
         problems.append(_broken_tensorflow(tensorflow, result))
     outcomes = tuple(Outcome(plugin, "skipped", _NO_RUN) for plugin in plugins)
     packages = tuple(unchecked(package, _NO_RUN) for package, _ in jobs)
     return Diagnosis(tensorflow, hook, outcomes, tuple(problems), None, packages)
-
-
-def _judge_all(
-    jobs: Sequence[tuple[OpPackage, PackageJob]],
-    imported: Survived,
-    timeout: float,
-    progress: Progress,
-) -> tuple[PackageHealth, ...]:
-    loaded = {outcome.name for outcome in imported.outcomes if outcome.status == "loaded"}
-    absent = [outcome.plugin for outcome in imported.outcomes if outcome.name not in loaded]
-    variables = variables_without(plugin.name for plugin in absent)
-
-    def load(name: str, job: PackageJob) -> PackageLoad:
-        progress(f"Importing {name}", 0, 1)
-        result = load_in_fresh_process(job, variables, timeout)
-        progress(f"Importing {name}", 1, 1)
-        return result
-
-    def health(package: OpPackage, job: PackageJob) -> PackageHealth:
-        if any(plugin.distribution == package.name for plugin in absent):
-            return unchecked(package, "its plugin was not loaded.")
-        forked = imported.loads.get(job)
-        return judge(package, job, forked, partial(load, package.name), imported.version)
-
-    with ThreadPoolExecutor(MAX_PROCESSES) as pool:
-        return tuple(pool.map(lambda pair: health(*pair), jobs))
 
 
 def _broken_tensorflow(tensorflow: TensorFlow | None, death: Died) -> str:

@@ -7,10 +7,12 @@ import os
 import sys
 import traceback
 from collections.abc import Mapping
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 from ..fresh import call_fresh
 
@@ -59,9 +61,11 @@ def load_package(job: PackageJob, journal: Path | None = None) -> PackageLoad:
 
 
 def load_in_fresh_process(
-    job: PackageJob, variables: Mapping[str, str], timeout: float
+    job: PackageJob, variables: Mapping[str, str], timeout: float, cancelled: Event
 ) -> PackageLoad:
     """Do the job as a program would whose first line imports the package."""
+    if cancelled.is_set():
+        raise CancelledError
     with TemporaryDirectory(prefix="tfplug-") as scratch:
         journal = Path(scratch, "loading")
         journal.touch()
@@ -76,7 +80,7 @@ def load_in_fresh_process(
         return PackageLoad(death=f"{ended.problem} while loading {loading}")
     # It may only clash with an earlier library that the package never loads together with it.
     before, after = (
-        load_in_fresh_process(replace(job, libraries=part), variables, timeout)
+        load_in_fresh_process(replace(job, libraries=part), variables, timeout, cancelled)
         for part in (job.libraries[:position], job.libraries[position:])
     )
     errors = {**before.link_errors, **after.link_errors}

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from tensorflow_plugins.scaffold import new_project
+from tests.loader.support import install
 from tests.support.processes import run
 from tests.support.templates import compile_library, template_wheel
 
@@ -178,6 +179,27 @@ def test_a_library_is_never_mistaken_for_an_installed_build(
         "run_with_plugin('../libacme_ops.so', loaded)"
     )
     assert "libacme_ops.so was not loaded: the installed acme-ops" in run_test(lines, status=1)
+
+
+@wide
+def test_of_several_builds_the_one_for_this_tensorflow_is_tested(environment, tensorflow, run_test):
+    library = zipfile.ZipFile(template_wheel("ops", tensorflow)).read("acme_ops/libacme_ops.so")
+    builds = {"<2": "old", ">=2": "new"}
+    manifest = "".join(
+        f'[[builds]]\ntensorflow = "{versions}"\nlibraries = ["{folder}/libops.so"]\n'
+        for versions, folder in builds.items()
+    )
+    files = {"__init__.py": "", "plugin.toml": manifest}
+    files |= {"old/libops.so": library + b"old", "new/libops.so": library}
+    install(environment.site, "acme", {f"acme/{k}": v for k, v in files.items()}, "acme = acme")
+
+    old, new = (str(environment.site / "acme" / folder / "libops.so") for folder in builds.values())
+    lines = (
+        f"assert run_with_plugin('acme', loaded) == run_with_plugin({new!r}, loaded) == ['acme']; "
+        f"run_with_plugin({old!r}, loaded)"
+    )
+    output = run_test(lines, status=1)
+    assert f"{old} was not loaded: it is the build of acme 1.0 for another TensorFlow" in output
 
 
 @wide

@@ -1,10 +1,12 @@
 """Packages that load their own libraries into TensorFlow."""
 
 import json
+import signal
+import subprocess
 
 import pytest
 
-from tests.loader.support import install
+from tests.loader.support import install, is_running, wait_until, write
 from tests.support.downloads import download_wheel
 from tests.support.environments import Environment, Installation
 from tests.support.templates import compile_library
@@ -160,6 +162,30 @@ def test_a_package_that_hangs_is_blamed_and_no_other(environment, library):
 
     assert verdicts(found) == {"hanger": "crash", "good": "works"}
     assert "did not end within 40 seconds" in found["hanger"]["reason"]
+
+
+@pytest.mark.wide
+def test_a_signal_ends_it_without_another_try(environment, library, tmp_path):
+    # It fails in the fork, and then hangs in its second library.
+    pid = tmp_path / "pid"
+    hang = f'#include <cstdlib>\nint once = system("echo $$ >> {pid}; exec sleep 600");'
+    code = "import os, sys\nif 'tensorflow' in sys.modules: os._exit(1)\nUSES = 'a.so', 'b.so'"
+    package(environment, "hanger", code, {"a.so": library(), "b.so": library(code=hang)})
+
+    command = [environment.python, "-m", "tensorflow_plugins", "doctor"]
+    with subprocess.Popen(command, cwd=tmp_path) as process:
+        wait_until(lambda: pid.exists() and pid.read_text())
+        process.terminate()
+        assert process.wait(100) == 128 + signal.SIGTERM
+    (sleeper,) = pid.read_text().split()
+    wait_until(lambda: not is_running(int(sleeper)))
+
+
+def test_packages_are_listed_when_tensorflow_does_not_run(environment, library):
+    package(environment, "waiting", _EAGER, {"_ops.so": library()})
+    write(environment.site / "tensorflow" / "__init__.py", "raise ImportError")
+
+    assert verdicts(doctor(environment, status=1)) == {"waiting": "unknown"}
 
 
 @pytest.mark.wide
