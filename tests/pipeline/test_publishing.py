@@ -1,5 +1,7 @@
 """Uploads, each to a server that the test itself runs."""
 
+import re
+
 import pytest
 from twine.utils import DEFAULT_REPOSITORY
 
@@ -84,6 +86,20 @@ def test_a_repository_from_pypirc_and_a_password_that_is_never_shown(
         publish(PASSWORD, 0)
         assert "was already uploaded" in publish(PASSWORD, 0).stdout
     assert (private.uploads, other.uploads) == (2, 0)
+
+
+def test_a_token_in_the_user_name_or_the_path_is_never_shown(project, built, server, tmp_path):
+    variables = {
+        "TF_PLUGINS_CACHE_DIR": tmp_path / "cache",
+        "TWINE_USERNAME": "s3cret-user-token",
+        "TWINE_PASSWORD": "x-oauth-basic",
+    }
+    flags = ["--nightly", "--from", built, "--no-smoke-test", "--check-url", f"{server.url}simple/"]
+    for url in (f"{server.url}s3cret-path-token/", "example.invalid/s3cret-path-token/"):
+        result = tfplug("release", project, *flags, "--publish", url, env=variables, status=None)
+        logs = b"".join(snapshot(tmp_path / "cache").values()).decode()
+        assert re.search("twine could not upload|is neither an upload URL", result.stderr)
+        assert "s3cret" not in result.stdout + result.stderr + logs
 
 
 def test_an_index_that_the_repository_falls_back_on_is_not_asked(project, built, tmp_path):

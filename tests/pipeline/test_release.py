@@ -222,6 +222,22 @@ tool.tfplug.release = { sdist = false, smoke-test = "import tensorflow_plugins.c
     assert not [path for path in index.requests if "tensorflow" in path]
 
 
+@pytest.mark.parametrize("step", ["build", "smoke"])
+def test_a_strangers_namesake_is_installed_for_neither_build_nor_test(tmp_path, monkeypatch, step):
+    script = "make_wheel(folder, headers=['Requires-Dist: corp'])"
+    settings = "smoke-test = \"import corp; assert corp.__version__ == '1.0'\""
+    project = scripted_project(tmp_path / "p", script, settings, ["corp"] * (step == "build"))
+    with LoopbackIndex(tmp_path / "ours") as ours, LoopbackIndex(tmp_path / "public") as public:
+        ours.add("corp", "1.0")
+        public.add("corp", "99.0")
+        use_only(public, monkeypatch)
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", ours.url)
+        message = str(failure(project, step))
+        assert all(text in message for text in (ours.host, public.host, "--source"))
+        tfplug("release", project, "--nightly", "--source", f"corp={ours.url}")
+    assert not [path for path in public.requests if path.endswith(".whl")]
+
+
 def test_builds_and_tests_see_no_upload_credentials(tmp_path, monkeypatch):
     code = "import os; assert not [n for n in os.environ if 'TWINE' in n or 'ID_TOKEN' in n]"
     files = {"src/acme/__init__.py": code}

@@ -58,6 +58,23 @@ def test_one_wheel_has_a_tested_build_for_each(tmp_path, index):
     assert [packages["numpy"] for packages in environments] == ["17", "21"]
 
 
+def test_with_no_scheme_the_version_stays(tmp_path, index):
+    project = op_project(tmp_path / "p")
+    printed = tfplug("release", "--tensorflow", "2.18", "--no-smoke-test", cwd=project).stdout
+    assert printed.startswith("Made acme 1.0 in dist")
+
+
+def test_a_second_release_downloads_no_tensorflow(tmp_path, index):
+    def downloads():
+        index.requests.clear()
+        release(project, NIGHTLY, tensorflows=["2.18"], force=True)
+        return [path for path in index.requests if "tensorflow" in path and path.endswith(".whl")]
+
+    project = op_project(tmp_path / "p")
+    assert len(downloads()) == 1
+    assert downloads() == []
+
+
 def test_the_lock_holds_all_but_the_chosen_tensorflow(tmp_path, index):
     project = op_project(tmp_path / "p", 'build-lock = "tools.txt"')
     pins = {FLAVOUR: "2.22.1", "numpy": "21", "rich": "99.0"}

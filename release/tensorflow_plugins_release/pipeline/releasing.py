@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from tensorflow_plugins_loader.support.errors import InputError
 from ..channel import Pruned
 from ..diff import Diff
 from ..extra import require_extra
-from ..index import IndexOptions, pip_options
+from ..index import IndexGateway, IndexOptions, project_options
 from ..progress import Progress, silent
 from ..versions import Scheme
 from .build.steps import BuildSteps
@@ -77,6 +77,7 @@ def release(
     pythons: Iterable[str] = (),
     tensorflows: Iterable[str] = (),
     built: str | Path | Iterable[str | Path] = (),
+    sources: Iterable[str] = (),
     target: _Target | None = None,
     smoke: bool = True,
     force: bool = False,
@@ -87,7 +88,8 @@ def release(
     """Check, build, repair, stamp, verify and smoke-test projects, and write them to `output`.
 
     `built` names files or folders that were built elsewhere, which enter at the repair step.
-    `publish` names a repository or a channel's folder. A failed step raises `StepError`.
+    `sources` are NAME=URL pairs. `publish` names a repository or a channel's folder.
+    A failed step raises `StepError`.
     """
     require_extra("build", "filelock", "requests", "uv")
     if publish == "" or (check_url and not publish):
@@ -110,17 +112,25 @@ def release(
             products += [place.folder] if isinstance(place, ChannelTarget) else []
             inputs = [Path(path).resolve() for path in _each(built)]
             checked = CheckedRelease.of(folders, scheme, overrides, inputs, products)
-            indexes = pip_options()
-        steps = BuildSteps(checked, Installer(workspace, indexes), _target(target, place))
-        # Another build might give other bytes than those of which some are already published.
-        made = _resume(steps, output, place) if place and not force else None
-        made = made or _make(steps, output, place, force)
+            indexes = _index_options(folders, _each(sources))
+        with IndexGateway(indexes, progress) as gateway:
+            steps = BuildSteps(checked, Installer(workspace, gateway), _target(target, place))
+            # Another build might give other bytes than those of which some are already published.
+            made = _resume(steps, output, place) if place and not force else None
+            made = made or _make(steps, output, place, force)
         return _publish(made, place, workspace, indexes, force) if place else made
 
 
 def _each(values: Any) -> tuple[Any, ...]:
     """One name or path, or several, as a tuple."""
     return (values,) if isinstance(values, str | os.PathLike) else tuple(values)
+
+
+def _index_options(folders: ProjectFolders, sources: Sequence[str]) -> IndexOptions:
+    """pip's options, with the `sources` of every project."""
+    each = [project_options(folder, sources) for folder in folders.with_settings]
+    chosen = {name: place for options in each[::-1] for name, place in options.sources.items()}
+    return replace(each[-1], sources=chosen)
 
 
 def _target(chosen: _Target | None, place: _Place | None) -> _Target | None:
@@ -176,6 +186,6 @@ def _publish(
             added = place.add(files, force, workspace.progress)
             return replace(made, uploaded=added, pruned=place.prune(files))
     with workspace.step("publish", f"Publishing to {place.host}"):
-        if missing := place.missing(files, indexes):
+        if missing := place.missing(files, indexes, workspace.progress):
             place.upload(workspace, missing)
     return replace(made, uploaded=tuple(file.path.name for file in missing))

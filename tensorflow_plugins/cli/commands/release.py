@@ -7,11 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tensorflow_plugins_release.versions import Scheme
+
 from ..output import ProgressDisplay, add_json_option, print_json, print_text
-from ..schemes import add_scheme_options, required_scheme
+from ..schemes import add_scheme_options, optional_scheme, required_scheme
 
 if TYPE_CHECKING:
     from tensorflow_plugins_release.pipeline import Manifest, Release
+
+_SAME_VERSION = Scheme("local", "")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +48,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="FILE",
         help="build nothing: take these wheels and sdists, or folders of them",
+    )
+    parser.add_argument(
+        "--source",
+        action="append",
+        default=[],
+        metavar="NAME=URL",
+        help="install this package from one index or folder only; may be repeated",
     )
     parser.add_argument(
         "--target",
@@ -80,7 +91,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    scheme = required_scheme(args)
+    # Building for several TensorFlows is a whole job, so with no scheme the version stays.
+    scheme = (optional_scheme(args) or _SAME_VERSION) if args.tensorflow else required_scheme(args)
     from tensorflow_plugins_release.pipeline import release
     from tensorflow_plugins_release.source_versions.project_files import nearest_project
 
@@ -94,6 +106,7 @@ def run(args: argparse.Namespace) -> int:
             pythons=args.python,
             tensorflows=args.tensorflow,
             built=args.built,
+            sources=args.source,
             smoke=args.smoke,
             target=args.target,
             force=args.force,

@@ -12,7 +12,7 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.names import normalize
 
 from ...git import GIT_LOCATION_VARIABLES
-from ...index import IndexOptions, uv_environment
+from ...index import IndexGateway, uv_environment
 from ..pythons import Python
 from ..workspace import Workspace
 from .toolkit import TOOLKIT, pack_toolkit
@@ -28,7 +28,8 @@ _WITHHELD = (
 @dataclass(frozen=True)
 class Installer:
     workspace: Workspace
-    indexes: IndexOptions
+    gateway: IndexGateway
+    """uv sees the indexes only through this, so it cannot take a stranger's namesake."""
 
     @cached_property
     def toolkit(self) -> Path:
@@ -51,7 +52,8 @@ class Installer:
         from uv import find_uv_bin
 
         command = [find_uv_bin(), "--color=never", *arguments]
-        self.workspace.run(failure, command, _without_withheld(uv_environment(self.indexes)))
+        with self.gateway.guarding() as indexes:
+            self.workspace.run(failure, command, _without_withheld(uv_environment(indexes)))
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,6 @@ class Virtualenv:
     ) -> None:
         wheels = (f"{name} @ {wheel.as_uri()}" for name, wheel in self.offered.items())
         pins = self.list_file("offered", wheels)
-        if self.installer.indexes.no_index and "--no-index" not in options:
-            options = [*options, "--no-index"]
         self.installer.uv(
             failure,
             *("pip", "install", "--python", self.python, "--no-sources", *options),

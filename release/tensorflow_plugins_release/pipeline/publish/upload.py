@@ -12,14 +12,15 @@ from urllib.parse import quote, urlsplit
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from ...index import IndexClient, IndexOptions, UnavailableError, redact
+from ...index import IndexClient, IndexOptions, UnavailableError, host_of, redact, secrets_in
+from ...progress import Progress
 from ..package_files import PackageFile
 from ..workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Repository:
-    url: str
+    url: str = field(repr=False)
     index_url: str = field(repr=False)
     """Where its files are listed."""
     is_pypi: bool
@@ -38,9 +39,11 @@ class Repository:
             config = utils.get_repository_from_config(utils.DEFAULT_CONFIG_FILE, name_or_url, url)
             address = str(config["repository"])
         except (exceptions.TwineException, KeyError, ValueError) as error:
+            shown = host_of(name_or_url)
+            cause = redact(str(error).replace(name_or_url, shown), secrets_in(url or ""))
             raise InputError(
-                f"{redact(name_or_url)} is neither an upload URL nor a repository in ~/.pypirc: "
-                f"{redact(str(error)).splitlines()[0]} "
+                f"{shown} is neither an upload URL nor a repository in ~/.pypirc: "
+                f"{cause.splitlines()[0]} "
                 "For a new channel, write its folder with a slash, as in ./channel."
             ) from None
         given = auth.CredentialInput(*(_variable(name) for name in ("USERNAME", "PASSWORD")))
@@ -60,9 +63,11 @@ class Repository:
     @property
     def host(self) -> str:
         """All that is shown of the URL, whose other parts may hold a token."""
-        return redact(self.url)
+        return host_of(self.url)
 
-    def missing(self, files: Sequence[PackageFile], indexes: IndexOptions) -> list[PackageFile]:
+    def missing(
+        self, files: Sequence[PackageFile], indexes: IndexOptions, progress: Progress
+    ) -> list[PackageFile]:
         """The files that are yet to be sent. Refuses if it holds one of them with other bytes."""
         options = replace(
             indexes,
@@ -71,11 +76,12 @@ class Repository:
             find_links=(),
             no_index=False,
             own_projects_only=True,
+            cooldown=IndexOptions().cooldown,
             cert=self.cert or indexes.cert,
             client_cert=self.client_cert,
         )
         try:
-            with IndexClient(options) as index:
+            with IndexClient(options, progress) as index:
                 there = {
                     file: index.sha256(listed)
                     for file in files
@@ -109,8 +115,14 @@ class Repository:
             "twine could not upload every file. Run the same command again to send the rest",
             [*twine, "--disable-progress-bar", *options, *(file.path for file in files)],
             variables,
-            secrets=[self.password or ""],
+            secrets=self._secrets,
         )
+
+    @property
+    def _secrets(self) -> list[str]:
+        """Some servers take a token as the user name, or in the URL's path."""
+        user = "" if self.username == "__token__" else self.username
+        return [user or "", self.password or "", *secrets_in(self.url)]
 
     def _listing_with_login(self) -> str:
         """The upload's credentials go to the upload's server and to no other."""
