@@ -69,7 +69,7 @@ def _enforced_comparisons(parsed: ParsedModule) -> Iterator[tuple[ast.expr, ast.
     """The sides of each `==` and `!=` in an `assert`, or in an `if` that raises."""
     for node in parsed.nodes():
         if isinstance(node, ast.Assert) or (
-            isinstance(node, ast.If) and any(type(n) is ast.Raise for n in node.body + node.orelse)
+            isinstance(node, ast.If) and any(type(n) is ast.Raise for n in ast.walk(node))
         ):
             for part in ast.walk(node.test):
                 match part:
