@@ -66,6 +66,46 @@ def test_a_check_against_the_compiled_version_still_passes(tmp_path):
     assert result.notes == ("Any version that is compiled into its binaries stays as it was.",)
 
 
+CHECKS = [
+    "def load():\n    from . import __version__, _core\n    if _core.built != __version__:\n"
+    "        if True:\n            raise ImportError\n",
+    "import acme\ndef check(given):\n    if given.encode() != lib.built():\n        raise OSError\n"
+    "check(acme.__version__)\n",
+    "from acme import __version__ as ours\nassert lib.built() == ours\n",
+]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_a_check_against_the_compiled_version_that_would_fail_is_refused(tmp_path, check):
+    files = {"acme/__init__.py": "__version__ = '1.0'", "acme/a/b.py": check, "_core.so": "v1.0"}
+    wheel = make_wheel(tmp_path, files=files)
+    with pytest.raises(
+        InputError, match=rf'acme/a/b\.py:\d.* _core\.so.*version set {DEV}" before'
+    ):
+        stamped(wheel)
+    assert stamped(wheel, Scheme.release(), name="other").name == "other"
+    assert stamped(make_wheel(tmp_path, files=files | {"_core.so": "no version"})).version == DEV
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if numpy.__version__ != lib.built():\n    raise OSError",
+        "if __version__ == 'unknown':\n    raise OSError",
+        "if __version__ != saved:\n    warn()\nassert saved",
+    ],
+)
+def test_other_comparisons_are_no_reason_to_refuse(tmp_path, code):
+    files = {"acme/__init__.py": "__version__ = '1.0'", "acme/a/b.py": code, "_core.so": "1.0"}
+    assert stamped(make_wheel(tmp_path, files=files)).version == DEV
+
+
+def test_any_module_that_looks_up_the_old_name_follows_a_rename(tmp_path):
+    code = "import importlib.metadata as m\nm.version('{}')"
+    wheel = make_wheel(tmp_path, files={"acme/__init__.py": "", "acme/a/b.py": code.format("acme")})
+    assert contents(stamped(wheel, name="new").output)["acme/a/b.py"].decode() == code.format("new")
+
+
 def test_a_version_that_was_already_wrong_is_pointed_out(tmp_path):
     result = stamped(make_wheel(tmp_path, files={"acme.py": "__version__ = '0.9'"}))
     assert result.notes == ("acme.py keeps the version '0.9', which was not the wheel's.",)

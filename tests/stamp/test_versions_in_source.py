@@ -151,6 +151,12 @@ def test_other_text_that_is_made_from_the_numbers_stays(line):
     assert restamp(f"VERSION = (1, 2, 0)\n{line}") == f"VERSION = (1, 3, 0)\n{line}"
 
 
+def test_a_release_number_beside_the_full_version_gets_no_suffix():
+    text = "_version = '{}'\n_release_version = '{}'"
+    before = text.format("1.2.0", "1.2.0.dev3+1a2b3c4")
+    assert restamp(before, old="1.2.0.dev3+1a2b3c4") == text.format("1.3.0", DEV)
+
+
 def test_a_version_made_from_numbers_keeps_its_v():
     assert (
         executed(restamp("VERSION = 1, 2, 0\nversion = 'v%d.%d.%d' % VERSION"))["version"]

@@ -1,4 +1,5 @@
 import json
+import os
 import resource
 import sys
 import tracemalloc
@@ -197,11 +198,85 @@ def test_only_the_versions_own_bytes_change(tmp_path, entry, text, before, after
         },
         {"pyproject.toml": "project.name = 'A-b'", "a_b/_version.py": "__version__ = '1.2.0'"},
         {"setup.py": "from setuptools import setup\nsetup(version='1.2.0')"},
+        {"setup.cfg": "[metadata]\nversion = attr: x.RELEASE", "lib/x.py": "RELEASE = '1.2.0'"},
+        {"setup.cfg": "[metadata]\nversion = file: V", "V": "1.2.0\n"},
+        {
+            "pyproject.toml": "project.name = 'a'\ntool.flit.module.name = 'b'",
+            "b/__init__.py": "from .facts import __version__",
+            "b/facts.py": "__version__ = '1.2.0'",
+        },
+        {
+            "setup.py": "NAME = 'a'\nsetup(name=NAME, version=load(NAME))",
+            "a/version.py": "_version = '1.2.0'\n__version__ = compute()",
+        },
+        {
+            "setup.py": "setup(version=read(os.path.join('x', 'y', 'version.py')))",
+            "x/y/version.py": "__version__ = '1.2.0'",
+        },
+        {"setup.py": "setup(**options)", "other/__init__.py": "__version__ = '1.2.0'"},
+        {"setup.py": "setup(version=open('VERSION').read())", "VERSION": "1.2.0\n"},
+        {
+            "pyproject.toml": "build-system.build-backend = 'maturin'",
+            "Cargo.toml": "[package]\nversion = '1.2.0'",
+        },
+        {
+            "pyproject.toml": "build-system.build-backend = 'mesonpy'",
+            "meson.build": "project('a',\n meson_version: '>=1',\n version: '1.2.0')",
+        },
     ],
 )
 def test_usual_places_need_no_settings(tmp_path, files):
     bump_version("patch", write(tmp_path, files))
     assert snapshot(tmp_path) == encoded({n: t.replace("1.2.0", "1.2.1") for n, t in files.items()})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "version_info = (1, 2, {})\n__version__ = '.'.join([str(v) for v in version_info])",
+        "version_info = Info(1, 2, {}, 'final', 0)\n__version__ = spell(version_info)",
+        "_MAJOR_VERSION = '1'\n_MINOR_VERSION = '2'\n_PATCH_VERSION = '{}'\n"
+        "__version__ = '.'.join([_MAJOR_VERSION, _MINOR_VERSION, _PATCH_VERSION]) + '+nightly'",
+    ],
+)
+def test_a_version_that_is_made_from_numbers(tmp_path, text):
+    write(tmp_path, {"pyproject.toml": "project.name = 'a'", "a/version.py": text.format(0)})
+    assert bump_version("patch", tmp_path).new == Version("1.2.1")
+    assert (tmp_path / "a/version.py").read_text() == text.format(1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "__version__ = compute()",
+        "version_info = (1, 2, 0, 'alpha', 0)\n__version__ = spell(version_info)",
+        "MAJOR = 1\nMINOR = 2\n__version__ = f'{MAJOR}.{MINOR}.dev0'",
+    ],
+)
+def test_a_version_that_cannot_be_read_names_the_likely_file(tmp_path, text):
+    write(tmp_path, {"pyproject.toml": "project.name = 'a'", "a/version.py": text})
+    with pytest.raises(InputError, match=r"may be computed in \S*a/version\.py\. .*--file"):
+        read_version(tmp_path)
+
+
+def test_two_packages_with_two_versions_are_no_answer(tmp_path):
+    write(
+        tmp_path, {"a/__init__.py": "__version__ = '1.0'", "b/__init__.py": "__version__ = '2.0'"}
+    )
+    with pytest.raises(InputError, match="No version is declared"):
+        read_version(tmp_path)
+
+
+def test_a_bump_keeps_the_owner_and_the_mode(tmp_path):
+    files = [pure_project(tmp_path) / "pyproject.toml", tmp_path / "src/acme/__init__.py"]
+    # Only root can give a file away.
+    owner = (os.getuid(), os.getgid()) if os.getuid() else (1234, 2345)
+    for file in files:
+        os.chown(file, *owner)
+        file.chmod(0o664)
+    assert tfplug("version", "bump", "minor", cwd=tmp_path).stdout.count("changed") == len(files)
+    statuses = [file.stat() for file in files]
+    assert {(s.st_uid, s.st_gid, s.st_mode & 0o7777) for s in statuses} == {(*owner, 0o664)}
 
 
 def test_fallbacks_and_generated_files_are_no_places(tmp_path):
@@ -317,6 +392,7 @@ def test_bumps_at_once_all_count(tmp_path):
         ("1.2.3.4", "minor", "1.3.0.0"),
         ("1!1.2", "patch", "1!1.2.1"),
         ("1.2.0.dev3", "rc", "1.2.0rc1"),
+        ("1.2.0+cu124", "minor", "1.3.0+cu124"),
         ("1.2.0b2", "rc", "1.2.0rc1"),
         ("1.2.0rc1", "rc", "1.2.0rc2"),
     ],

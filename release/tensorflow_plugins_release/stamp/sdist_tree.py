@@ -28,8 +28,9 @@ class SdistTree:
         self.changes: list[MemberChange] = []
 
     def write(self, path: Path, data: bytes) -> None:
-        """Replace a file, and record the lines that change."""
-        if (old := read_small(path)) != data:
+        """Replace a file, and record the lines that change. A setting may name one outside."""
+        inside = path.resolve().is_relative_to(self.root.resolve())
+        if inside and (old := read_small(path)) != data:
             self.changes += changed_lines(path.relative_to(self.root).as_posix(), old, data)
             path.write_bytes(data)
 
@@ -43,9 +44,7 @@ class SdistTree:
             self._restamp_packages(root, move, plan)
         declared = DeclaredVersions(self.root, lenient=True)
         for path, data in declared.rewritten(move.new_version).items():
-            # A setting may name a file outside the project, and so outside the sdist.
-            if path.resolve().is_relative_to(self.root.resolve()):
-                self.write(path, data)
+            self.write(path, data)
 
     @cached_property
     def _files(self) -> list[str]:
