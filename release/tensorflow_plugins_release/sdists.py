@@ -18,6 +18,8 @@ from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 8 << 30
+EARLIEST_ZIP_TIME = 315619200
+"""2 January 1980. In some time zones, a back end could not put an older file into a wheel."""
 
 _NOT_AN_SDIST = "is not an sdist: that holds one folder, with a PKG-INFO"
 
@@ -115,7 +117,7 @@ def pack(tree: Path, sdist: Path, epoch: int) -> None:
     def impersonal(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = 0
         member.uname = member.gname = ""
-        member.mtime = epoch
+        member.mtime = max(epoch, EARLIEST_ZIP_TIME)
         member.mode = _mode(member)
         return member
 

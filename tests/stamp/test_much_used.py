@@ -31,7 +31,7 @@ sys.addaudithook(offline)
 outcomes = {}
 for pin, job in json.load(sys.stdin).items():
     try:
-        exec(job, {})
+        exec(job, {"__name__": "job"})
         outcomes[pin] = "ok"
     except BaseException:
         outcomes[pin] = traceback.format_exc()

@@ -1,6 +1,7 @@
 """`stamp()` with sdists, with several variants, and with several projects."""
 
 import tarfile
+import time
 
 import pytest
 from packaging.version import Version
@@ -65,6 +66,13 @@ def test_an_sdist_gets_what_its_wheel_gets(tmp_path, with_wheel):
     }
 
 
+def test_files_are_never_too_old_for_a_wheel(tmp_path):
+    sdist = make_sdist(tmp_path / "dist", {"pyproject.toml": STATIC})
+    (made,) = stamp_sdists([sdist], [], NIGHTLY, output=tmp_path, project=None, epoch=1)
+    with tarfile.open(made.output) as archive:
+        assert {time.gmtime(entry.mtime).tm_year for entry in archive} == {1980}
+
+
 def test_an_sdist_is_stamped_to_the_same_bytes_and_never_in_a_dry_run(tmp_path):
     sdist = make_sdist(tmp_path / "dist", {"pyproject.toml": STATIC})
     statuses = [stamp(sdist, NIGHTLY, dry_run=dry)[0].status for dry in (True, False, False)]
@@ -78,9 +86,7 @@ def test_an_sdist_is_stamped_to_the_same_bytes_and_never_in_a_dry_run(tmp_path):
         ({"setup.py": "setup(name='acme', version=compute())"}, "computes the version"),
         ({"setup.py": "setup(name=NAME, version='1.0')"}, "computes its name"),
         (
-            {
-                "pyproject.toml": "build-system.build-backend = 'mine'\nproject.dynamic = ['version']"
-            },
+            {"pyproject.toml": "build-system.build-backend = 'x'\nproject.dynamic = ['version']"},
             "a build back end of its own",
         ),
         ({"PKG-INFO": "Name: other\nVersion: 1.0\n"}, "disagrees with its file name"),

@@ -300,7 +300,7 @@ def test_only_a_certain_version_is_declared(text, declared):
 )
 def test_source_past_a_limit_is_refused(filler, count, cause):
     with pytest.raises(InputError, match=rf"acme/__init__\.py: .*{cause}"):
-        restamp(f"version = [{filler * count}1]")
+        restamp(f"version = [{filler * count}1, 2]")
 
 
 def test_which_files_may_hold_the_version():

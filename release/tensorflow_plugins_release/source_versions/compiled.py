@@ -14,9 +14,11 @@ from packaging.version import Version
 
 from .python_text import Edit, ParsedModule, names_in
 
+_NEAR = 100  # characters
+
 
 def compiled_check_edits(data: bytes, binaries: Collection[str], built: Version) -> list[Edit]:
-    if not re.search(rb"__version__.{0,80}!=|!= *__version__", data):
+    if not (re.search(rb"__version__.{0,80}!=", data) or re.search(rb"!= *__version__", data)):
         return []
     parsed = ParsedModule(data, ["__version__"], definitions=False)
     compiled = {binary.rpartition("/")[2].partition(".")[0] for binary in binaries}
@@ -33,36 +35,37 @@ def compiled_check_edits(data: bytes, binaries: Collection[str], built: Version)
 
 def enforced_version_line(data: bytes, package: str) -> int | None:
     """The line of a check that raises unless the package's `__version__` equals some value."""
-    own = rf"(?<![\w.])({re.escape(package)}[\w.]*\.)?__version__"
-    if not re.search(own.encode(), data) or not re.search(rb"\b(raise|assert)\b", data):
+    text = data.decode("latin-1")
+    ours = _names_for_version(text, package)
+    # Parsing is slow, and few modules compare any of these names.
+    uses = (use.start() for name in ours for use in re.finditer(re.escape(name), text))
+    if not any(re.search("[!=]=", text[max(at - _NEAR, 0) : at + _NEAR]) for at in uses):
         return None
-    called = re.findall(rf"(\w+)\(\s*{own}", data.decode("latin-1"))
-    aliases = re.findall(r"\b__version__ as (\w+)", data.decode("latin-1"))
-    receivers = {name for name, _ in called}
-    parsed = ParsedModule(
-        data, ["__version__", *aliases, *(f"def {n.lower()}(" for n in receivers)]
-    )
-    ours = {"__version__"}
-    for node in parsed.nodes():
-        match node:
-            case ast.ImportFrom(module, names, level) if level or f"{module}.".startswith(
-                f"{package}."
-            ):
-                ours.update(a.asname for a in names if a.name == "__version__" and a.asname)
-            case ast.FunctionDef(name, ast.arguments(args=[first, *_])) if name in receivers:
-                ours.add(first.arg)
+    parsed = ParsedModule(data, map(str.lower, ours))
 
     def is_ours(node: ast.expr) -> bool:
-        return any(
-            getattr(each, "id", None) in ours
-            or (isinstance(each, ast.Attribute) and re.fullmatch(own, parsed.text(each)))
-            for each in ast.walk(node)
-        )
+        named = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
+        return any(parsed.text(each) in ours for each in named)
 
     for left, right in _enforced_comparisons(parsed):
         if is_ours(left) != is_ours(right) and names_in(left) != {""} != names_in(right):
             return left.lineno
     return None
+
+
+def _names_for_version(text: str, package: str) -> set[str]:
+    """How a module may spell the package's `__version__`: itself, an alias, or a parameter."""
+    names = set()
+    for use in re.finditer(r"__version__(?: as (\w+))?", text):
+        line = text[max(use.start() - _NEAR, 0) : use.start()].rpartition("\n")[2]
+        owner = re.split(r"[^\w.]", line)[-1]
+        imported = re.match(r"\s*from (\w+)", line)
+        if (imported[1] if imported else owner.partition(".")[0]) not in ("", package):
+            continue
+        names.add(use[1] or f"{owner}__version__")
+        if call := re.search(r"(\w+)\($", line.removesuffix(owner)):
+            names.update(re.findall(rf"def {call[1]}\(\s*(\w+)", text))
+    return names
 
 
 def _enforced_comparisons(parsed: ParsedModule) -> Iterator[tuple[ast.expr, ast.expr]]:

@@ -45,7 +45,7 @@ def declared_version(data: bytes) -> str | None:
 
 def declared_spot(data: bytes) -> Spot | None:
     """Where the literal of `declared_version` stands."""
-    if b"__version__" not in data and b"version_json" not in data:
+    if not re.search(rb"__version__[^\n=]{0,80}=", data) and b"version_json" not in data:
         return None
     parsed = ParsedModule(data, VERSION_WORDS, definitions=False)
     bound = parsed.bindings()
@@ -64,6 +64,8 @@ def with_version(data: bytes, old: Version, new: Version, project: str = "") -> 
 
 def restate(data: bytes, old: Version, new: Version, project: str) -> Restated:
     """The edits of `with_version`."""
+    if not _may_state(data, old):
+        return Restated({}, {}, {})
     # The old version finds the variable behind `__version__ = NAME`, whatever that is called.
     parsed = ParsedModule(data, [*VERSION_WORDS, old.base_version], definitions=False)
     values = list(_values(parsed, lambda name: is_version_name(name, project)))
@@ -91,6 +93,12 @@ def base_versions(texts: Iterable[str]) -> set[str]:
     """The release numbers of those with a suffix. Beside "1.2.dev3", "1.2" is to have none."""
     versions = filter(None, map(try_version, texts))
     return {each.base_version for each in versions if str(each) != each.base_version}
+
+
+def _may_state(data: bytes, version: Version) -> bool:
+    """Whether its first numbers are there, which is far quicker to tell than parsing is."""
+    second = rb"\W{1,80}(?:#.{0,80}\W{1,80})?0*%d" % version.minor if version.minor else b""
+    return bool(re.search(b"%d%s" % (version.major, second), data)) or b"minor" in data.lower()
 
 
 def _values(parsed: ParsedModule, wanted: Callable[[str], bool]) -> Iterator[Assignment]:

@@ -149,7 +149,7 @@ def _parse_relevant(text: str, words: tuple[str, ...], skipped: tuple[str, ...])
         block
         if not block.startswith(skipped) and any(map(block.lower().__contains__, words))
         else _blank(block)
-        for block in _top_level_blocks(text)
+        for block in _top_level_blocks(text, max(map(text.lower().rfind, words)))
     ]
     relevant = "".join(blocks)
     if len(relevant) - relevant.count("\n") > MAX_PARSED_BYTES:
@@ -163,7 +163,8 @@ def _parse_relevant(text: str, words: tuple[str, ...], skipped: tuple[str, ...])
     return statements or []
 
 
-def _top_level_blocks(text: str) -> Iterator[str]:
+def _top_level_blocks(text: str, last: int) -> Iterator[str]:
+    """The top-level statements, up to the one that holds the offset `last`."""
     cuts = [0]
     depth = 0
     unescaped = text.replace("\\\\", "__").replace('\\"', "__").replace("\\'", "__")
@@ -173,7 +174,11 @@ def _top_level_blocks(text: str) -> Iterator[str]:
             depth += _DEPTH.get(first, 0)
         elif depth <= 0:
             cuts.append(token.end())
-    return (text[start:end] for start, end in pairwise([*cuts, len(text)]))
+            if token.end() > last:
+                break
+    else:
+        cuts.append(len(text))
+    return (text[start:end] for start, end in pairwise(cuts))
 
 
 def _blank(block: str) -> str:

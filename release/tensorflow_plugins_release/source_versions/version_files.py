@@ -15,6 +15,7 @@ _VERSION_MODULES = frozenset(
     ]
 )
 _TEXT_FILES = frozenset(["VERSION", "VERSION.txt", "version.txt"])
+_USUAL = _TEXT_FILES | {f"{module}.py" for module in ("__init__", *_VERSION_MODULES)}
 _VENDORED = frozenset(
     ["vendor", "vendors", "vendored", "third_party", "thirdparty", "extern", "external", "bundled"]
 )
@@ -40,19 +41,19 @@ def version_files(member_names: Iterable[str], project: str) -> list[str]:
     """
     endings = (".py", *_TEXT_FILES)
     folders: dict[str, list[tuple[str, str]]] = {}
-    for name in member_names:
+    own = escaped(project)
+    for name in _candidates(member_names, own):
         if name.endswith(endings) and (path := installed_path(name)):
             folder, _, file = path.rpartition("/")
             folders.setdefault(folder, []).append((file, name))
     packages = {folder for folder, files in folders.items() if "__init__.py" in dict(files)}
-    own = escaped(project)
     found = []
     for folder, files in folders.items():
         parent, _, last = folder.rpartition("/")
         if not folder:
             found += [name for _, name in files]
         elif _is_top_level(folder, packages, own):
-            found += [name for file, name in files if _is_usual(file)]
+            found += [name for file, name in files if file in _USUAL]
         elif last in _VERSION_MODULES and _is_top_level(parent, packages, own):
             found += [name for file, name in files if file == "__init__.py"]
         if folder not in packages:
@@ -80,8 +81,15 @@ def version_imports(path: str, data: bytes) -> Iterator[str]:
             yield from (f"{stem}.py", f"{stem}/__init__.py")
 
 
-def _is_usual(file: str) -> bool:
-    return file == "__init__.py" or file in _TEXT_FILES or file[:-3] in _VERSION_MODULES
+def _candidates(names: Iterable[str], own: str) -> list[str]:
+    """Rule out most members by their file name alone, since a wheel may have 100,000."""
+    words = own.split("_")
+    wanted = {*map(str.lower, _USUAL), *(f"{'_'.join(words[n:])}.py" for n in range(len(words)))}
+    return [
+        name
+        for name in names
+        if name.rpartition("/")[2].lower() in wanted or "/" not in name or ".data/" in name
+    ]
 
 
 def _is_top_level(folder: str, packages: Collection[str], own: str) -> bool:

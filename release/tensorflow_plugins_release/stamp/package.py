@@ -29,6 +29,7 @@ class Restamped(NamedTuple):
     contents: dict[str, bytes]
     """The files that change."""
     notes: list[str]
+    libraries: list[str]
 
 
 def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampPlan) -> Restamped:
@@ -55,7 +56,7 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
         if found := _lookup_edits(name, data := any_file(name), move):
             files[name], edits[name] = data, found
 
-    binaries = libraries_among(names)
+    binaries = [n for n in names if not n.endswith(_NO_LIBRARIES) and is_library_name(n)]
     if binaries and move.new_version != move.old_version:
         notes.append("Any version that is compiled into its binaries stays as it was.")
         packages = {name.rpartition("/")[0] for name in edits if edits[name]}
@@ -64,11 +65,8 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
             files[name], edits[name] = data, checks + edits.get(name, [])
 
     restamped = {name: apply_edits(data, edits[name]) for name, data in files.items()}
-    return Restamped({name: new for name, new in restamped.items() if new != files[name]}, notes)
-
-
-def libraries_among(names: Collection[str]) -> list[str]:
-    return [name for name in names if not name.endswith(_NO_LIBRARIES) and is_library_name(name)]
+    changed = {name: new for name, new in restamped.items() if new != files[name]}
+    return Restamped(changed, notes, binaries)
 
 
 def restamp_files(files: Mapping[str, bytes], move: Move) -> dict[str, bytes]:

@@ -108,8 +108,8 @@ def restamp_sdist(
     target = folder / str(move.file_name(FileName.parse(source)))
     with TemporaryDirectory(dir=folder) as scratch, reading(source):
         tree = SdistTree(unpack(source, Path(scratch)))
-        pkg_info = tree.root / "PKG-INFO"
-        metadata, made = read_small(pkg_info), int(pkg_info.stat().st_mtime)
+        metadata = read_small(tree.root / "PKG-INFO")
+        made = max(int(path.lstat().st_mtime) for path in tree.root.iterdir() if path.is_file())
         if not _describes(metadata, move):
             raise InputError("Its PKG-INFO disagrees with its file name.")
         stated = _stated_requirements(metadata, own, tree.root)

@@ -12,9 +12,10 @@ from tensorflow_plugins_loader.support.files import read_small
 
 from ..source_versions.declared import DeclaredVersions
 from ..source_versions.file_search import NOT_THE_PACKAGE, SOURCE_ROOTS
+from ..source_versions.version_files import version_files
 from ..wheels.archive import open_archive
 from ..wheels.names import installed_path
-from .moves import Move, StampPlan
+from .moves import Move, StampPlan, release_of
 from .native_checks import refuse_native_checks
 from .outcomes import MemberChange, Stamped, changed_lines
 from .package import restamp_files, restamp_package
@@ -73,7 +74,7 @@ class SdistTree:
             yield from iter(lambda: file.read(1 << 20), b"")
 
     def _sources_of(self, wheels: Sequence[Stamped]) -> Iterator[tuple[str, Path]]:
-        """Each member that was changed in a wheel, with its source file.
+        """Each version file and changed member of the wheels, with its source file.
 
         Only the back end knows which file became which member. It is taken to be one whose path
         ends as the member's does, else one with the same bytes; of several the shallowest, since a
@@ -82,6 +83,8 @@ class SdistTree:
         for wheel in wheels:
             with open_archive(wheel.source) as archive:
                 changed = {change.member for change in wheel.changes} & archive.by_name.keys()
+                # One that stays may state what another computes with.
+                changed.update(version_files(archive.by_name, release_of(wheel.source)[0]))
                 for member in sorted(name for name in changed if ".dist-info/" not in name):
                     name, data = (
                         installed_path(member) or member,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from .outputs import check_outputs, writing_outputs
 from .wheel_edits import decide, repairs
 
 MAX_THREADS = 4
+
+_WORTH_A_THREAD_BYTES = 32 << 20
 
 
 def stamp(
@@ -92,13 +95,17 @@ def _output(source: Path, move: Move, folder: str | Path | None) -> Path:
 def _in_parallel(
     work: Callable[[Path], Stamped], sources: list[Path], progress: Progress
 ) -> list[Stamped]:
-    if len(sources) < 2:
-        return list(map(work, sources))
-    from concurrent.futures import ThreadPoolExecutor
+    """Threads pay off only where copying, which releases the GIL, is most of the work."""
+    with ExitStack() as stack:
+        outcomes: Iterator[Stamped] = map(work, sources)
+        if sum(source.stat().st_size > _WORTH_A_THREAD_BYTES for source in sources) > 1:
+            from concurrent.futures import ThreadPoolExecutor
 
-    results = []
-    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
-        for result in pool.map(work, sources):
+            pool = stack.enter_context(ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)))
+            outcomes = pool.map(work, sources)
+        results = []
+        for result in outcomes:
             results.append(result)
-            progress(f"Stamping {len(sources)} wheels", len(results), len(sources))
+            if len(sources) > 1:
+                progress(f"Stamping {len(sources)} wheels", len(results), len(sources))
     return results

@@ -18,7 +18,7 @@ from .core_metadata import restamp_metadata
 from .moves import Move, StampPlan
 from .native_checks import refuse_native_checks
 from .outcomes import MemberChange, changed_lines
-from .package import libraries_among, restamp_package
+from .package import restamp_package
 
 _REPAIRS = {
     "comment": "Zip comments were dropped",
@@ -60,12 +60,8 @@ def decide(wheel: Wheel, move: Move, plan: StampPlan) -> Decision:
 
     new_metadata = restamp_metadata(metadata, move, plan)
     with reading(archive.origin):
-        contents, notes = restamp_package(members, read, move, plan)
-        if (
-            contents
-            and move.new_version != move.old_version
-            and (native := libraries_among(members))
-        ):
+        contents, notes, native = restamp_package(members, read, move, plan)
+        if native and move.new_version != move.old_version:
             refuse_native_checks(members, read, contents, native, chunks, move)
     if new_metadata != metadata:
         contents[f"{dist_info}/METADATA"] = new_metadata
