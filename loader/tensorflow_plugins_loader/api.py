@@ -10,6 +10,7 @@ from . import install
 from .loading.session import SESSION
 from .plugin import Outcome
 from .runtime.flavours import NO_TENSORFLOW, tensorflow_folder
+from .runtime.internals import Runtime
 from .support.errors import Error, PluginError
 from .support.files import suggestion
 from .support.names import normalize
@@ -59,7 +60,9 @@ def ops(name: str) -> ModuleType:
     outcome = require(name)
     if not outcome.registered.ops:
         raise PluginError(f"{outcome.plugin} registers no ops.")
-    return sys.modules.get(module_name) or SESSION.op_wrappers(module_name, outcome.registered.ops)
+    if known := sys.modules.get(module_name):
+        return known
+    return Runtime(import_module("tensorflow")).op_wrappers(module_name, outcome.registered.ops)
 
 
 def _named(name: str, outcomes: tuple[Outcome, ...]) -> list[Outcome]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
@@ -71,6 +71,11 @@ class Registered:
     """The device types whose graphs it optimizes."""
     schemes: tuple[str, ...] = ()
     ops: tuple[str, ...] = ()
+
+    def plus(self, **names: Iterable[str]) -> Registered:
+        """A copy with more names in these fields."""
+        merged = {field: tuple(sorted({*getattr(self, field), *names[field]})) for field in names}
+        return replace(self, **merged)
 
     def shared_with(self, other: Registered) -> str | None:
         """Words for the first name that both have."""

@@ -3,6 +3,8 @@
 from tests.support.templates import compile_library
 
 _PRELUDE = """
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +15,12 @@ static void witness(const char* word) {
   FILE* file = getenv("WITNESS") ? fopen(getenv("WITNESS"), "a") : NULL;
   if (file) fprintf(file, "%s %d\\n", word, (int)getpid()), fclose(file);
 }
+
+int calls;
+static void unlock(void) { unlink(getenv("LOCK")); }
 """
+TAKE_LOCK = 'if (open(getenv("LOCK"), O_CREAT | O_EXCL, 0600) < 0) abort(); atexit(unlock);'
+"""Statements that hold the file which $LOCK names until the process exits."""
 
 
 def plain(source, name="libplugin.so", flags=()):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import textwrap
 import time
@@ -10,6 +9,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tensorflow_plugins_loader.runtime.flavours import tensorflow_in
 from tests.support.wheels import make_wheel
 
 
@@ -52,6 +52,18 @@ def install_package(site, name, code="", *libraries, **manifest):
         f"{key} = {json.dumps(value)}\n" for key, value in manifest.items()
     )
     install(site, name, files, f"{name} = {package}")
+
+
+def install_builds(site, name, *builds, common=None):
+    """A distribution with these builds: each a range, a library, and maybe a `built-with`."""
+    files = {f"{name}/{common.name}": common} if common else {}
+    manifest = f'libraries = ["{common.name}"]\n' if common else ""
+    for number, (versions, library, *pin) in enumerate(builds):
+        files[f"{name}/{number}/{library.name}"] = library
+        manifest += f'[[builds]]\ntensorflow = "{versions}"\n'
+        manifest += f'libraries = ["{number}/{library.name}"]\n'
+        manifest += f'built-with = "{pin[0]}"\n' if pin else ""
+    install(site, name, {**files, f"{name}/plugin.toml": manifest}, f"{name} = {name}")
 
 
 def drop(site, name, content):
@@ -105,8 +117,7 @@ def observe(environment, script="import tensorflow", *flags, **options):
 
 
 def tensorflow_release(tensorflow):
-    (info,) = tensorflow.site.glob("t[ef]*_cpu-*.dist-info")
-    return tuple(map(int, re.search(r"-(\d+)\.(\d+)", info.name).groups()))
+    return tuple(map(int, tensorflow_in(tensorflow.site / "tensorflow").version.split(".")[:2]))
 
 
 def as_user():

@@ -8,6 +8,7 @@ from tests.loader.support import drop, install_package, observe, write
 INIT = """
 import os
 from tensorflow.python.framework import load_library as _ll
+load_library = _ll.load_library
 __version__ = "9.0.0"
 site = os.path.dirname(os.path.dirname(__file__))
 _ll.load_library(os.path.join(site, "tensorflow", "core", "kernels"))
@@ -70,15 +71,27 @@ def test_autoload_off_leaves_tensorflow_alone(bare, variables, script):
     assert (run.stdout, run.stderr, run.outcomes) == (STOCK_SCAN, "", [])
 
 
-@pytest.mark.parametrize("plug", ["load_pluggable_device_library", "renamed"])
-def test_without_the_private_names_the_stock_scan_runs_and_that_is_said_once(bare, plug):
-    stand_in(bare, plug)
+def test_a_tensorflow_that_the_child_cannot_open_still_gets_its_plugins_one_by_one(bare):
+    stand_in(bare)
     drop(bare.site, "acme", native.witnessed("good"))
-    run = observe(bare, "import tensorflow, tensorflow_plugins as tfp; tfp.load(); tfp.load()")
-    assert run.stdout == STOCK_SCAN
+    drop(bare.site, "disabled", native.witnessed("disabled"))
+    script = "import tensorflow, tensorflow_plugins as tfp; tfp.load(); tfp.load()"
+    run = observe(bare, script, env={"TF_PLUGINS_DISABLE": "disabled", "TF_PLUGINS_STRICT": 1})
+    assert run.stdout == "open kernels\nopen libacme.so\nplug libacme.so\n"
     (warning,) = run.stderr.splitlines()
-    assert warning.startswith("tensorflow-plugins does not know TensorFlow 9.0.0, which lacks ")
-    assert (run["acme"]["status"], run["acme"]["reason"]) == ("skipped", warning)
+    assert warning.startswith("These plugins were not tried first")
+    assert "_pywrap_tensorflow_internal.so: cannot open shared object file" in warning
+
+
+def test_without_any_call_that_initialises_a_library_only_such_plugins_fail(bare):
+    stand_in(bare, "renamed")
+    drop(bare.site, "acme", native.witnessed("good"))
+    drop(bare.site, "constructor", native.on_open(""))
+    install_package(bare.site, "pure", "def initialize(): pass", tensorflow=">=9")
+    run = observe(bare)
+    assert "plug" not in run.stdout
+    assert run.statuses == {"acme": "failed", "constructor": "loaded", "pure": "loaded"}
+    assert "TensorFlow 9.0.0 lacks tensorflow.python.framework.load_library." in run.warning("acme")
 
 
 def test_a_failure_of_discovery_itself_leaves_the_stock_scan(bare):
@@ -124,8 +137,7 @@ def test_lazy_imports_and_hooks_that_ask_every_finder(bare):
         seen["version"] = module.__version__
     """
     run = observe(bare, script)
-    assert (run.stdout, run.seen) == (f"lazy\n{STOCK_SCAN}", {"version": "9.0.0"})
-    assert run.stderr.count("does not know TensorFlow") == 1
+    assert (run.stdout, run.seen) == ("lazy\nopen kernels\n", {"version": "9.0.0"})
 
 
 def test_load_says_when_there_is_no_tensorflow(bare):

@@ -15,12 +15,12 @@ def test_a_hanging_trial_ends_with_its_parent(environment, tmp_path, monkeypatch
     monkeypatch.setenv("WITNESS", str(witness))
     monkeypatch.setenv("TF_PLUGINS_TRIAL_TIMEOUT", "600")
     drop(environment.site, "hang", native.on_open('fork(); witness("hang"); for (;;) pause();'))
-    # The trial's thread is waited for once the import is done, which is where a user would be.
+    # The trial is waited for once the import is done, which is where a user would be.
     script = """
-import signal, tensorflow_plugins_loader.trial.runner as runner
+import signal, tensorflow_plugins_loader.trial.attempt as attempt
 signal.signal(signal.SIGINT, signal.default_int_handler)
-wait = runner.Trial.verdicts
-runner.Trial.verdicts = lambda trial: print(flush=True) or wait(trial)
+wait = attempt.RunningAttempt.finish
+attempt.RunningAttempt.finish = lambda trial: print(flush=True) or wait(trial)
 import tensorflow
 """
     command = [environment.python, "-c", script]

@@ -31,7 +31,7 @@ def verdicts(count, fault_of, after=None):
         return result
 
     names = map(str, range(count))
-    return judge([TrialPlugin(n, (), (after or {}).get(n, ())) for n in names], attempt), len(
+    return judge([TrialPlugin(n, ((),), (after or {}).get(n, ())) for n in names], attempt), len(
         attempts
     )
 

@@ -46,7 +46,7 @@ PYWRAP = "@rpath/_pywrap_tensorflow_internal.so"
         ("[WinError 126] Das angegebene Modul wurde nicht gefunden", ("library",), False),
         ("Could not find module 'x.dll' (or one of its dependencies).", ("library",), False),
         ("[WinError 127] The specified procedure could not be found", ("symbol",), False),
-        ("[WinError 193] %1 is not a valid Win32 application", ("architecture",), False),
+        ("[WinError 193] %1 is not a valid Win32 application", ("damaged",), False),
     ],
 )
 def test_each_linkers_wording(message, failure, blames_tensorflow):

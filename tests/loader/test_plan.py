@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 from tensorflow_plugins_loader.planning.load_plan import make_plan
 from tensorflow_plugins_loader.planning.variables import DEFAULT_TRIAL_TIMEOUT, LoaderSettings
 from tensorflow_plugins_loader.plugin import Plugin
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow
+
+TENSORFLOW = TensorFlow("tf-nightly", "2.23.0.dev1", Path("tensorflow"))
 
 
 def plugin(name, *libraries, distribution=None, **fields):
@@ -18,7 +21,7 @@ def plugin(name, *libraries, distribution=None, **fields):
 def plan(*plugins, resident=(), **variables):
     identity = {path: path.stem for one in plugins for path in one.libraries}
     settings = LoaderSettings.read({f"TF_PLUGINS_{key.upper()}": v for key, v in variables.items()})
-    return make_plan(plugins, settings, "2.23.0.dev1", identity, resident)
+    return make_plan(plugins, settings, TENSORFLOW, identity, resident)
 
 
 def loaded(result):

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..plugin import Plugin, PluginSource
 from ..runtime.library_names import is_scanned, plugin_name_of
 from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
+from .owners import owners
 from .sites import Site
-
-_FOLDER = PLUGIN_FOLDER.encode()
-_RECORD_ROW = re.compile(rb'%s[/\\]([^/\\\r\n]+?)"?,[^,\r\n]*,(\d*)\r?$' % _FOLDER, re.MULTILINE)
 
 
 def folder_plugins(site: Site) -> list[Plugin]:
@@ -26,15 +23,15 @@ def folder_plugins(site: Site) -> list[Plugin]:
     except OSError as error:
         problem = f"{folder} cannot be read ({error.strerror}). Fix its permissions."
         return [Plugin(PLUGIN_FOLDER, "folder", site.path, problem=problem)]
-    owners = _owners(site, libraries)
+    owner = owners(site, libraries)
     plugins = [
         Plugin(plugin_name_of(library.name), "folder", site.path, libraries=(library,))
         for library in libraries
-        if library not in owners and site.is_site_folder
+        if library not in owner and site.is_site_folder
     ]
-    for info in dict.fromkeys(owners.values()):
+    for info in dict.fromkeys(owner.values()):
         name, version = site.identity(info)
-        owned = tuple(library for library in libraries if owners.get(library) == info)
+        owned = tuple(library for library in libraries if owner.get(library) == info)
         plugins.append(Plugin(name, "folder", site.path, name, version, owned))
     return plugins
 
@@ -63,35 +60,3 @@ def _named_by(variable: PluginSource, entry: str) -> Iterator[Plugin]:
 
 def _libraries_in(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(os.listdir(folder)) if is_scanned(name)]
-
-
-def _owners(site: Site, libraries: Sequence[Path]) -> dict[Path, str]:
-    """The distribution whose RECORD lists each library; of two, the one with the right size."""
-    owners: dict[Path, str] = {}
-    unsettled = {os.fsencode(library.name): library for library in libraries}
-    for info in _likely_owners_first(site, libraries) if libraries else ():
-        record = site.read(info, "RECORD")
-        for row in _RECORD_ROW.finditer(record) if _FOLDER in record else ():
-            line_start = record.rfind(b"\n", 0, row.start()) + 1
-            at_top = record[line_start : row.start()] in (b"", b'"', b"./")
-            if at_top and (library := unsettled.get(row[1])):
-                owners.setdefault(library, info)
-                if row[2] == _size(library):
-                    owners[unsettled.pop(row[1])] = info
-        if not unsettled:
-            break
-    return owners
-
-
-def _likely_owners_first(site: Site, libraries: Sequence[Path]) -> list[str]:
-    """The order in which to read the RECORD files, which are large, so as to stop early."""
-    words = {plugin_name_of(library.name).partition("-")[0] for library in libraries}
-    likely = re.compile("|".join([*map(re.escape, words), "_tensorflow", "tensorflow_[a-z]"]))
-    return sorted(site.distributions, key=lambda info: (not likely.search(info), info))
-
-
-def _size(library: Path) -> bytes | None:
-    try:
-        return b"%d" % library.stat().st_size
-    except OSError:
-        return None

@@ -4,54 +4,75 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 
+from ..planning.builds import built_for, install_line
 from ..plugin import Plugin
+from ..runtime.flavours import TensorFlow
+from ..runtime.internals import LOADING_MODULE
 from ..runtime.link_errors import parse_link_error
 from ..support.process_trees import describe_exit, is_crash
 from ..support.text import printable, shortened
 from ..trial.verdicts import LoadFault, PluginConflict
 
+TOO_LATE = (
+    "TensorFlow's runtime had already started, so its device would be listed but never used. "
+    "Call tensorflow_plugins.load() before the first tensor is made."
+)
+
 _REINSTALL = "Reinstall or remove it."
+_SEARCH_PATH = "PATH" if sys.platform == "win32" else "the library path"
 _LINK_ADVICE = {
     "symbol version": "Update that library, or install a build of the plugin for this system.",
-    "library": "Install the driver or package that has it, or add its folder to the library path.",
+    "library": f"Install the driver or package that has it, or add its folder to {_SEARCH_PATH}.",
     "architecture": "Install the build for this one.",
     "damaged": _REINSTALL,
 }
 _MAX_QUOTE = 300
 
 
-def explain(plugin: Plugin, fault: LoadFault, tensorflow: str) -> str:
+def explain(plugin: Plugin, fault: LoadFault) -> str:
     file = os.path.basename(fault.library)
     if fault.stage == "read":
         return _unreadable(fault)
-    if fault.stage == "start":
-        return (
-            f"the process that tries libraries first did not start{_quote(fault)}. "
-            "Set TF_PLUGINS_AUTOLOAD=0 to leave plugins to TensorFlow."
-        )
     if fault.timeout:
         return (
             f"{file} was still loading after {fault.timeout:g} s. If it needs longer, raise "
             f"TF_PLUGINS_TRIAL_TIMEOUT; else set TF_PLUGINS_DISABLE={plugin.name}."
         )
-    if fault.stage == "link" and fault.exit_status is None:
-        return _link_error(plugin, fault, tensorflow)
     if fault.stage == "link" and fault.exit_status == -getattr(signal, "SIGBUS", 0) != 0:
         return f"{fault.library} is truncated: reading it gave a bus error. {_REINSTALL}"
-    return f"{file} {_ending(fault.exit_status)}{_quote(fault)}. {report_or_disable(plugin)}"
+    return f"{file} {_ending(fault)}{_quote(fault.message)}. {report_or_disable(plugin)}"
+
+
+def explain_unlinked(plugin: Plugin, faults: Sequence[LoadFault], tensorflow: TensorFlow) -> str:
+    """`faults` has the link error of each build that was tried."""
+    failures = [(parse_link_error(fault.message, fault.library), fault) for fault in faults]
+    # A build that suits TensorFlow and lacks only a driver is the one to tell about.
+    failure, fault = min(failures, key=lambda pair: bool(pair[0] and pair[0].blames_tensorflow))
+    if failure is None:
+        return f"{fault.library} cannot be linked{_quote(fault.message)}. {_REINSTALL}"
+    cause = failure.cause(fault.library, tensorflow.version)
+    if not failure.blames_tensorflow and failure.kind in _LINK_ADVICE:
+        return f"{cause}. {_LINK_ADVICE[failure.kind]}"
+    if failure.blames_tensorflow and (
+        line := install_line(plugin.builds, tensorflow.version, tensorflow.flavour or None)
+    ):
+        versions = built_for(plugin.builds)
+        return f"it was built for TensorFlow {versions}, but no build links: {cause}. Run: {line}"
+    return f'{cause}. Run "tfplug compat {plugin.name}" to see which versions fit.'
 
 
 def explain_conflict(
     plugin: Plugin, conflict: PluginConflict, plugins: Mapping[str, Plugin], tensorflow: str
 ) -> str:
     rival = plugins[conflict.rival]
-    cause = (
-        f"{rival} has already registered {conflict.shared}"
-        if conflict.shared
-        else f"TensorFlow {tensorflow} cannot run it together with {rival}{_quote(conflict)}"
-    )
+    if conflict.shared:
+        cause = f"{rival} has already registered {conflict.shared}"
+    else:
+        cause = f"TensorFlow {tensorflow} cannot run it together with {rival}"
+        cause += _quote(conflict.message)
     return f"{cause}. Uninstall one, or set TF_PLUGINS_DISABLE={rival.name} to use {plugin.name}."
 
 
@@ -59,9 +80,33 @@ def explain_exception(plugin: Plugin, error: BaseException) -> str:
     how = f"raised {type(error).__name__}"
     if isinstance(error, SystemExit):
         how = "tried to exit Python"
-    message = _one_line(str(error))
-    details = f" ({message})" if message else ""
-    return f"its initializer {plugin.initializer} {how}{details}. {report_or_disable(plugin)}"
+    cause = f"its initializer {plugin.initializer} {how}{_quote(str(error))}"
+    return f"{cause}. {report_or_disable(plugin)}"
+
+
+def explain_no_trial(names: Iterable[str], fault: LoadFault) -> str:
+    """The warning for plugins that are about to be loaded although no child could try them."""
+    if fault.timeout:
+        cause = "took too long to open TensorFlow"
+    elif fault.has_ended:
+        status = "" if fault.exit_status is None else f", with {describe_exit(fault.exit_status)}"
+        cause = f"ended before it had opened TensorFlow{status}"
+    else:
+        cause = "could not be started"
+    return (
+        "These plugins were not tried first, so a crash in one will end this process: "
+        f"{', '.join(names)}. The child process that tries them {cause}{_quote(fault.message)}. "
+        "Set TF_PLUGINS_TRUST=* to accept that without this warning."
+    )
+
+
+def explain_stock_scan(names: Iterable[str], tensorflow: str) -> str:
+    """The warning for plugins that were loaded by a scan which could not be held back."""
+    return (
+        f"These plugins were not tried first, and no variable applies to them: {', '.join(names)}. "
+        f"TensorFlow {tensorflow} lacks {LOADING_MODULE}, so its own scan has loaded them. "
+        "Upgrade tensorflow-plugins."
+    )
 
 
 def report_or_disable(plugin: Plugin) -> str:
@@ -70,35 +115,25 @@ def report_or_disable(plugin: Plugin) -> str:
 
 def _unreadable(fault: LoadFault) -> str:
     if os.path.exists(fault.library):
-        return f"{fault.library} cannot be read{_quote(fault)}. Fix its permissions, or remove it."
+        cause = f"{fault.library} cannot be read{_quote(fault.message)}"
+        return f"{cause}. Fix its permissions, or remove it."
     if os.path.islink(fault.library):
         target = os.readlink(fault.library)
         return f"{fault.library} is a link to {target}, which is missing. Remove the link."
     return f"its library {fault.library} is missing. Reinstall or rebuild it."
 
 
-def _link_error(plugin: Plugin, fault: LoadFault, tensorflow: str) -> str:
-    failure = parse_link_error(fault.message, fault.library)
-    if failure is None:
-        return f"{fault.library} cannot be linked{_quote(fault)}. {_REINSTALL}"
-    advice = f'Run "tfplug compat {plugin.name}" to see which versions fit.'
-    if not failure.blames_tensorflow:
-        advice = _LINK_ADVICE.get(failure.kind, advice)
-    return f"{failure.cause(fault.library, tensorflow)}. {advice}"
-
-
-def _ending(status: int | None) -> str:
-    if status is None:
+def _ending(fault: LoadFault) -> str:
+    if not fault.has_ended:
         return "failed to initialise"
-    if status == -signal.SIGABRT:
+    if fault.exit_status is None:
+        return "ends the process while loading"
+    if fault.exit_status == -signal.SIGABRT:
         return "aborts the process while loading"
-    how = "crashes" if is_crash(status) else "ends the process"
-    return f"{how} while loading, with {describe_exit(status)}"
+    how = "crashes" if is_crash(fault.exit_status) else "ends the process"
+    return f"{how} while loading, with {describe_exit(fault.exit_status)}"
 
 
-def _quote(source: LoadFault | PluginConflict) -> str:
-    return f" ({_one_line(source.message)})" if source.message else ""
-
-
-def _one_line(text: str) -> str:
-    return shortened(printable(" ".join(text.split())), _MAX_QUOTE)
+def _quote(message: str) -> str:
+    line = shortened(printable(" ".join(message.split())), _MAX_QUOTE)
+    return f" ({line})" if line else ""

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.machinery import ModuleSpec
 
-from ..planning.load_plan import after_fault, range_fault
+from ..planning.load_plan import after_fault
 from ..planning.variables import log
 from ..plugin import Outcome, Plugin
 from ..runtime.internals import Runtime
 from ..runtime.wiring import Wiring
 from ..support.errors import PluginError
+from ..support.text import printable
 from .causes import explain_exception
 from .initializers import run_initializer, unfinished_import
 from .preparation import Batch
@@ -27,22 +28,19 @@ class LoadQueue:
     def __init__(self) -> None:
         self._outcomes: dict[Plugin, Outcome] = {}
         self._failure_level = logging.WARNING
-        self._called: set[int | None] = set()
-        self._unopened: dict[Plugin, Batch] = {}
+        self._wiring: Wiring | None = None
+        self._unopened: dict[Plugin, tuple[Batch, Runtime]] = {}
         self._uninitialized: list[Plugin] = []
 
-    def add(self, batch: Batch, *, warn: bool) -> None:
+    def add(self, batch: Batch, runtime: Runtime, *, warn: bool) -> None:
         self._failure_level = logging.WARNING if warn else logging.INFO
         for outcome in batch.plan.settled:
             self._record(outcome)
-        self._unopened |= dict.fromkeys(batch.plan.load, batch)
+        self._unopened |= dict.fromkeys(batch.plan.load, (batch, runtime))
 
-    def skip(self, plugins: Iterable[Plugin], reason: str) -> None:
-        self._outcomes |= {plugin: Outcome(plugin, "skipped", reason) for plugin in plugins}
-
-    def advance(self, runtime: Runtime) -> list[ModuleSpec]:
+    def advance(self) -> list[ModuleSpec]:
         """Take every step that can be taken now. Returns the imports that hold up the others."""
-        while step := self._next_step(runtime):
+        while step := self._next_step():
             step()
         return list(filter(None, map(_held_up_by, self._uninitialized)))
 
@@ -52,20 +50,20 @@ class LoadQueue:
     def pending(self) -> set[str]:
         return {plugin.name for plugin in (*self._unopened, *self._uninitialized)}
 
-    def _next_step(self, runtime: Runtime) -> Callable[[], None] | None:
+    def _next_step(self) -> Callable[[], None] | None:
         # Libraries go first, since a device must be there before some initializer makes a tensor.
         pending = self.pending()
         for plugin in self._unopened:
             if pending.isdisjoint(plugin.after):
-                return partial(self._open, plugin, runtime)
-        awaited = {name for plugin in self._unopened if plugin.libraries for name in plugin.after}
+                return partial(self._open, plugin)
+        awaited = {name for one in self._unopened if one.all_libraries for name in one.after}
         for plugin in sorted(self._uninitialized, key=lambda plugin: plugin.name not in awaited):
             if _held_up_by(plugin) is None:
                 return partial(self._initialize, plugin)
         return None
 
-    def _open(self, plugin: Plugin, runtime: Runtime) -> None:
-        batch = self._unopened.pop(plugin)
+    def _open(self, plugin: Plugin) -> None:
+        batch, runtime = self._unopened.pop(plugin)
         with _step(plugin) as elapsed:
             try:
                 outcome = self._opened(plugin, batch, runtime)
@@ -74,18 +72,15 @@ class LoadQueue:
                 outcome = Outcome(plugin, "failed", reason)
             self._record(replace(outcome, seconds=elapsed()))
         if outcome.status == "loaded" and plugin.initializer:
-            self._uninitialized.append(plugin)
+            self._uninitialized.append(outcome.plugin)
 
     def _opened(self, plugin: Plugin, batch: Batch, runtime: Runtime) -> Outcome:
-        version = None if batch.version_is_checked else runtime.version
-        failed = self._named("failed") - self._named("loaded")
-        if reason := after_fault(plugin, failed) or range_fault(plugin, version):
+        if reason := after_fault(plugin, self._named("failed") - self._named("loaded")):
             return Outcome(plugin, "failed", reason)
-        if not (batch.libraries and plugin.libraries):
+        if not (batch.libraries and plugin.all_libraries):
             return Outcome(plugin, "loaded")
-        wiring = Wiring(runtime.plug, runtime.register_filesystem, self._called)
-        found = batch.libraries.load(plugin, runtime, wiring)
-        return Outcome(plugin, "loaded", kinds=found.kinds, registered=found.registered)
+        self._wiring = self._wiring or Wiring(runtime.plug, runtime.register_filesystem)
+        return batch.libraries.load(plugin, runtime, self._wiring)
 
     def _initialize(self, plugin: Plugin) -> None:
         outcome = self._outcomes[plugin]
@@ -108,7 +103,7 @@ class LoadQueue:
         self._outcomes[outcome.plugin] = outcome
         if outcome.status != "loaded":
             level = self._failure_level if outcome.status == "failed" else logging.INFO
-            log.log(level, "%s", outcome)
+            log.log(level, "%s", printable(str(outcome)))
 
 
 def _held_up_by(plugin: Plugin) -> ModuleSpec | None:

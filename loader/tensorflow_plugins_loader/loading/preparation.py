@@ -13,9 +13,9 @@ from ..discovery.copies import identities, without_stray_copies
 from ..planning.load_plan import LoadPlan, make_plan
 from ..planning.variables import LoaderSettings
 from ..plugin import Outcome, Plugin
-from ..runtime.flavours import tensorflow_in
+from ..runtime.dynamic_linker import is_open
+from ..runtime.flavours import TensorFlow
 from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
-from ..runtime.wiring import is_open
 from .libraries import NativeLoader
 
 
@@ -24,11 +24,14 @@ class Batch:
     plan: LoadPlan
     """It covers only the plugins that have no outcome yet."""
     libraries: NativeLoader | None
-    version_is_checked: bool
+    scanned: tuple[str, ...]
+    """The plugins that TensorFlow's own scan has loaded."""
 
 
-def prepare(folder: Path, settings: LoaderSettings, earlier: Collection[Outcome]) -> Batch:
-    """Find the plugins for the TensorFlow in `folder`, plan, and start the trial."""
+def prepare(
+    tensorflow: TensorFlow, settings: LoaderSettings, earlier: Collection[Outcome]
+) -> Batch | None:
+    """Find the plugins, plan, and start the trial. None if that needs a version not yet known."""
     known = {_key(outcome.plugin): outcome for outcome in earlier}
     # One whose initializer failed has its libraries in the process all the same.
     loaded = {key for key, outcome in known.items() if outcome.status == "loaded" or outcome.kinds}
@@ -42,20 +45,20 @@ def prepare(folder: Path, settings: LoaderSettings, earlier: Collection[Outcome]
         replace(plugin, problem=failed.get(_key(plugin), plugin.problem))
         for plugin in without_stray_copies(_using(scanned, found))
     ]
-    identity = identities(plugins)
-    resident = [p for p in plugins if _key(p) in loaded or not scanned.isdisjoint(p.libraries)]
-    installed = tensorflow_in(folder) if any(plugin.tensorflow for plugin in plugins) else None
-    version = installed.version if installed else None
-    whole = make_plan(plugins, settings, version, identity, resident)
+    if not tensorflow.version and any(plugin.tensorflow or plugin.builds for plugin in plugins):
+        return None
+    by_scan = [plugin for plugin in plugins if not scanned.isdisjoint(plugin.libraries)]
+    resident = [*by_scan, *(plugin for plugin in plugins if _key(plugin) in loaded)]
+    whole = make_plan(plugins, settings, tensorflow, identities(plugins), resident)
 
     plan = LoadPlan(
         load=tuple(plugin for plugin in whole.load if _key(plugin) not in loaded),
         settled=tuple(outcome for outcome in whole.settled if _key(outcome.plugin) not in known),
     )
     libraries = None
-    if any(plugin.libraries for plugin in plan.load):
-        libraries = NativeLoader(whole.load, scanned, folder, settings.trial_timeout)
-    return Batch(plan, libraries, version_is_checked=installed is not None)
+    if any(plugin.all_libraries for plugin in plan.load):
+        libraries = NativeLoader(whole.load, scanned, tensorflow, settings)
+    return Batch(plan, libraries, tuple(plugin.name for plugin in by_scan))
 
 
 def _key(plugin: Plugin) -> tuple[object, ...]:
@@ -72,7 +75,7 @@ def _scanned_by_tensorflow(plugins: Sequence[Plugin], earlier: Collection[Outcom
         for plugin in plugins
         for library in plugin.libraries
         if library.parent.name == PLUGIN_FOLDER or plugin.source == DEVICE_VARIABLE
-        if os.path.realpath(library) not in ours and is_open(library)
+        if os.path.realpath(library) not in ours and is_open(str(library))
     }
 
 

@@ -5,17 +5,22 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 from ..planning.variables import LoaderSettings, log
 from ..plugin import Outcome
-from ..runtime.internals import Runtime, StockScan, UnknownTensorFlowError
+from ..runtime.flavours import TensorFlow, tensorflow_in
+from ..runtime.internals import Runtime
+from ..runtime.stock_scan import StockScan
 from ..support.errors import PluginError
+from .causes import explain_no_trial, explain_stock_scan
 from .initializers import when_imported
 from .load_queue import LoadQueue
+from .op_library_note import op_library_note
 from .preparation import Batch, prepare
 
 
@@ -23,12 +28,12 @@ class Session:
     """The loader's state. There is one per process, since a library can be loaded only once."""
 
     def __init__(self) -> None:
-        self._runtime: Runtime | None = None
         self._queue = LoadQueue()
         self._settings = LoaderSettings()
         self._lock = threading.RLock()
         self._busy = False
         self._gave_up = False
+        self._has_warned = False
 
     def report(self) -> tuple[Outcome, ...]:
         return self._queue.outcomes()
@@ -36,24 +41,28 @@ class Session:
     def pending(self) -> set[str]:
         return self._queue.pending()
 
-    def op_wrappers(self, module_name: str, ops: Iterable[str]) -> ModuleType:
-        assert self._runtime
-        return self._runtime.op_wrappers(module_name, ops)
-
     def import_tensorflow(self, module: ModuleType, execute: Callable[[], None]) -> None:
         """Run TensorFlow's `__init__` without its plugin scan, and then load the plugins."""
-        scan = StockScan(module)
-        with self._batch(module) as batch:
-            with scan.held_back():
-                execute()
-            if batch:
-                self._load(batch, module)
+        scan = StockScan(module, partial(_note, module))
+        with self._turn() as is_ours:
+            with self._batch(module, is_ours) as batch:
+                with scan.held_back():
+                    execute()
+                is_prepared = batch and scan.is_held
+                if batch and is_prepared:
+                    self._load(batch, module)
+            # Only now is it known which version this is, or what its own scan has loaded.
+            with self._batch(module, is_ours and not is_prepared) as batch:
+                if batch:
+                    if batch.scanned and not scan.is_held:
+                        self._warn_once(explain_stock_scan(batch.scanned, Runtime(module).version))
+                    self._load(batch, module)
             if self._gave_up:
                 scan.release()
 
     def load_new(self, tensorflow: ModuleType) -> None:
         """Load the plugins that have no outcome yet, into a TensorFlow that is imported."""
-        with self._batch(tensorflow) as batch:
+        with self._turn() as is_ours, self._batch(tensorflow, is_ours) as batch:
             if batch:
                 self._load(batch, tensorflow)
 
@@ -69,63 +78,63 @@ class Session:
         with self._lock:
             was_busy, self._busy = self._busy, True
             try:
-                yield not was_busy and not self._gave_up
+                yield not was_busy
             finally:
                 self._busy = was_busy
 
     @contextmanager
-    def _batch(self, tensorflow: ModuleType) -> Iterator[Batch | None]:
+    def _batch(self, tensorflow: ModuleType, is_wanted: bool) -> Iterator[Batch | None]:
         """Find the plugins to load. Their trial is ended when the block ends."""
-        with self._turn() as is_ours:
-            batch = None
-            try:
-                batch = self._prepare(tensorflow) if is_ours else None
-                yield batch
-            finally:
-                if batch and batch.libraries:
-                    batch.libraries.trial.cancel()
+        batch = None
+        try:
+            # A folder that merely has the name has no file.
+            if is_wanted and not self._gave_up and getattr(tensorflow, "__file__", None):
+                batch = self._prepare(tensorflow)
+            yield batch
+        finally:
+            if batch and batch.libraries:
+                batch.libraries.close()
 
     def _prepare(self, tensorflow: ModuleType) -> Batch | None:
-        file = getattr(tensorflow, "__file__", None)
-        if not file:
-            return None  # A folder that merely has the name.
         self._settings = LoaderSettings.read(os.environ)
         try:
-            return prepare(Path(file).parent, self._settings, self.report())
+            return prepare(_identify(tensorflow), self._settings, self.report())
         except Exception as error:
-            self._give_up(f"could not look for plugins ({error!r})")
+            cause = f"tensorflow-plugins could not look for plugins ({error!r})"
+            if self._settings.strict:
+                raise PluginError(f"{cause}.") from error
+            self._gave_up = True
+            log.warning("%s, so they are left to TensorFlow's own scan.", cause)
             return None
 
     def _load(self, batch: Batch, tensorflow: ModuleType) -> None:
-        try:
-            self._runtime = Runtime(tensorflow)
-            if batch.libraries:
-                batch.libraries.trial.verdicts()
-        except UnknownTensorFlowError as error:
-            version = getattr(tensorflow, "__version__", "here")
-            self._give_up(f"does not know TensorFlow {version}, which lacks {error}", batch)
-        except Exception as error:
-            self._give_up(f"could not try the plugins ({error!r})", batch)
-        else:
-            self._queue.add(batch, warn=not self._settings.strict)
-            self._advance()
+        untried = batch.libraries.wait() if batch.libraries else {}
+        if names := [plugin.name for plugin in batch.plan.load if plugin.name in untried]:
+            self._warn_once(explain_no_trial(names, untried[names[0]]))
+        self._queue.add(batch, Runtime(tensorflow), warn=not self._settings.strict)
+        self._advance()
 
     def _advance(self) -> None:
-        assert self._runtime
-        for spec in self._queue.advance(self._runtime):
+        for spec in self._queue.advance():
             when_imported(spec, self._resume)
         failures = [str(outcome) for outcome in self.report() if outcome.status == "failed"]
         if failures and self._settings.strict:
             raise PluginError("\n".join(failures))
 
-    def _give_up(self, cause: str, batch: Batch | None = None) -> None:
-        self._gave_up = True
-        reason = (
-            f"tensorflow-plugins {cause}, so plugins are left to TensorFlow. "
-            "Upgrade tensorflow-plugins."
-        )
-        log.warning("%s", reason)
-        self._queue.skip(batch.plan.load if batch else (), reason)
+    def _warn_once(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            log.warning("%s", message)
+
+
+def _identify(tensorflow: ModuleType) -> TensorFlow:
+    """With no dist-info folder, the flavour is empty, as is the version until the import ends."""
+    folder = Path(os.path.abspath(str(tensorflow.__file__))).parent
+    return tensorflow_in(folder) or TensorFlow("", vars(tensorflow).get("__version__", ""), folder)
+
+
+def _note(tensorflow: ModuleType, library: str, message: str) -> str | None:
+    return op_library_note(library, message, _identify(tensorflow))
 
 
 SESSION = Session()

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..plugin import Outcome, Plugin
-from ..runtime.flavours import in_range
+from ..runtime.flavours import TensorFlow, in_range
+from .builds import fitting_builds, no_build_reason
 from .order import in_load_order, prerequisites
 from .variables import LoaderSettings
 
@@ -24,7 +25,7 @@ class LoadPlan:
 def make_plan(
     plugins: Sequence[Plugin],
     settings: LoaderSettings,
-    tensorflow: str | None,
+    tensorflow: TensorFlow,
     identity: Mapping[Path, Hashable],
     resident: Collection[Plugin] = (),
 ) -> LoadPlan:
@@ -36,7 +37,7 @@ def make_plan(
     for plugin in sorted(plugins, key=lambda plugin: plugin not in resident):
         if reason := None if plugin in resident else settings.exclusion(plugin):
             settled.append(Outcome(plugin, "skipped", reason))
-        elif reason := plugin.problem or range_fault(plugin, tensorflow):
+        elif reason := plugin.problem or _range_fault(plugin, tensorflow):
             unfit.append(Outcome(plugin, "failed", reason))
         elif outcome := _displaced(plugin, chosen, identity):
             settled.append(outcome)
@@ -57,11 +58,13 @@ def make_plan(
     return LoadPlan(tuple(load), tuple(settled))
 
 
-def range_fault(plugin: Plugin, tensorflow: str | None) -> str | None:
-    if not plugin.tensorflow or not tensorflow or in_range(tensorflow, plugin.tensorflow):
+def _range_fault(plugin: Plugin, tensorflow: TensorFlow) -> str | None:
+    if plugin.builds and not fitting_builds(plugin.builds, tensorflow.version):
+        return no_build_reason(plugin.builds, tensorflow.version, tensorflow.flavour or None)
+    if not plugin.tensorflow or in_range(tensorflow.version, plugin.tensorflow):
         return None
     return (
-        f"it needs TensorFlow {plugin.tensorflow}, and this is {tensorflow}. "
+        f"it needs TensorFlow {plugin.tensorflow}, and this is {tensorflow.version}. "
         "Install a TensorFlow in that range, or a release of the plugin for this one."
     )
 
@@ -90,8 +93,8 @@ def _displaced(
     libraries = {identity[library] for library in plugin.libraries}
     for other in chosen:
         same_files = libraries and libraries <= {identity[library] for library in other.libraries}
-        adds_python = plugin.initializer and not other.initializer
-        if _are_twins(plugin, other) or (same_files and not adds_python):
+        adds_more = plugin.builds or (plugin.initializer and not other.initializer)
+        if _are_twins(plugin, other) or (same_files and not adds_more):
             return Outcome(plugin, "skipped", f"it is the same plugin as {_origin(other)}.")
         if plugin.name == other.name:
             reason = plugin.problem or (

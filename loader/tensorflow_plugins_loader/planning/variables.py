@@ -20,6 +20,7 @@ log = logging.getLogger("tensorflow_plugins")
 class LoaderSettings:
     disable: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
     strict: bool = False
     trial_timeout: float = DEFAULT_TRIAL_TIMEOUT
 
@@ -29,9 +30,14 @@ class LoaderSettings:
         return cls(
             disable=_patterns(variables.get("TF_PLUGINS_DISABLE", "")),
             only=_patterns(variables.get("TF_PLUGINS_ONLY", "")),
+            trust=_patterns(variables.get("TF_PLUGINS_TRUST", "")),
             strict=strict not in ("", "0", "false", "no", "off"),
             trial_timeout=_timeout(variables.get("TF_PLUGINS_TRIAL_TIMEOUT", "")),
         )
+
+    def trusts(self, plugin: Plugin) -> bool:
+        """Whether a plugin is to be loaded without a trial."""
+        return _matches(plugin, self.trust)
 
     def exclusion(self, plugin: Plugin) -> str | None:
         """Why the user's selection leaves a plugin out, if it does."""

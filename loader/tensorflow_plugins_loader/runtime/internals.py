@@ -1,208 +1,151 @@
-"""TensorFlow's private Python names. No module outside this package may use one."""
+"""The TensorFlow that this process has imported, and the private Python names that it takes.
+
+Each name is looked up by the feature that needs it, so that losing one costs only that feature.
+"""
 
 from __future__ import annotations
 
-import ctypes
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import cached_property, partial, wraps
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
-from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from operator import attrgetter
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ..hook import WrappingFinder
-from ..support.errors import Error
-from .names import DEVICE_VARIABLE, PLUGIN_FOLDER
-from .private_paths import GLOBAL_FLAGS_FILE, RUNTIME_MODULE
+from ..support.errors import PluginError
+from .bare_runtime import LIST_DEVICES, device_types_of
+from .dynamic_linker import linkers_message
 
-_LOADING = "tensorflow.python.framework.load_library"
-_SCAN_FUNCTIONS = ("load_library", "load_pluggable_device_library")
-_LIST_DEVICES = "TF_ListPluggablePhysicalDevices"
-_CONTEXT_FIELDS = (
-    "_context_handle",
-    "_physical_devices",
-    "_visible_device_list",
-    "_memory_growth_map",
-)
+LOADING_MODULE = "tensorflow.python.framework.load_library"
+_SESSION_MODULE = "tensorflow.python.client.pywrap_tf_session"
 
 
-class UnknownTensorFlowError(Error):
-    """A private name is gone. The message is the name."""
+class UnknownTensorFlowError(PluginError):
+    """A private name that a feature needs is gone."""
 
 
-class StockScan:
-    """TensorFlow's own calls that load plugins, held back while its `__init__` runs."""
-
-    def __init__(self, tensorflow: ModuleType) -> None:
-        self._namespace = vars(tensorflow)
-        self._originals: dict[str, Callable[..., object]] = {}
-        self._calls: list[Callable[[], object]] = []
-
-    @contextmanager
-    def held_back(self) -> Iterator[None]:
-        interceptor = WrappingFinder(_LOADING, self._execute_and_wrap)
-        sys.meta_path.insert(0, interceptor)
-        if _LOADING in sys.modules:  # An earlier import failed, or this is a reload.
-            self._wrap(sys.modules[_LOADING])
-        try:
-            yield
-        finally:
-            if interceptor in sys.meta_path:
-                sys.meta_path.remove(interceptor)
-            originals, self._originals = self._originals, {}
-            if _LOADING in sys.modules:
-                vars(sys.modules[_LOADING]).update(originals)
-
-    def release(self) -> None:
-        """Run the scan that was held back."""
-        for call in self._calls:
-            call()
-
-    def _execute_and_wrap(self, module: ModuleType, execute: Callable[[], None]) -> None:
-        execute()
-        self._wrap(module)
-
-    def _wrap(self, module: ModuleType) -> None:
-        if all(hasattr(module, name) for name in _SCAN_FUNCTIONS):
-            for name in _SCAN_FUNCTIONS:
-                self._originals[name] = getattr(module, name)
-                setattr(module, name, self._filtered(self._originals[name]))
-
-    def _filtered(self, function: Callable[..., object]) -> Callable[..., object]:
-        # `tf.load_library` is bound to this wrapper for good, so it lets every other caller by.
-        @wraps(function)
-        def wrapper(*args: Any, **kwargs: Any) -> object:
-            from_scan = self._originals and sys._getframe(1).f_globals is self._namespace
-            if from_scan and any(map(_is_plugin_location, (*args, *kwargs.values()))):
-                self._calls.append(partial(function, *args, **kwargs))
-                return None
-            return function(*args, **kwargs)
-
-        return wrapper
-
-
-def _is_plugin_location(location: object) -> bool:
-    """Anything else, such as `core/kernels`, is TensorFlow's own."""
-    variable = os.environ.get(DEVICE_VARIABLE)
-    return location == variable or os.path.basename(str(location)) == PLUGIN_FOLDER
+class LinkerError(Exception):
+    """A library could not be opened. The message is the linker's."""
 
 
 class Runtime:
-    """The TensorFlow that this process has imported."""
-
     def __init__(self, tensorflow: ModuleType) -> None:
         self._tensorflow = tensorflow
-        self.version: str = tensorflow.__version__
-        self._load, self._plug = (_find(_LOADING, name) for name in _SCAN_FUNCTIONS)
-        self._register_filesystem = _find(_LOADING, "register_filesystem_plugin")
-        self._context = _find("tensorflow.python.eager.context", "context")
-        self._list_devices = _find("tensorflow.python.pywrap_tfe", _LIST_DEVICES)
-        self._op_def = _find("tensorflow.python.framework.op_def_registry", "get")
-        self._op_list = _find("tensorflow.core.framework.op_def_pb2", "OpList")
-        self._wrappers = _find(
-            "tensorflow.python.framework._pywrap_python_op_gen", "GetPythonWrappers"
-        )
-        # Creating the context now would keep users from making their own, so its code is asked.
-        known = _find("tensorflow.python.eager.context", "Context.__init__.__code__.co_names")
-        if missing := set(_CONTEXT_FIELDS).difference(known):
-            raise UnknownTensorFlowError(f"Context.{min(missing)}")
+        self.version: str = getattr(tensorflow, "__version__", "of an unknown version")
 
     @property
     def has_started(self) -> bool:
-        """Whether the set of devices that ops can run on is fixed."""
-        return self._context()._context_handle is not None
+        """Whether the set of devices that ops can run on is known to be fixed."""
+        with suppress(UnknownTensorFlowError, AttributeError):
+            return self._context()._context_handle is not None
+        return False
 
     def device_types(self) -> set[str]:
-        """The types of the pluggable devices."""
-        return _device_types(self._list_devices())
+        """The types of the pluggable devices. Listing these does not start CUDA."""
+        with suppress(UnknownTensorFlowError):
+            return device_types_of(self._find("tensorflow.python.pywrap_tfe", LIST_DEVICES)())
+        return set()
 
     def schemes(self) -> set[str]:
-        return set(self._tensorflow.io.gfile.get_registered_schemes())
+        with suppress(UnknownTensorFlowError):
+            return set(self._find("tensorflow", "io.gfile.get_registered_schemes")())
+        return set()
+
+    def op_names(self) -> set[str]:
+        with suppress(UnknownTensorFlowError):
+            buffer = self._find(_SESSION_MODULE, "TF_GetAllOpList")()
+            data = self._find(_SESSION_MODULE, "TF_GetBuffer")(buffer)
+            return {op.name for op in self._op_list().FromString(data).op}
+        return set()
 
     def has_op(self, name: str) -> bool:
-        return self._op_def(name) is not None
+        with suppress(UnknownTensorFlowError):
+            return self._op_def(name) is not None
+        return False
 
-    def open(self, library: Path) -> None:
-        self._load(str(library))
+    def kernel_count(self) -> int:
+        with suppress(UnknownTensorFlowError):
+            listing = self._find(
+                "tensorflow.python.framework.kernels", "get_all_registered_kernels"
+            )
+            return len(listing().kernel)
+        return 0
 
-    def register_filesystem(self, library: Path) -> None:
-        self._register_filesystem(str(library))
+    def open(self, library: str) -> None:
+        load = self._find("tensorflow", "load_library")
+        try:
+            load(library)
+        except Exception as error:
+            raise LinkerError(linkers_message(library, str(error))) from error
 
-    def plug(self, library: Path) -> None:
-        """TensorFlow lists the devices anew here, and forgets what the user chose for them."""
-        context = self._context()
-        hidden = set(context._physical_devices or ()) - set(context._visible_device_list)
-        growth = dict(context._memory_growth_map or {})
-        self._plug(str(library))
-        context._visible_device_list = [d for d in context._visible_device_list if d not in hidden]
-        context._memory_growth_map.update(growth)
+    def register_filesystem(self, library: str) -> None:
+        self._find("tensorflow", "experimental.register_filesystem_plugin")(library)
+
+    def plug(self, library: str) -> None:
+        """Call a library's init functions. TensorFlow's usual call would also start CUDA."""
+        try:
+            plug = self._find(_SESSION_MODULE, "TF_LoadPluggableDeviceLibrary")
+        except UnknownTensorFlowError:
+            with self._keeping_device_settings():
+                self._find(LOADING_MODULE, "load_pluggable_device_library")(library)
+        else:
+            plug(library)
+
+    def list_devices_again(self) -> None:
+        """Make a new device known. Without this, it is found when devices are first listed."""
+        with suppress(UnknownTensorFlowError, AttributeError), self._keeping_device_settings():
+            self._context().reinitialize_physical_devices()
 
     def op_wrappers(self, module_name: str, ops: Iterable[str]) -> ModuleType:
-        """`tf.load_op_library` gives nothing for ops from `TF_InitKernel`, or for a second path."""
-        definitions = self._op_list(op=map(self._op_def, ops))
+        """A module for these ops. `tf.load_op_library` omits those from `TF_InitKernel`."""
+        write = self._find("tensorflow.python.framework._pywrap_python_op_gen", "GetPythonWrappers")
+        definitions = self._op_list()(op=[self._op_def(name) for name in ops])
         module = ModuleType(module_name)
-        exec(self._wrappers(definitions.SerializeToString()), vars(module))
+        exec(write(definitions.SerializeToString()), vars(module))
         # AutoGraph leaves a module alone if it finds it by name and it has this mark.
         vars(module)["_IS_TENSORFLOW_PLUGIN"] = True
         sys.modules[module_name] = module
         return module
 
+    @contextmanager
+    def _keeping_device_settings(self) -> Iterator[None]:
+        """Listing the devices again makes TensorFlow forget their visibility and memory growth."""
+        try:
+            context = self._context()
+            hidden = set(context._physical_devices or ()) - set(context._visible_device_list)
+            growth = dict(context._memory_growth_map or {})
+        except (UnknownTensorFlowError, AttributeError):
+            context = None
+        yield
+        if context:
+            visible = [device for device in context._visible_device_list if device not in hidden]
+            context._visible_device_list = visible
+            context._memory_growth_map.update(growth)
 
-class BareRuntime:
-    """TensorFlow's native half, opened as its import opens it, for a sixth of the time."""
+    def _context(self) -> Any:
+        return self._find("tensorflow.python.eager.context", "context")()
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        is_global = any(folder.glob(f"{GLOBAL_FLAGS_FILE}*"))
-        mode = ctypes.RTLD_GLOBAL if is_global else ctypes.RTLD_LOCAL
-        self.c_api = ctypes.PyDLL(self._path(RUNTIME_MODULE.replace("/", ".")), mode)
-        self._file_io = self._extension("python.lib.io._pywrap_file_io")
+    def _op_def(self, name: str) -> Any:
+        return self._find("tensorflow.python.framework.op_def_registry", "get")(name)
 
-    def schemes(self) -> set[str]:
-        return set(_attribute(self._file_io, "GetRegisteredSchemes")())
+    def _op_list(self) -> Any:
+        return self._find("tensorflow.core.framework.op_def_pb2", "OpList")
 
-    def device_types(self) -> set[str]:
-        """Those of pluggable devices. Listing runs plugin code, as it will in the real load."""
-        return _device_types(_attribute(self._eager, _LIST_DEVICES)())
-
-    @cached_property
-    def _eager(self) -> ModuleType:
-        registry = self._extension("python._pywrap_py_exception_registry")
-        _attribute(registry, "PyExceptionRegistry_Init")(dict.fromkeys(range(1, 17), RuntimeError))
-        return self._extension("python._pywrap_tfe")
-
-    def _extension(self, name: str) -> ModuleType:
-        loader = ExtensionFileLoader(f"tensorflow.{name}", self._path(name))
-        module = loader.create_module(ModuleSpec(loader.name, loader, origin=loader.path))
-        loader.exec_module(module)
-        return module
-
-    def _path(self, name: str) -> str:
-        path = self._folder.joinpath(*name.split("."))
-        path = path.with_suffix(".pyd" if sys.platform == "win32" else ".so")
-        if not path.exists():
-            raise UnknownTensorFlowError(f"tensorflow.{name}")
-        return str(path)
+    def _find(self, module: str, name: str) -> Any:
+        try:
+            home = self._tensorflow if module == "tensorflow" else import_module(module)
+            return attrgetter(name)(home)
+        except (ImportError, AttributeError) as error:
+            raise UnknownTensorFlowError(
+                f"TensorFlow {self.version} lacks {module}.{name}, which this needs. "
+                "Upgrade tensorflow-plugins."
+            ) from error
 
 
-def _device_types(names: Iterable[bytes]) -> set[str]:
-    return {name.decode().split(":")[1] for name in names}
-
-
-def _find(module: str, name: str) -> Any:
-    try:
-        return _attribute(import_module(module), name)
-    except ImportError as error:
-        raise UnknownTensorFlowError(module) from error
-
-
-def _attribute(module: ModuleType, name: str) -> Any:
-    try:
-        return attrgetter(name)(module)
-    except AttributeError as error:
-        raise UnknownTensorFlowError(f"{module.__name__}.{name}") from error
+def add_note(error: Any, note: str) -> None:
+    """Add a note to one of TensorFlow's exceptions, so that a traceback shows it."""
+    if sys.version_info >= (3, 11):
+        error.add_note(note)
+    else:  # Tracebacks show no notes yet, so it follows the message.
+        error._message += f"\n{note}"

@@ -20,14 +20,14 @@ _PATTERNS: tuple[tuple[LinkFailureKind, str], ...] = (
     ("symbol", r"Error relocating .*: (?P<name>\S+): symbol not found"),
     ("symbol", r"[Ss]ymbol not found(?::| in flat namespace) \(?'?_(?P<name>[\w$.]+)"),
     ("symbol", r"WinError 127\]|specified procedure could not be found"),
-    ("architecture", r"wrong ELF class|data encoding not|incompatible arch|Exec format error"),
-    ("architecture", r"WinError (?:193|216)\]|is not a valid Win32 application"),
+    ("architecture", r"wrong ELF class|data encoding not|incompatible arch"),
     ("library", r"^(?:.*: )?(?P<name>.+?): cannot open shared object file"),
     ("library", r"Error loading shared library (?P<name>.+?): No such file"),
     ("library", r"Library not loaded: '?(?P<name>[^\n']+)"),
     ("library", r"WinError 126\]|Could not find module|specified module could not be found"),
     ("damaged", r"^(?:.*: )?(?P<file>.+?): (?:invalid ELF|file too short|cannot read file data)"),
-    ("damaged", r"not (?:a|valid) mach-o"),
+    ("damaged", r"not (?:a|valid) mach-o|Exec format error"),
+    ("damaged", r"WinError (?:193|216)\]|is not a valid Win32 application"),
 )
 _MAX_MESSAGE = 4096
 
@@ -54,7 +54,7 @@ class LinkFailure(NamedTuple):
         if self.kind == "architecture":
             return f"{library} is built for another architecture"
         if self.kind == "damaged":
-            return f"{self.file or library} is truncated, or is not a library"
+            return f"{self.file or library} is truncated, or is not a library for this machine"
         if self.blames_tensorflow:
             return {
                 "symbol": f"TensorFlow {tensorflow} lacks a symbol it needs ({name})",

@@ -1,6 +1,10 @@
 """The names by which a plugin is declared, and the functions that TensorFlow calls in one."""
 
-from typing import Final
+from __future__ import annotations
+
+TYPE_CHECKING = False  # The trial's child imports this, and has no other use for `typing`.
+if TYPE_CHECKING:
+    from typing import Final
 
 ENTRY_POINT_GROUP = "tensorflow_plugins"
 PLUGIN_FOLDER = "tensorflow-plugins"

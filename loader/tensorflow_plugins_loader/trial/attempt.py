@@ -1,115 +1,166 @@
-"""One trial process, watched from its start to its end."""
+"""One child process of a trial, watched from its start to its end."""
 
 from __future__ import annotations
 
-import json
+import os
 import re
-import time
+import sys
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing, suppress
-from dataclasses import asdict, replace
-from pathlib import Path
-from threading import Event
+from dataclasses import replace
+from time import monotonic
 from typing import Any
 
-from ..runtime.internals import UnknownTensorFlowError
-from .launching import TrialProcess
-from .verdicts import MARK, Attempt, LoadFault, Pass, TrialPlugin
+from .clean_exit import CRASH_REPORT, CRASH_SIGNALS
+from .launching import child_command, child_variables
+from .protocol import decode, encode
+from .verdicts import Attempt, LoadFault, Pass, TrialPlugin
+
+if sys.platform == "win32":
+    from .windows_child import WindowsChild as ChildProcess
+else:
+    from .posix_child import PosixChild as ChildProcess
 
 START_SECONDS = 300.0
 """For opening TensorFlow, which is no plugin's doing and is slow on a busy network disk."""
-DESCRIBE_SECONDS = 5.0
-_TICK = 0.05
+EXIT_SECONDS = 5.0
+"""For the exit handlers, and for the second call of an init function."""
+_KILL_SECONDS = 1.0
+_TICK = 0.02
 _LONGEST_TICK = 0.25
-_LAST_LINES_SECONDS = 2.0
-_LOG_PREAMBLE = re.compile(rb"WARNING: All log messages before absl")
+_MAX_LINE_BYTES = 1 << 20
+_CHATTER = re.compile(rb"WARNING: All log messages before absl|I\d{4} |[-\d]+ [:.\d]+: I ")
 _FATAL_LINE = re.compile(r"(?:^F\d{4}|: F ).*?\] (.*)")
 _STATUS = re.compile(r"(?:[Ss]tatus: | is OK \()[A-Z_]+: (.+?)(?:\) ?)?$", re.MULTILINE)
 
 
-class CancelledError(Exception):
-    """The import that wanted the trial has ended."""
+class RunningAttempt:
+    """A child that loads the first build of each plugin. It needs no attention until `finish`."""
 
-
-def attempt(
-    tensorflow: Path,
-    timeout: float,
-    cancelled: Event,
-    candidates: Sequence[TrialPlugin],
-    tolerant: Collection[str],
-) -> Attempt:
-    """Load the candidates in one child. The `tolerant` ones may define an op that exists."""
-    request = {
-        "tensorflow": str(tensorflow),
-        "candidates": [asdict(candidate) for candidate in candidates],
-        "tolerant": list(tolerant),
-    }
-    watch = _Watch(timeout)
-    try:
-        child = TrialProcess(json.dumps(request).encode())
-    except OSError as error:
-        return Attempt(culprit=("", LoadFault("start", message=str(error))))
-    with closing(child):
-        watch.follow(child, cancelled)
-    return watch.result
-
-
-class _Watch:
-    def __init__(self, timeout: float) -> None:
-        self.result = Attempt()
+    def __init__(
+        self,
+        tensorflow: str,
+        timeout: float,
+        plugins: Sequence[TrialPlugin],
+        tolerant: Collection[str] = (),
+        preload: Sequence[str] = (),
+    ) -> None:
+        """The `tolerant` plugins may define an op that exists. `preload` is opened before any."""
+        self._result = Attempt()
         self._timeout = timeout
         self._name = ""
         self._step = LoadFault("start")
         self._seconds_left = max(timeout, START_SECONDS)
         self._output: deque[bytes] = deque(maxlen=100)
-        self._finished = False
+        self._open_line = b""
+        self._is_decided = False
+        self._child: ChildProcess | None = None
+        try:
+            variables, changes = child_variables()
+            request = {
+                "tensorflow": tensorflow,
+                "is_global": sys.platform != "win32"
+                and bool(sys.getdlopenflags() & os.RTLD_GLOBAL),
+                "plugins": [(plugin.name, plugin.builds[0], plugin.after) for plugin in plugins],
+                "tolerant": list(tolerant),
+                "preload": list(preload),
+                "path": [entry for entry in sys.path if type(entry) is str],
+                "variables": changes,
+            }
+            self._child = ChildProcess(child_command(), variables, encode(request))
+        except Exception as error:  # An audit hook may raise anything.
+            self._decide(message=getattr(error, "strerror", None) or str(error) or repr(error))
 
-    def follow(self, child: TrialProcess, cancelled: Event) -> None:
-        while not self._finished:
-            if cancelled.is_set():
-                raise CancelledError
-            started = time.monotonic()
-            status = child.exit_status()
-            if status is not None:
-                child.kill()  # Its descendants would keep the pipe open.
-            line = child.next_line(_TICK if status is None else _LAST_LINES_SECONDS)
-            # Time in which this process was suspended, or starved, is not the library's.
-            self._seconds_left -= min(time.monotonic() - started, _LONGEST_TICK)
-            if line.startswith(MARK):
-                with suppress(ValueError):  # A library's thread printed into the middle of it.
-                    self._hear(*json.loads(line.removeprefix(MARK)))
-            elif status is not None and not line:
-                self._stop(exit_status=status, message=last_words(self._output))
-            elif self._seconds_left < 0:
-                self._stop(timeout=self._timeout)
-            elif line.strip() and not _LOG_PREAMBLE.match(line):
-                self._output.append(line[:1000])
+    def finish(self) -> Attempt:
+        """Wait for the verdicts, and for the child to exit."""
+        try:
+            while self._child and not self._is_decided:
+                self._watch(self._child)
+            if self._child and not (self._result.culprit and self._result.culprit[1].timeout):
+                _wait_for_exit(self._child, EXIT_SECONDS)
+        finally:
+            self.close()
+        return self._result
+
+    def close(self) -> None:
+        """End the child and its descendants, if they still run."""
+        child, self._child = self._child, None
+        if child:
+            try:
+                if not child.has_ended():
+                    child.ask_to_exit()
+                    _wait_for_exit(child, _KILL_SECONDS)
+            finally:
+                child.kill()
+                # A process that is stuck in a driver cannot be killed, and must not hold us up.
+                _wait_for_exit(child, _KILL_SECONDS)
+                child.close()
+
+    def _watch(self, child: ChildProcess) -> None:
+        started = monotonic()
+        has_ended = child.has_ended()
+        if has_ended:
+            child.kill()  # Its descendants would keep the pipe open.
+        data = child.read(0 if has_ended else _TICK)
+        # Time in which this process was suspended, or starved, is not the library's.
+        self._seconds_left -= min(monotonic() - started, _LONGEST_TICK)
+        *lines, rest = (self._open_line + data).split(b"\n")
+        self._open_line = rest[-_MAX_LINE_BYTES:]
+        for line in lines:
+            if not self._is_decided:
+                self._take(line)
+        if self._is_decided:
+            return
+        if has_ended and not data:
+            self._take(self._open_line)
+            message = last_words(self._output)
+            self._decide(message=message, has_ended=True, exit_status=child.exit_status)
+        elif self._seconds_left < 0:
+            self._decide(timeout=self._timeout)
+
+    def _take(self, line: bytes) -> None:
+        if answer := decode(line):
+            return self._hear(*answer)
+        line, _, crash = line.partition(CRASH_REPORT)
+        if line.strip() and not _CHATTER.match(line):
+            self._output.append(line[:1000])
+        for word, number in CRASH_SIGNALS.items():
+            if crash.startswith(word):
+                self._decide(message=last_words(self._output), has_ended=True, exit_status=-number)
+        return None
 
     def _hear(self, event: str, details: dict[str, Any]) -> None:
+        result = self._result
         if event == "begin":
             self._name = details["name"]
             self._step = LoadFault(details["stage"], details["library"])
             self._output.clear()
-            # Linking and initialising share a library's time.
-            allowed = {"link": self._timeout, "describe": DESCRIBE_SECONDS}
-            self._seconds_left = allowed.get(self._step.stage, self._seconds_left)
+            self._seconds_left = EXIT_SECONDS if self._step.stage == "describe" else self._timeout
         elif event == "passed":
-            self.result.passed[self._name] = Pass.from_json(details["result"])
+            result.passed[self._name] = Pass.of(**details)
+        elif event == "described":
+            found = result.passed[self._name]
+            result.passed[self._name] = replace(found, registered=found.registered.plus(**details))
         elif event == "unlinked":
-            self.result.unlinked[self._name] = replace(self._step, message=details["message"])
+            result.unlinked[self._name] = replace(self._step, message=details["message"])
         elif event == "error":
-            self._stop(message=details["message"])
-        elif event == "unknown":
-            raise UnknownTensorFlowError(details["name"])
+            self._decide(message=details["message"])
         else:
-            self._finished = True
+            result.is_complete = details["is_complete"]
+            self._is_decided = True
 
-    def _stop(self, **how: Any) -> None:
-        self._finished = True
-        if self._step.stage != "describe":  # By then every verdict is in.
-            self.result.passed.pop(self._name, None)
-            self.result.culprit = (self._name, replace(self._step, **how))
+    def _decide(self, **how: Any) -> None:
+        """End the attempt at the current step, which failed in this way."""
+        if not self._is_decided and self._step.stage != "describe":  # By then all verdicts are in.
+            self._result.passed.pop(self._name, None)
+            self._result.culprit = (self._name, replace(self._step, **how))
+        self._is_decided = True
+
+
+def _wait_for_exit(child: ChildProcess, seconds: float) -> None:
+    deadline = monotonic() + seconds
+    while not child.has_ended() and monotonic() < deadline:
+        child.read(_TICK)
 
 
 def last_words(output: Iterable[bytes]) -> str:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Iterator
 from ctypes import POINTER, Structure, byref, c_char_p, c_int32, c_size_t, c_void_p
-from pathlib import Path
-from typing import Any
 
-from ..runtime.internals import UnknownTensorFlowError
+from ..runtime.dynamic_linker import open_library
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
 
 
 class _Buffer(Structure):
@@ -66,22 +68,20 @@ _RESULT_TYPES: dict[str, Any] = {
 
 
 class CApi:
-    """A status that is not OK is raised as a RuntimeError."""
+    """The functions, bound to an open TensorFlow. A status that is not OK raises RuntimeError."""
 
     def __init__(self, library: ctypes.CDLL) -> None:
         self._library = library
         for name, result_type in _RESULT_TYPES.items():
-            if not hasattr(library, name):
-                raise UnknownTensorFlowError(name)
             getattr(library, name).restype = result_type
 
-    def open(self, library: Path) -> None:
+    def open(self, library: str) -> None:
         self._checked(self._library.TF_LoadLibrary, os.fsencode(library))
 
-    def plug(self, library: Path) -> None:
+    def plug(self, library: str) -> None:
         self._checked(self._library.TF_LoadPluggableDeviceLibrary, os.fsencode(library))
 
-    def register_filesystem(self, library: Path) -> None:
+    def register_filesystem(self, library: str) -> None:
         self._checked(self._library.TF_RegisterFilesystemPlugin, os.fsencode(library))
 
     def release(self) -> tuple[int, ...]:
@@ -89,13 +89,14 @@ class CApi:
         return tuple(map(int, self._library.TF_Version().split(b".")[:2]))
 
     def op_names(self) -> set[str]:
-        return {first_string(op) for op in self._messages(self._library.TF_GetAllOpList())}
+        ops = messages_in(self._contents(self._library.TF_GetAllOpList()))
+        return set(map(first_string, ops))
 
-    def kernels(self) -> list[bytes]:
-        """Each serialised KernelDef."""
-        return self._messages(self._checked(self._library.TF_GetAllRegisteredKernels))
+    def kernels(self) -> bytes:
+        """The serialised KernelList."""
+        return self._contents(self._checked(self._library.TF_GetAllRegisteredKernels))
 
-    def platform_of(self, library: Path) -> tuple[str, str] | None:
+    def platform_of(self, library: str) -> tuple[str, str] | None:
         """The platform name and device type of a device plugin, by calling its init again."""
         platform = _sized(_Platform)
         params = _sized(_PlatformParams)
@@ -104,15 +105,15 @@ class CApi:
             return None
         return platform.name.decode(), platform.type.decode()
 
-    def optimizer_target_of(self, library: Path) -> str | None:
+    def optimizer_target_of(self, library: str) -> str | None:
         """The device type of a graph optimizer, by calling its init again."""
         params = _sized(_OptimizerParams)
         params.configs, params.optimizer = (ctypes.pointer(_sized(_Opaque)) for _ in range(2))
         found = self._call_init(library, "TF_InitGraph", params)
         return params.device_type.decode() if found else None
 
-    def _call_init(self, library: Path, symbol: str, params: Any) -> bool:
-        function = getattr(ctypes.PyDLL(str(library)), symbol, None)
+    def _call_init(self, library: str, symbol: str, params: Any) -> bool:
+        function = getattr(open_library(library), symbol, None)
         if function is not None:
             params.version[:] = (0, 0, 1)
             self._checked(function, byref(params))
@@ -125,19 +126,19 @@ class CApi:
             raise RuntimeError(os.fsdecode(self._library.TF_Message(status)))
         return result
 
-    def _messages(self, buffer: Any) -> list[bytes]:
+    def _contents(self, buffer: Any) -> bytes:
         data = ctypes.string_at(buffer.contents.data, buffer.contents.length)
         self._library.TF_DeleteBuffer(buffer)
-        return list(_fields(data))
+        return data
 
 
 def first_string(message: bytes) -> str:
     """The op's name in an OpDef or a KernelDef."""
-    return next(_fields(message)).decode()
+    return next(messages_in(message)).decode()
 
 
-def _fields(message: bytes) -> Iterator[bytes]:
-    """Leading length-delimited fields. TensorFlow's message classes need all of it imported."""
+def messages_in(message: bytes) -> Iterator[bytes]:
+    """The leading length-delimited fields of a protobuf, without importing the protobuf package."""
     position = 0
     while position < len(message):
         length = shift = 0

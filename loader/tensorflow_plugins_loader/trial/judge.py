@@ -4,61 +4,75 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .verdicts import Attempt, LoadFault, Pass, PluginConflict, TrialPlugin, TrialVerdict
+from .verdicts import Attempt, LoadFault, Pass, PluginConflict, TrialPlugin, TrialVerdict, Unlinked
 
 Try = Callable[[Sequence[TrialPlugin], Collection[str]], Attempt]
-"""Loads candidates in a fresh process; those named may define an op that exists."""
+"""Loads plugins in a fresh process; those named may define an op that exists."""
 
 
 @dataclass(frozen=True)
 class _Suspect:
-    """A candidate that passes alone, and failed after the `company`."""
+    """A plugin that passes alone, and failed after the `company`."""
 
-    candidate: TrialPlugin
+    plugin: TrialPlugin
     company: list[TrialPlugin]
     fault: LoadFault
     alone: Pass
 
 
-def judge(candidates: Sequence[TrialPlugin], attempt: Try) -> dict[str, TrialVerdict]:
-    """A verdict for each candidate, except those that must follow one that failed."""
-    faults: dict[str, LoadFault] = {}
+def judge(plugins: Sequence[TrialPlugin], attempt: Try) -> dict[str, TrialVerdict]:
+    """A verdict for each plugin, except those that must follow one that failed."""
+    failed: dict[str, TrialVerdict] = {}
+    link_faults: dict[str, tuple[LoadFault, ...]] = {plugin.name: () for plugin in plugins}
     suspects = []
     tolerant: set[str] = set()
     while True:
-        remaining = [c for c in candidates if faults.keys().isdisjoint((c.name, *c.after))]
+        remaining = [
+            replace(plugin, builds=plugin.builds[len(link_faults[plugin.name]) :])
+            for plugin in plugins
+            if failed.keys().isdisjoint((plugin.name, *plugin.after))
+        ]
         result = attempt(remaining, tolerant) if remaining else Attempt()
-        faults |= result.unlinked
+        for name, link_fault in result.unlinked.items():
+            link_faults[name] += (link_fault,)
+        failed |= {
+            plugin.name: Unlinked(link_faults[plugin.name])
+            for plugin in plugins
+            if len(link_faults[plugin.name]) == len(plugin.builds)
+        }
         if result.culprit is None:
-            break
+            if result.is_complete and failed.keys() >= result.unlinked.keys():
+                break
+            continue
         name, fault = result.culprit
         if fault.stage == "start":
-            return {**{candidate.name: fault for candidate in remaining}, **faults}
+            return {plugin.name: fault for plugin in remaining} | failed
         suspect = _try_alone(remaining, result, attempt)
         if suspect and name not in tolerant and _redefines_stock_op(suspect, result.passed):
             tolerant.add(name)
             continue
-        faults[name] = fault
+        failed[name] = fault
         if suspect:
             suspects.append(suspect)
 
-    conflicts = {s.candidate.name: _conflict(s, result.passed, attempt, tolerant) for s in suspects}
-    return {**result.passed, **faults, **conflicts}
+    failed |= {s.plugin.name: _conflict(s, result.passed, attempt, tolerant) for s in suspects}
+    passed = result.passed.items()
+    return {name: replace(found, build=len(link_faults[name])) for name, found in passed} | failed
 
 
 def _try_alone(remaining: Sequence[TrialPlugin], result: Attempt, attempt: Try) -> _Suspect | None:
     assert result.culprit
     name, fault = result.culprit
-    position = [candidate.name for candidate in remaining].index(name)
-    candidate = remaining[position]
+    position = [plugin.name for plugin in remaining].index(name)
+    plugin = remaining[position]
     company = [other for other in remaining[:position] if other.name in result.passed]
     if not company or fault.timeout:  # Nobody should wait for a hang twice.
         return None
-    needed = [other for other in company if other.name in candidate.after]
-    alone = attempt([*needed, candidate], {other.name for other in (*needed, candidate)})
-    return _Suspect(candidate, company, fault, alone.passed[name]) if name in alone.passed else None
+    needed = [other for other in company if other.name in plugin.after]
+    alone = attempt([*needed, plugin], {other.name for other in (*needed, plugin)})
+    return _Suspect(plugin, company, fault, alone.passed[name]) if name in alone.passed else None
 
 
 def _redefines_stock_op(suspect: _Suspect, passed: Mapping[str, Pass]) -> bool:
@@ -78,7 +92,7 @@ def _conflict(
             return PluginConflict(other.name, shared)
 
     def fails_after(last: int) -> bool:
-        return attempt([*company[: last + 1], suspect.candidate], tolerant).culprit is not None
+        return attempt([*company[: last + 1], suspect.plugin], tolerant).culprit is not None
 
     rival = company[bisect_left(range(len(company) - 1), True, key=fails_after)]
     return PluginConflict(rival.name, message=suspect.fault.message)

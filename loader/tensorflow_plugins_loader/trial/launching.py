@@ -1,138 +1,85 @@
-"""Starting the trial process, and making sure that it and its descendants end."""
+"""The command that starts the trial's child, and the environment that it gets."""
 
 from __future__ import annotations
 
+import ctypes
 import os
-import subprocess
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty, Queue
 
-from ..support.process_trees import ProcessTree
-
-_BOOTSTRAP = (
-    f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.in_child import main; main()"
-)
-_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "2", "PYTHONFAULTHANDLER": "", "PYTHONDEVMODE": ""}
-"""So that the last words of a process that dies are the library's."""
-_MAX_LINE = 1 << 20
-_MAX_QUEUED_LINES = 64
-_EXIT_POLL_SECONDS = 0.005
+_BOOTSTRAP = f"import sys; sys.path += sys.argv[1:]; import {__package__}.in_child as c; c.main()"
+_LINKER_VARIABLES = ("LD_", "GLIBC_TUNABLES")
 
 
-def can_spawn() -> bool:
-    """In a frozen or embedding application, `sys.executable` would start the application again."""
-    is_python = "python" in os.path.basename(sys.executable or "").lower()
-    return is_python and not getattr(sys, "frozen", False)
+def child_command() -> list[str]:
+    """An isolated Python, which sees only the standard library and then this package."""
+    options = ["-ISB" if sys.dont_write_bytecode else "-IS"]
+    if sys.getfilesystemencoding() == "utf-8":
+        options += ["-X", "utf8"]
+    if sys.pycache_prefix:
+        options += ["-X", f"pycache_prefix={sys.pycache_prefix}"]
+    return [_interpreter(), *options, "-c", _BOOTSTRAP, str(Path(__file__).parents[2])]
 
 
-class TrialProcess:
-    """A trial process in a group of its own."""
+def _interpreter() -> str:
+    """The Python whose standard library this process uses.
 
-    def __init__(self, request: bytes) -> None:
-        self._lines: Queue[bytes] = Queue(_MAX_QUEUED_LINES)
-        self._closed = self._at_end = False
-        child_input, self._lifeline = os.pipe()
-        output, child_output = os.pipe()
-        try:
-            self._process = (_spawn if can_spawn() else _Fork)(child_input, child_output)
-        except BaseException:
-            os.close(self._lifeline)
-            os.close(output)
-            raise
-        finally:
-            os.close(child_input)
-            os.close(child_output)
-        self._tree = ProcessTree(self._process.pid)
-        threading.Thread(target=self._read, args=(output,), daemon=True).start()
-        # If the child is gone already, its exit status tells why.
-        with suppress(OSError), open(self._lifeline, "wb", closefd=False) as requests:
-            requests.write(request + b"\n")
-
-    def next_line(self, seconds: float) -> bytes:
-        """The next line that it printed, or nothing if none came in that time."""
-        try:
-            line = self._lines.get(timeout=_EXIT_POLL_SECONDS if self._at_end else seconds)
-        except Empty:
-            return b""
-        self._at_end = not line
-        return line
-
-    def exit_status(self) -> int | None:
-        return self._process.poll()
-
-    def kill(self) -> None:
-        self._tree.kill()
-
-    def close(self) -> None:
-        self._closed = True
-        self.kill()
-        os.close(self._lifeline)
-        with suppress(Empty):  # The reader may be waiting for room.
-            while True:
-                self._lines.get_nowait()
-        # A process that is stuck in a driver cannot be killed, and must not hold up the import.
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-
-    def _read(self, output: int) -> None:
-        with open(output, "rb") as answers:
-            while (line := answers.readline(_MAX_LINE)) and not self._closed:
-                self._lines.put(line)
-        self._lines.put(b"")
+    In an embedding application `sys.executable` is the application, or the first Python on PATH.
+    """
+    if sys.platform == "win32":
+        own = os.path.join(sys.base_exec_prefix, "python.exe")
+    else:
+        name = f"python{sys.version_info.major}.{sys.version_info.minor}{sys.abiflags}"
+        own = os.path.join(sys.base_exec_prefix, "bin", name)
+    if os.path.isfile(own):
+        return own
+    is_python = os.path.basename(sys.executable or "").lower().startswith("python")
+    if is_python and not getattr(sys, "frozen", False):
+        return sys.executable
+    raise OSError("this application has no Python interpreter")
 
 
-def _spawn(stdin: int, stdout: int) -> subprocess.Popen[bytes]:
-    path = [entry for entry in sys.path if isinstance(entry, str) and "\0" not in entry]
-    return subprocess.Popen(
-        [
-            sys.executable,
-            "-SE" if sys.flags.ignore_environment else "-S",
-            "-c",
-            _BOOTSTRAP,
-            *path,
-            str(Path(__file__).parents[2]),
-        ],
-        stdin=stdin,
-        stdout=stdout,
-        stderr=stdout,
-        env={**os.environ, **_QUIET, "TF_PLUGINS_AUTOLOAD": "0"},
-        start_new_session=True,
-    )
+def child_variables() -> tuple[dict[str, str], dict[str, str | None]]:
+    """The variables to start the child with, and the changes for it to make once it runs.
+
+    The linker keeps to the variables that this process started with, while a plugin's own code
+    reads the current ones.
+    """
+    if sys.platform == "win32":
+        return {}, {}  # The child inherits them, and Windows reads PATH at each load.
+    now = _current_variables()
+    at_start = _initial_variables() or now
+    variables = {name: value for name, value in now.items() if not _is_the_linkers(name)}
+    variables |= {name: value for name, value in at_start.items() if _is_the_linkers(name)}
+    return variables, {
+        name: now.get(name) for name in {*now, *variables} if now.get(name) != variables.get(name)
+    }
 
 
-class _Fork:
-    """What `Popen` gives, for a copy of this process."""
+def _is_the_linkers(name: str) -> bool:
+    return name.startswith(_LINKER_VARIABLES)
 
-    def __init__(self, stdin: int, stdout: int) -> None:
-        from .in_child import main
 
-        if not hasattr(os, "fork"):
-            raise OSError("this application has no Python interpreter to start")
-        if "tensorflow.python" in sys.modules:
-            raise OSError("this application must call load() before it imports tensorflow")
-        self._status: int | None = None
-        self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                os.setsid()
-                for source, target in ((stdin, 0), (stdout, 1), (stdout, 2)):
-                    os.dup2(source, target)
-                os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-                main()
-            finally:
-                os._exit(1)
+def _current_variables() -> dict[str, str]:
+    """The C library's, since `os.environ` misses what `os.putenv` or native code has set."""
+    try:
+        entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+    except ValueError:
+        return dict(os.environ)
+    found: list[bytes] = []
+    while entries and (entry := entries[len(found)]) is not None:
+        found.append(entry)
+    return _parsed(found)
 
-    def poll(self, options: int = getattr(os, "WNOHANG", 0)) -> int | None:
-        if self._status is None:
-            try:
-                pid, status = os.waitpid(self.pid, options)
-            except ChildProcessError:  # SIGCHLD is ignored, so the status is lost.
-                pid, status = self.pid, 0
-            self._status = os.waitstatus_to_exitcode(status) if pid else None
-        return self._status
 
-    def wait(self, timeout: float) -> None:
-        self.poll(0)
+def _initial_variables() -> dict[str, str]:
+    """Empty except on Linux, and after `setproctitle` has overwritten them."""
+    with suppress(OSError):
+        return _parsed(Path("/proc/self/environ").read_bytes().split(b"\0"))
+    return {}
+
+
+def _parsed(entries: list[bytes]) -> dict[str, str]:
+    parts = (os.fsdecode(entry).partition("=") for entry in entries)
+    return {name: value for name, equals, value in parts if name and equals}

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from ..plugin import Registered
-
-MARK = b"tensorflow-plugins trial: "
-"""Starts each line of the child's that is an answer, and not a library's output."""
+from ..runtime.names import KINDS
 
 Stage = Literal["read", "start", "link", "init", "describe"]
 
@@ -16,33 +15,51 @@ Stage = Literal["read", "start", "link", "init", "describe"]
 @dataclass(frozen=True)
 class TrialPlugin:
     name: str
-    libraries: tuple[str, ...]
+    builds: tuple[tuple[str, ...], ...]
+    """The sets of libraries to try in turn, until one links. Most plugins have one."""
     after: tuple[str, ...] = ()
-    """All that it must follow, directly or not."""
+    """All the plugins that it must follow, directly or not."""
 
 
 @dataclass(frozen=True)
 class Pass:
+    """A plugin loaded, and this is what it added."""
+
     kinds: tuple[str, ...] = ()
     registered: Registered = field(default_factory=Registered)
+    build: int = 0
+    """The index of the build that linked."""
 
     @classmethod
-    def from_json(cls, value: dict[str, Any]) -> Pass:
-        names = {field: tuple(names) for field, names in value["registered"].items()}
-        return cls(tuple(value["kinds"]), Registered(**names))
+    def of(cls, kinds: Iterable[str], **names: Iterable[str]) -> Pass:
+        """From the kinds that exports and kernels show, and the fields of `Registered`."""
+        registered = Registered().plus(**names)
+        shown = {*kinds, registered.ops and "ops", registered.schemes and "filesystem"}
+        return cls(tuple(kind for kind in KINDS if kind in shown), registered)
 
 
 @dataclass(frozen=True)
 class LoadFault:
-    """How a library failed: with an error, by ending the process, or by taking too long."""
+    """How a library failed: with an error, by ending the process, or by taking too long.
+
+    At the stage "start", it is the child that failed, and the plugin has not been tried.
+    """
 
     stage: Stage
     library: str = ""
     message: str = ""
-    """The error, or the last words of the process."""
+    """The error, or the last line that the process printed."""
+    has_ended: bool = False
     exit_status: int | None = None
-    """Negative for a signal."""
+    """Negative for a signal. It is unknown if the program ignores SIGCHLD or collects children."""
     timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Unlinked:
+    """The linker refused a library of each of a plugin's builds."""
+
+    faults: tuple[LoadFault, ...]
 
 
 @dataclass(frozen=True)
@@ -55,15 +72,16 @@ class PluginConflict:
     message: str = ""
 
 
-TrialVerdict = Pass | LoadFault | PluginConflict
+TrialVerdict = Pass | LoadFault | Unlinked | PluginConflict
 
 
 @dataclass
 class Attempt:
-    """What one child process found."""
+    """What one child process found, with the first build of each plugin."""
 
     passed: dict[str, Pass] = field(default_factory=dict)
     unlinked: dict[str, LoadFault] = field(default_factory=dict)
-    """These failed before any of their code ran, so the child went on."""
     culprit: tuple[str, LoadFault] | None = None
-    """The candidate at which the child stopped."""
+    """The plugin that stopped the child."""
+    is_complete: bool = True
+    """False if the child left off, because only some of a plugin's libraries linked."""

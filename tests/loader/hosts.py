@@ -1,0 +1,118 @@
+"""Programs and installs as users have them. Each is the code that runs before the import.
+
+In the code, FOLDER holds `libdriver.so`, which no search path names unless the set-up says so.
+"""
+
+from dataclasses import dataclass, field
+
+from tests.loader import native
+
+
+@dataclass(frozen=True)
+class Host:
+    before: str = ""
+    importing: str = "import tensorflow"
+    plugin: str = "plain"
+    """A key of `plugin_library`."""
+    options: tuple = ()
+    variables: dict = field(default_factory=dict)
+    packages: tuple = ()
+    is_tried: bool = True
+    """Whether a child can run, so that a plugin which crashes is kept out."""
+
+
+def driver():
+    return native.plain("void driver(void) {}", "libdriver.so", ["-Wl,-soname,libdriver.so"])
+
+
+def plugin_library(kind, then):
+    """A library that first does what that kind does, and `then` these statements."""
+    habits = {
+        "plain": "",
+        "linked": "driver();",
+        "symbol": "driver();",
+        "dlopen": 'if (!dlopen("libdriver.so", RTLD_NOW)) abort();',
+        "variable": 'if (!getenv("LICENCE")) abort();',
+        "lock": native.TAKE_LOCK,
+    }
+    source = f"void driver(void); void TF_InitKernel(void) {{ {habits[kind]} {then} }}"
+    return native.plain(source, flags=[driver()] if kind == "linked" else [])
+
+
+_IN_WORKER = """
+import multiprocessing
+def work():
+    import tensorflow
+    finish()
+if __name__ == "__main__":
+    worker = multiprocessing.get_context({!r}).Process(target=work)
+    worker.start(); worker.join(); os._exit(worker.exitcode)
+"""
+_COLLECT_CHILDREN = """
+def collect(*_):
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]: pass
+signal.signal(signal.SIGCHLD, collect)
+"""
+_ODD_SIGNALS = """
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGCHLD, signal.SIGABRT})
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+"""
+_FORBID_PROCESSES = """
+def audit(event, arguments):
+    if event in ("os.posix_spawn", "os.fork", "os.exec"):
+        raise RuntimeError("no processes here")
+sys.addaudithook(audit)
+"""
+_GEVENT = "from gevent import monkey; monkey.patch_all(); import gevent"
+GEVENT, EVENTLET, GUNICORN = "gevent==25.5.1", "eventlet==0.40.0", "gunicorn==23.0.0"
+
+HOSTS = {
+    "gevent": Host(_GEVENT, packages=(GEVENT,)),
+    "eventlet": Host("import eventlet; eventlet.monkey_patch()", packages=(EVENTLET,)),
+    "a dependency opened by path": Host('ctypes.CDLL(f"{FOLDER}/libdriver.so")', plugin="linked"),
+    "a dependency that the plugin opens by name": Host(
+        'ctypes.CDLL(f"{FOLDER}/libdriver.so")', plugin="dlopen"
+    ),
+    "a global symbol": Host(
+        'ctypes.CDLL(f"{FOLDER}/libdriver.so", ctypes.RTLD_GLOBAL)', plugin="symbol"
+    ),
+    "LD_LIBRARY_PATH reassigned": Host(
+        'os.environ["LD_LIBRARY_PATH"] = "/opt/cuda"',
+        plugin="linked",
+        variables={"LD_LIBRARY_PATH": "{folder}"},
+    ),
+    "the environment cleared": Host(
+        "os.environ.clear()", plugin="symbol", variables={"LD_PRELOAD": "{folder}/libdriver.so"}
+    ),
+    "a variable set by putenv": Host('os.putenv("LICENCE", "1")', plugin="variable"),
+    "PYTHONHOME reassigned": Host('os.environ["PYTHONHOME"] = "/nowhere"'),
+    "a resource.py beside the script": Host(
+        'open(f"{FOLDER}/resource.py", "w").close(); open(f"{FOLDER}/faulthandler.py", "w").close()'
+    ),
+    "a lock file": Host(plugin="lock"),
+    "asyncio": Host(
+        importing="import asyncio\nasync def main():\n import tensorflow\nasyncio.run(main())"
+    ),
+    "a thread": Host(
+        importing="import threading; t = threading.Thread(target=__import__, args=['tensorflow'])\n"
+        "t.start(); import tensorflow; t.join()"
+    ),
+    "a forked worker": Host(importing=_IN_WORKER.format("fork")),
+    "a spawned worker": Host(importing=_IN_WORKER.format("spawn")),
+    "SIGCHLD ignored": Host("signal.signal(signal.SIGCHLD, signal.SIG_IGN)"),
+    "SIGCHLD handled": Host(_COLLECT_CHILDREN),
+    "signals blocked, and a timer": Host(_ODD_SIGNALS),
+    "closed standard streams": Host("os.closerange(0, 3); sys.stdout = sys.stderr = None"),
+    "a working folder that is gone": Host(
+        'os.mkdir("gone"); os.chdir("gone"); os.rmdir("../gone")'
+    ),
+    "python -I, in the C locale": Host(options=("-I", "-X", "utf8=0"), variables={"LC_ALL": "C"}),
+    "python -S": Host("import site; site.main()", options=("-S",)),
+    "few descriptors": Host(
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))"
+    ),
+    "an audit hook": Host(_FORBID_PROCESSES, is_tried=False),
+}
