@@ -42,7 +42,7 @@ def encode_digest(digest: bytes) -> str:
 def parse_record(data: bytes) -> list[Row]:
     """Every row, repeats included. Raises `ValueError` with a cause that follows "RECORD"."""
     try:
-        reader = csv.reader(io.StringIO(data.decode(), newline=""))
+        reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""))
         rows, make = [], tuple.__new__  # Three times as fast as calling `Row`.
         for fields in filter(None, reader):
             if len(fields) != 3:
