@@ -16,11 +16,12 @@ from ..wheels.archive import Archive, ArchiveError
 from ..wheels.entry_points import SCRIPT_GROUPS, EntryPoint, parse_entry_points
 from ..wheels.metadata import header_values
 from ..wheels.plugins import DeclaredPlugin, declared_plugins
-from ..wheels.record import MAX_RECORD_BYTES, Row, encode_digest, parse_record
+from ..wheels.record import MAX_RECORD_BYTES
 from ..wheels.structure import Survey, survey
 from ..wheels.wheel import Wheel
 from .importable import Importable
 from .parsed_metadata import MAX_METADATA_BYTES, CoreMetadata
+from .record_comparison import RecordComparison, compare_record
 from .scan import Scan, Scanned
 
 if TYPE_CHECKING:
@@ -91,30 +92,10 @@ class InspectedWheel(Wheel):
         return CoreMetadata(self.info("METADATA"), self.info_files.get("METADATA"))
 
     @cached_property
-    def record(self) -> list[Row] | None:
-        with suppress(KeyError, ValueError):
-            rows = parse_record(self.info_files["RECORD"])
-            if b"\\" in self.info_files["RECORD"]:
-                # PyPI and the installers forgive the backslashes that some Windows builds write.
-                return [row._replace(path=row.path.replace("\\", "/")) for row in rows]
-            return rows
-        return None
-
-    @cached_property
-    def recorded_paths(self) -> set[str]:
-        return {row.path for row in self.record or []}
-
-    @cached_property
-    def unexpected_rows(self) -> list[Row]:
-        """The rows of RECORD that do not give exactly a member's SHA-256 and size."""
-        members, sha256 = self.archive.by_name, self.scanned.sha256
-        return [
-            row
-            for row in self.record or []
-            if not (digest := sha256.get(row.path))
-            or row.hash != f"sha256={encode_digest(digest)}"
-            or row.size != str(members[row.path].size)
-        ]
+    def record(self) -> RecordComparison:
+        if "RECORD" not in self.info_files:
+            return RecordComparison()
+        return compare_record(self.info_files["RECORD"], self.archive.by_name, self.scanned.sha256)
 
     @cached_property
     def entry_points(self) -> list[EntryPoint]:

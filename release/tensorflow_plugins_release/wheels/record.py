@@ -6,7 +6,7 @@ import csv
 import hashlib
 import io
 from binascii import b2a_base64
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 MAX_RECORD_BYTES = 128 << 20
@@ -40,19 +40,22 @@ def encode_digest(digest: bytes) -> str:
 
 
 def parse_record(data: bytes) -> list[Row]:
+    return list(record_rows(data))
+
+
+def record_rows(data: bytes) -> Iterator[Row]:
     """Every row, repeats included. Raises `ValueError` with a cause that follows "RECORD"."""
     try:
         reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""))
-        rows, make = [], tuple.__new__  # Three times as fast as calling `Row`.
+        make = tuple.__new__  # Three times as fast as calling `Row`.
         for fields in filter(None, reader):
             if len(fields) != 3:
                 raise ValueError(f"has {len(fields)} fields in line {reader.line_num}, not three")
-            rows.append(make(Row, fields))
+            yield make(Row, fields)
     except UnicodeDecodeError as error:
         raise ValueError("is not UTF-8") from error
     except csv.Error as error:
         raise ValueError(f"is not valid CSV: {error}") from error
-    return rows
 
 
 def format_record(rows: Iterable[Row], line_ending: str = "\n") -> bytes:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
-from itertools import filterfalse
 
-from ...wheels.record import SIGNATURE_FILES, encode_digest, parse_record
+from ...wheels.record import SIGNATURE_FILES, encode_digest
 from ..inspected_wheel import InspectedWheel
 from ..rule import Violation, Violations, error
 
@@ -19,31 +17,25 @@ _STRONG_HASHES = frozenset(
 @error(_REWRITE)
 def record_syntax(wheel: InspectedWheel) -> Violations:
     """Installers read RECORD as UTF-8 CSV, with one row of path, hash and size for each file."""
-    if wheel.record and len(wheel.recorded_paths) < len(wheel.record):
-        for path, count in Counter(row.path for row in wheel.record).items():
-            if count > 1:
-                yield Violation(f"is in RECORD {count} times", path)
-    elif wheel.record is None and "RECORD" in wheel.info_files:
-        try:
-            parse_record(wheel.info_files["RECORD"])
-        except ValueError as failure:
-            yield Violation(str(failure), wheel.info("RECORD"))
+    if wheel.record.malformed:
+        yield Violation(wheel.record.malformed, wheel.info("RECORD"))
+    for path, count in wheel.record.repeats:
+        yield Violation(f"is in RECORD {count} times", path)
 
 
 @error(_REWRITE)
 def unlisted_member(wheel: InspectedWheel) -> Violations:
     """RECORD must list every file: one that it lacks was added after the build."""
-    if wheel.record is not None:
-        signatures = set(map(wheel.info, SIGNATURE_FILES))
-        for name in filterfalse(wheel.recorded_paths.__contains__, wheel.files):
-            if name not in signatures:
-                yield Violation("is not in RECORD", name)
+    signatures = set(map(wheel.info, SIGNATURE_FILES))
+    for name in wheel.record.unlisted:
+        if name in wheel.files and name not in signatures:
+            yield Violation("is not in RECORD", name)
 
 
 @error(_REWRITE)
 def absent_member(wheel: InspectedWheel) -> Violations:
     """A file that RECORD lists and the wheel lacks was lost after the build."""
-    for path, _, _ in wheel.unexpected_rows:
+    for path, _, _ in wheel.record.unexpected:
         if path not in wheel.archive.by_name:
             yield Violation("is in RECORD but not in the wheel", path)
 
@@ -51,7 +43,7 @@ def absent_member(wheel: InspectedWheel) -> Violations:
 @error(_REWRITE)
 def record_size(wheel: InspectedWheel) -> Violations:
     """A size that differs from RECORD's means that the file changed after the build."""
-    for path, _, size in wheel.unexpected_rows:
+    for path, _, size in wheel.record.unexpected:
         member = wheel.files.get(path)
         if member and size not in ("", str(member.size)) and path != wheel.info("RECORD"):
             yield Violation(f"has {member.size:,} bytes, but RECORD says {size}", path)
@@ -68,8 +60,7 @@ def record_hash(wheel: InspectedWheel) -> Violations:
     """Every file needs a matching hash, SHA-256 or better. Neither pip nor uv checks them."""
     sha256, files = wheel.scanned.sha256, wheel.files
     unhashed = {wheel.info(file) for file in ("RECORD", *SIGNATURE_FILES)}
-    # Of a repeated row, which record-syntax reports, one is enough: each may read the member again.
-    for path, recorded in {row.path: row.hash for row in wheel.unexpected_rows}.items():
+    for path, recorded, _ in wheel.record.unexpected:
         if path not in sha256 or path not in files or path in unhashed:
             continue
         algorithm, _, expected = recorded.partition("=")
