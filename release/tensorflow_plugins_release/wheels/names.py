@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,9 @@ PathArguments = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 # stamping a small wheel does, and it does not keep the tags as they were written.
 _WHEEL_NAME = r"([\w.]+)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+-[\w.]+-[\w.]+)\.whl"
 _SDIST_NAME = r"([\w.-]+)-([\w.!+]+)\.tar\.gz"
+
+cached_version = lru_cache(maxsize=256)(Version)
+"""Parses a version. A wheel states its own several times, and shares it with its siblings."""
 
 
 class FileName(NamedTuple):
@@ -74,7 +77,7 @@ class FileName(NamedTuple):
     def parsed_version(self) -> Version:
         """Raises `InputError` if it is not a valid version."""
         try:
-            return Version(self.version)
+            return cached_version(self.version)
         except ValueError as error:
             raise InputError(f"{self} has the invalid version {self.version!r}.") from error
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tensorflow_plugins_loader.manifest import PluginManifest, parse_manifest
 from tensorflow_plugins_loader.runtime.library_names import is_scanned
 from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE, PLUGIN_FOLDER
 from tensorflow_plugins_loader.support.errors import InputError
@@ -15,6 +14,10 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..platforms import SYSTEM_OF_FORMAT, platforms_of_tag
 from .archive import ArchiveError
 from .wheel import Wheel
+
+# The loader's parsers are imported late, so that a wheel with no plugin does not wait for them.
+if TYPE_CHECKING:
+    from tensorflow_plugins_loader.manifest import PluginManifest
 
 
 class DeclaredPlugin(NamedTuple):
@@ -58,7 +61,6 @@ def _from_entry_points(wheel: Wheel, project: str) -> list[DeclaredPlugin]:
         data = wheel.read_info("entry_points.txt")
         if ENTRY_POINT_GROUP.encode() not in data:
             return []
-        # Late: it imports importlib.metadata, which takes longer than checking a small wheel.
         from tensorflow_plugins_loader.discovery.metadata import plugin_targets
 
         targets = plugin_targets(data)
@@ -75,6 +77,8 @@ def _from_entry_points(wheel: Wheel, project: str) -> list[DeclaredPlugin]:
 def _from_target(
     wheel: Wheel, plugin: DeclaredPlugin, module: str, function: str | None
 ) -> DeclaredPlugin:
+    from tensorflow_plugins_loader.manifest import parse_manifest
+
     package = module.replace(".", "/")
     member = wheel.installed.get(f"{package}/{MANIFEST_FILE}")
     if function or member is None:

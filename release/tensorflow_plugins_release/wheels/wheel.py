@@ -15,7 +15,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..requirements import PROJECT_NAME
 from .archive import Archive, ArchiveError, Member, open_archive
 from .metadata import header_values
-from .names import FileName, installed_path, top_folders
+from .names import FileName, cached_version, installed_path, top_folders
 
 
 class Wheel:
@@ -23,6 +23,7 @@ class Wheel:
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
+        self._headers: dict[str, list[str]] = {}
 
     @cached_property
     def file_name(self) -> FileName | None:
@@ -86,7 +87,9 @@ class Wheel:
 
     def headers(self, name: str) -> list[str]:
         """The values of one field of METADATA, such as "Requires-Dist"."""
-        return header_values(self.metadata, name)
+        if name not in self._headers:
+            self._headers[name] = header_values(self.metadata, name)
+        return self._headers[name]
 
     def name_and_version(self) -> tuple[str, Version]:
         """The project's name as METADATA spells it, and its version. Raises `ArchiveError`."""
@@ -94,7 +97,7 @@ class Wheel:
         if not names or not versions or not re.fullmatch(PROJECT_NAME, names[0]):
             raise ArchiveError(origin, "is not a wheel: no METADATA gives its name and version")
         try:
-            return names[0], Version(versions[0])
+            return names[0], cached_version(versions[0])
         except ValueError as error:
             raise ArchiveError(origin, f"has the invalid version {versions[0]!r:.200}") from error
 
