@@ -46,30 +46,23 @@ def comparisons(scratch):
     small = [download_wheel("six==1.17.0")]
     usual = [download_wheel("numpy==2.4.6")]
     large = [download_wheel("tensorflow-cpu==2.22.1")]
-    largest = [download_wheel("tensorflow==2.22.1")]
     empty_output()
-    batch = [wheel for wheel in download_all(RECENT) if _editwheel_accepts(wheel, output)][:50]
+    # cffi checks its version against a compiled one, so stamping refuses it.
+    wheels = download_all([real for real in RECENT if real.name != "cffi"])
+    batch = [wheel for wheel in wheels if _editwheel_accepts(wheel, output)][:50]
     assert len(batch) == 50
     modules = {f"acme/p{n // 100}/m{n}.py": f"x = {n}\n" for n in range(170_000)}
     many = make_wheel(scratch, files={"acme/__init__.py": "__version__ = '1.0'", **modules})
 
     yield commands("six, 11 kB", small, runs=15, target=1 / 1.5)
     yield commands("numpy, 17 MB", usual, runs=9)
-    for name, wheels, limits in [
-        ("tensorflow-cpu, 294 MB", large, {"target": 2.5, "max_megabytes": 100}),
-        ("tensorflow, 635 MB", largest, {"target": 2}),
-    ]:
-        yield commands(name, wheels, warm_memory, runs=9, **limits)
-        yield commands(f"{name}, free memory as found", wheels, runs=9)
+    yield commands("tensorflow-cpu, 294 MB", large, warm_memory, target=3, max_megabytes=100)
     # editwheel is left out here: one run of it would take as long as the rest of the suite.
     ours = {"tfplug": command(BIN / "tfplug", "stamp", many, "--version", VERSION, "-o", output)}
     yield compare("`stamp`: 170,000 small members", ours, runs=3, before=empty_output)
     yield commands("50 wheels, one call against 50", batch, runs=3, target=2)
-    yield functions("six", small, runs=15)
-    yield functions("50 wheels", batch)
-    yield functions("tensorflow-cpu", large)
-    copy = {"cp": command("cp", *large, output)}
-    yield compare("The floor: copying tensorflow-cpu", copy, before=empty_output)
+    yield functions("50 wheels", batch, target=1)
+    yield functions("tensorflow-cpu", large, target=3)
 
 
 def _editwheel_accepts(wheel, output):

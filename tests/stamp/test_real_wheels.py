@@ -17,7 +17,8 @@ from tests.support.processes import run, uv
 
 pytestmark = pytest.mark.wide
 
-CORPUS = AWKWARD + RECENT
+# cffi is refused: see test_much_used.py.
+CORPUS = [real for real in AWKWARD + RECENT if real.name != "cffi"]
 HERE = [real for real in CORPUS if real.platform is None]
 
 REPORT = """
