@@ -22,7 +22,10 @@ _BLANK_IN_MARKDOWN = r"""[ \t]*| {0,3}\[[^\]]+\]:[ \t]*\S+([ \t]+["'(].*["')])?[
 _ADDRESS = r"[^\s@]+@([^\s@._]+\.)+(?!(arpa|invalid|local|localhost|onion|test|\d+)$)[^\s@._]+"
 
 
-@error('Give it a public version with "tfplug stamp --nightly" or "--release".', pypi_only=True)
+@error(
+    "Drop the label with \"tfplug stamp --local ''\", or check it with --target private.",
+    pypi_only=True,
+)
 def local_version(core: CoreMetadata) -> Violations:
     """PyPI refuses a version with a local part."""
     if core.version and core.version.local:
