@@ -1,4 +1,6 @@
+import io
 import re
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,6 +85,8 @@ def _only_loopback(monkeypatch, tmp_path):
         PIP_CACHE_DIR=tmp_path / "pip-cache",
         PIP_TOOLS_CACHE_DIR=tmp_path / "pip-tools-cache",
         NETRC=tmp_path / "netrc",
+        XDG_CONFIG_HOME=tmp_path / "config",
+        TF_PLUGINS_CACHE_DIR=tmp_path / "cache",
     )
     for name, value in variables.items():
         if value is None:
@@ -104,6 +108,30 @@ def project(tmp_path, monkeypatch, capsys):
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
     return Project(Path.cwd(), capsys)
+
+
+@pytest.fixture
+def other(tmp_path):
+    """A second index, which nothing is configured with."""
+    with LoopbackIndex(tmp_path / "other") as served:
+        yield served
+
+
+@pytest.fixture(params=["uv", pytest.param("pip-tools", marks=pytest.mark.wide)])
+def resolver(request):
+    return f"--resolver={request.param}"
+
+
+def add_sdist(index, name, version, files=None):
+    """Publish an sdist. Unless `files` replace it, its PKG-INFO needs no build."""
+    metadata = f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n"
+    path = index.folder / f"{name}-{version}.tar.gz"
+    with tarfile.open(path, "w:gz") as archive:
+        for member, text in (files or {"PKG-INFO": metadata}).items():
+            entry = tarfile.TarInfo(f"{name}-{version}/{member}")
+            entry.size = len(text.encode())
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return path
 
 
 def indexes(*options):

@@ -1,16 +1,14 @@
 """What goes in: requirements files as pip reads them, pyproject.toml, and the settings."""
 
 import codecs
-import io
 import json
 import sys
-import tarfile
 
 import pytest
 
 from tensorflow_plugins_release.locks import LockOptions
 from tensorflow_plugins_release.locks.inputs.reading import read_inputs
-from tests.lock.conftest import PASSWORD, indexes
+from tests.lock.conftest import PASSWORD, add_sdist, indexes
 from tests.support.index import sha256
 from tests.support.processes import run
 from tests.support.wheels import make_wheel
@@ -55,11 +53,12 @@ def test_a_file_however_it_is_saved(project, monkeypatch, data):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("-e .", "editable"),
+        ("-e .", "no project"),
+        ("-e git+https://example.org/a.git#egg=a", "editable"),
         ("git+https://example.org/a.git#egg=a", "no file to hash"),
-        ("a @ git+https://example.org/a.git@v1", "no file to hash"),
+        ("a @ git+https://example.org/a.git@v1", "URL of an archive"),
         ("a @ file:///wheels/a-1-py3-none-any.whl", "--find-links"),
-        ("./vendor/a", "no file to hash"),
+        ("./vendor/a", "no project"),
         ("a-1-py3-none-any.whl", "--find-links"),
         ("a @ https://example.org/a", "not a wheel"),
         ("a = 1", "not a valid requirement"),
@@ -204,16 +203,6 @@ def test_a_file_name_cannot_break_out_of_a_comment(project, index):
     project.write("a\n", "x\nevil==1.in")
     project.lock("x\nevil==1.in")
     assert project.pins() == ["a==1.0"]
-
-
-def add_sdist(index, name, version):
-    metadata = f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n".encode()
-    path = index.folder / f"{name}-{version}.tar.gz"
-    with tarfile.open(path, "w:gz") as archive:
-        member = tarfile.TarInfo(f"{name}-{version}/PKG-INFO")
-        member.size = len(metadata)
-        archive.addfile(member, io.BytesIO(metadata))
-    return path
 
 
 @pytest.mark.parametrize(

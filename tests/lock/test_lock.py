@@ -124,22 +124,21 @@ def test_the_same_input_gives_the_same_bytes_anywhere(project, index, tmp_path):
     assert check_locks(LockOptions.of_project(moved)).ok
 
 
-@pytest.mark.parametrize("resolver", ["uv", pytest.param("pip-tools", marks=pytest.mark.wide)])
 def test_pins_stay_until_they_are_upgraded(project, index, resolver):
     for name in ("a", "b", "gone"):
         index.add(name, "1")
     project.write("a\nb\ngone\n")
-    project.lock("--resolver", resolver)
+    project.lock(resolver)
     for name in ("a", "b", "new"):
         index.add(name, "2")
-    assert "unchanged" in project.lock("--resolver", resolver).out
+    assert "unchanged" in project.lock(resolver).out
 
     project.write("a\nb\nnew\n")
-    summary = project.lock("--resolver", resolver, "--upgrade-package=A").out.splitlines()
+    summary = project.lock(resolver, "--upgrade-package=A").out.splitlines()
     assert summary[0].endswith("1 added, 1 moved, 1 removed")
     assert summary[1:] == ["  moved a 1 -> 2", "  removed gone 1", "  added new 2"]
     assert project.pins() == ["a==2", "b==1", "new==2"]
-    project.lock("--resolver", resolver, "--upgrade")
+    project.lock(resolver, "--upgrade")
     assert project.pins() == ["a==2", "b==2", "new==2"]
 
 

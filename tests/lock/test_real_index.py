@@ -45,3 +45,49 @@ def test_each_lock_is_what_uv_gives_alone_and_installs(folder, tmp_path, python)
     assert sorted(frozen) == sorted(alone)
     assert len(alone) >= 40
     shutil.rmtree(tmp_path / "venv")
+
+
+PROJECTS = {
+    "setup.py": """
+from setuptools import setup
+setup(name="acme", version="1", python_requires=">=3.11", install_requires=["six==1.17.0"],
+      extras_require={"test": ["iniconfig==2.0.0; os_name == 'nt'"]})
+""",
+    "setup.cfg": """
+[metadata]
+name = acme
+version = 1
+[options]
+python_requires = >=3.11
+install_requires = six==1.17.0
+[options.extras_require]
+test =
+    iniconfig==2.0.0; os_name == 'nt'
+""",
+    "pyproject.toml": """
+[build-system]
+requires = ["poetry-core==2.1.3"]
+build-backend = "poetry.core.masonry.api"
+[tool.poetry]
+name = "acme"
+version = "1"
+extras.test = ["iniconfig"]
+[tool.poetry.dependencies]
+python = ">=3.11"
+six = "~1.17.0"
+iniconfig = { version = "2.0.0", optional = true, markers = "os_name == 'nt'" }
+""",
+}
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+def test_real_back_ends(project, name):
+    project.write(PROJECTS[name], name)
+    project.write("", "acme/__init__.py")
+    if name == "setup.cfg":
+        project.write("import setuptools; setuptools.setup()", "setup.py")
+    project.lock("--extra=test")
+    assert project.pins() == ["iniconfig==2.0.0 ; os_name == 'nt'", "six==1.17.0"]
+    assert "# Target: Python >=3.11 on" in project.read()
+    project.edit("1.17.0", "1.16.0", name)
+    assert "no record" in project.refuse("--check", "--extra=test")

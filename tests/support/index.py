@@ -34,7 +34,10 @@ class LoopbackIndex:
     `hashes`, `json_pages` and `metadata` (PEP 658) switch off what simpler indexes lack.
     `pem` is a file with a key and its certificate, to serve HTTPS with.
     `requests` collects the paths asked for. Paths in `broken` answer with the given status, and
-    those in `moved` redirect to the given URL.
+    those in `moved` redirect to the given URL. `replies` maps a path to a function that answers it,
+    given the handler, or returns False to leave that to the index. `uploaded` maps a file's name to
+    its time, and `listed` to hashes in place of its own. `missing` is the status of what is not
+    there, and `token` a secret first segment of its paths.
     """
 
     def __init__(
@@ -49,6 +52,12 @@ class LoopbackIndex:
         self.yanked = set()
         self.broken = {}
         self.moved = {}
+        self.replies = {}
+        self.uploaded = {}
+        self.listed = {}
+        self.missing = 404
+        self.token = ""
+        self.ranges = True
         self.requests = []
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -71,7 +80,8 @@ class LoopbackIndex:
     def url(self):
         """The index's URL, with its credentials."""
         login = f"{USER}:{quote(self.password, safe='')}@" if self.password else ""
-        return f"{'https' if self.pem else 'http'}://{login}{self.host}/simple/"
+        token = f"/{self.token}" if self.token else ""
+        return f"{'https' if self.pem else 'http'}://{login}{self.host}{token}/simple/"
 
     @property
     def links_url(self):
@@ -99,8 +109,9 @@ class LoopbackIndex:
         metadata = _metadata(file)
         return {
             "filename": file.name,
-            "url": f"/files/{quote(file.name)}",
-            "hashes": {"sha256": sha256(file)} if self.hashes else {},
+            "url": f"{'../..' if self.token else ''}/files/{quote(file.name)}",
+            "hashes": self.listed.get(file.name, {"sha256": sha256(file)} if self.hashes else {}),
+            "upload-time": self.uploaded.get(file.name),
             "requires-python": email.message_from_bytes(metadata)["Requires-Python"],
             "core-metadata": bool(metadata) and self.metadata,
             "yanked": file.name in self.yanked,
@@ -125,6 +136,8 @@ def _anchor(entry):
     if entry["requires-python"]:
         attributes += f' data-requires-python="{html.escape(entry["requires-python"])}"'
     attributes += ' data-core-metadata="true"' * entry["core-metadata"]
+    if entry["upload-time"]:
+        attributes += f' data-upload-time="{entry["upload-time"]}"'
     attributes += ' data-yanked=""' * entry["yanked"]
     return f"<a {attributes}>{entry['filename']}</a><br>\n"
 
@@ -141,21 +154,24 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, ssl.SSLError):
             super().handle()
 
     def do_GET(self):
         index = self.server.index
         path = unquote(self.path.partition("?")[0])
+        path = path.removeprefix(f"/{index.token}") if index.token else path
         index.requests.append(path)
         login = base64.b64encode(f"{USER}:{index.password}".encode()).decode()
         _, area, name, *_ = (*path.split("/"), "")
         if index.password and self.headers["Authorization"] != f"Basic {login}":
-            self._send(401, headers={"WWW-Authenticate": 'Basic realm="index"'})
+            self.send(401, headers={"WWW-Authenticate": 'Basic realm="index"'})
+        elif path in index.replies and index.replies[path](self) is not False:
+            return
         elif path in index.broken:
-            self._send(index.broken[path])
+            self.send(index.broken[path])
         elif path in index.moved:
-            self._send(303, headers={"Location": index.moved[path]})
+            self.send(303, headers={"Location": index.moved[path]})
         elif area == "simple" and (entries := list(index.entries(name))):
             self._send_page(name, entries, index.json_pages and "json" in self.headers["Accept"])
         elif path == "/files/":
@@ -163,7 +179,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif area == "files" and (file := index.folder / name.removesuffix(".metadata")).is_file():
             self._send_file(_metadata(file) if name.endswith(".metadata") else file.read_bytes())
         else:
-            self._send(404)
+            self.send(index.missing)
 
     do_HEAD = do_GET  # noqa: N815
 
@@ -173,18 +189,19 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             body = f"<!DOCTYPE html><html><body>\n{''.join(map(_anchor, entries))}</body></html>"
         kind = "application/vnd.pypi.simple.v1+json" if as_json else "text/html"
-        self._send(200, body.encode(), {"Content-Type": kind})
+        self.send(200, body.encode(), {"Content-Type": kind})
 
     def _send_file(self, data):
         headers = {"Accept-Ranges": "bytes", "Content-Type": "application/octet-stream"}
-        if not (wanted := re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers["Range"] or "")):
-            return self._send(200, data, headers)
+        wanted = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers["Range"] or "")
+        if not (wanted and self.server.index.ranges):
+            return self.send(200, data, headers)
         start = int(wanted[1]) if wanted[1] else max(0, len(data) - int(wanted[2]))
         end = min(len(data), int(wanted[2]) + 1) if all(wanted.groups()) else len(data)
         headers["Content-Range"] = f"bytes {start}-{end - 1}/{len(data)}"
-        return self._send(206, data[start:end], headers)
+        return self.send(206, data[start:end], headers)
 
-    def _send(self, status, body=b"", headers=None):
+    def send(self, status, body=b"", headers=None):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, str(value))

@@ -58,6 +58,7 @@ class IndexGateway:
         self._password = os.urandom(16).hex()
         self._pages = Background(render_page, 1)
         self._served: set[str] = set()
+        self._unfinished: set[str] = set()
         self._page_errors: list[Error] = []
         self._file_errors: list[Error] = []
 
@@ -99,6 +100,8 @@ class IndexGateway:
             case [key, project]:
                 with _recorded(self._page_errors):
                     return self._page(key, project)
+            case [_, _, _, filename] if filename in self._unfinished:
+                pass
             case [_, project, digest, filename]:
                 with _recorded(self._file_errors):
                     return self._file(project, digest, filename)
@@ -128,14 +131,17 @@ class IndexGateway:
             )
         # The file's code may be about to run, so no index may be hiding a namesake.
         self.client.require_access()
-        body = self._streamed(self.client.stream(copy.file(name)))
+        body = self._streamed(name, self.client.stream(copy.file(name)))
         return _Reply(200, body, is_immutable=digest != UNHASHED)
 
-    def _streamed(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _streamed(self, filename: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """The chunks, then b"" to end the body. After an error the body is left unfinished."""
         with _recorded(self._file_errors):
             yield from filter(None, chunks)
             yield b""
+            return
+        # uv would try again and again, where the client has done so already.
+        self._unfinished.add(filename)
 
     def _hints(self, complaint: str) -> Iterator[str]:
         """What was kept from uv or pip about the projects that it complains of."""

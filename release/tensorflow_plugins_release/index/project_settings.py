@@ -6,11 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.files import read_toml
+from tensorflow_plugins_loader.support.files import parse_toml, read_small, read_toml
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..requirements import PROJECT_NAME
@@ -22,11 +23,13 @@ MAIN_INDEX = "default"
 
 VARIABLE = r"\$\{([A-Z0-9_]+)\}"
 
+_parsed = lru_cache(maxsize=16)(parse_toml)
+
 
 def tool_table(project: Path | None, *keys: str) -> Section:
     """A table under `[tool]` in a project's pyproject.toml, with any keys. It may be empty."""
     file = (project or Path()) / "pyproject.toml"
-    values: Any = read_toml(file) if project and file.is_file() else {}
+    values: Any = _parsed(read_small(file), file) if project and file.is_file() else {}
     for key in ("tool", *keys):
         values = values.get(key, {}) if isinstance(values, dict) else values
     return Section(file, ".".join(("tool", *keys)), values, values)

@@ -13,6 +13,7 @@ from tensorflow_plugins_loader.support.errors import InputError
 from ..index import IndexGateway, IndexOptions, host_of, project_options
 from ..index.options import lacks_scheme, local_path
 from ..progress import Progress
+from .inputs.controls import Controls
 from .inputs.directives import LOCATION_OPTIONS, Directive
 from .inputs.reading import Inputs
 from .options import LockOptions
@@ -29,12 +30,16 @@ class IndexChoice:
     sources: Mapping[str, str | Path] = field(default_factory=dict, repr=False)
     """The one index or folder of a package, by its name. These add to the `sources` setting."""
 
+    @property
+    def assignments(self) -> list[str]:
+        return [f"{name}={location}" for name, location in self.sources.items()]
+
 
 def index_options(
-    directives: Sequence[Directive], options: LockOptions, choice: IndexChoice
+    directives: Sequence[Directive], controls: Controls, options: LockOptions, choice: IndexChoice
 ) -> IndexOptions:
     """pip's configuration, changed by the inputs' options and then by the run's own."""
-    chosen = project_options(options.root, (f"{name}={it}" for name, it in choice.sources.items()))
+    chosen = project_options(options.root, choice.assignments)
     for directive in directives:
         if not (directive.option == "--index-url" and choice.index_url):
             directive.line.require_variables()
@@ -49,6 +54,7 @@ def index_options(
         extra_index_urls=(*chosen.extra_index_urls, *choice.extra_index_urls),
         find_links=(*chosen.find_links, *links),
         no_index=choice.no_index or chosen.no_index,
+        cooldown=controls.cooldown,
     )
 
 
@@ -56,7 +62,9 @@ def index_options(
 def open_index(
     inputs: Inputs, options: LockOptions, choice: IndexChoice, progress: Progress
 ) -> Iterator[IndexGateway]:
-    with IndexGateway(index_options(inputs.directives, options, choice), progress) as gateway:
+    with IndexGateway(
+        index_options(inputs.directives, inputs.controls, options, choice), progress
+    ) as gateway:
         gateway.client.prefetch(it.name for it in inputs.requirements if not it.url)
         yield gateway
 

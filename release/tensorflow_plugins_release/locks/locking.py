@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,31 +12,39 @@ from tensorflow_plugins_loader.support.files import suggestion, write_all
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..extra import require_extra
-from ..index import IndexFile
+from ..index import IndexFile, project_options
 from ..progress import Progress, silent
+from ..requirements import parse_requirement
+from .back_end import back_end
 from .checks.continuity import altered_files, changes, departures, namesakes
 from .disclosure import PylockPlaces, written_options
-from .formats.lockfile import read_lockfile, render_lockfile
+from .formats.lockfile import read_lockfile, render_header, render_lockfile
 from .formats.pins import Pin
 from .formats.pylock import pylock_path, render_pylock
 from .index_choice import IndexChoice, open_index
+from .inputs.controls import Controls, given_controls, machine_controls, project_controls
 from .inputs.reading import Inputs, read_inputs
 from .options import LockOptions, shown
 from .pin_files import PinFiles
 from .resolvers.gaps import find_gaps, later_gaps
 from .resolvers.installable import resolve_installable, resolver_named
-from .resolvers.task import ResolveTask
+from .resolvers.task import Limit, ResolveTask
 from .results import Discrepancy, Locked, LockProblem
 from .samples import USUAL_PLATFORMS
 from .targets import Target, named_targets
 
 
 class _NewLock(NamedTuple):
+    """A lock that is about to be written."""
+
     path: Path
     target: Target
+    header: list[str]
     old: Sequence[Pin]
     kept: Sequence[Pin]
     """The old pins that are not being upgraded."""
+    dropped: Controls
+    """The old lock's controls that this run does not have."""
     new: Sequence[Pin] = ()
 
 
@@ -51,21 +60,28 @@ def lock(
     """Pin the inputs, with hashes, for each target. Existing pins stay unless they are upgraded."""
     options, index = options or LockOptions.here(), index or IndexChoice()
     require_extra("requests", "uv")
-    resolver = resolver_named(options.resolver)
-    inputs = read_inputs(options)
-    upgrading = {normalize(name) for name in upgrade_packages}
+    machine = machine_controls(options, project_options(options.root, index.assignments).cooldown)
+    given = given_controls(options).over(machine)
+    controls = given.over(project_controls(options)).without()
+    resolver = resolver_named(options.resolver, controls)
+    limits = list(map(_upgrade_limit, upgrade_packages))
+    upgrading = {limit.name for limit in limits}
     accepted = {normalize(name) for name in accept_hashes}
+    inputs = read_inputs(options, controls, back_end(options, controls, index, progress))
     locks = []
-    for path, target in named_targets(options).items():
-        old = _old_pins(path, inputs, options)
-        kept = [pin for pin in old if pin.version and not upgrade and pin.name not in upgrading]
-        locks.append(_NewLock(path, target, old, kept))
+    for path, target in named_targets(options, inputs.python).items():
+        old, earlier = _old_lock(path, inputs, options)
+        # Pins that were chosen as the highest say nothing of the lowest.
+        afresh = upgrade or earlier.resolution != controls.resolution
+        kept = [pin for pin in old if pin.version and not afresh and pin.name not in upgrading]
+        header = render_header(path, target, options, inputs, given)
+        locks.append(_NewLock(path, target, header, old, kept, controls.dropped_from(earlier)))
 
     with open_index(inputs, options, index, progress) as gateway:
         gateway.client.prefetch(pin.name for lock in locks for pin in lock.kept)
         pin_files = PinFiles(gateway, inputs)
         progress("Resolving", 0, 1)
-        tasks = [ResolveTask(lock.target, lock.kept) for lock in locks]
+        tasks = [ResolveTask(lock.target, lock.kept, limits) for lock in locks]
         resolved = resolve_installable(tasks, inputs, resolver, pin_files)
         progress("Resolving", 1, 1)
         locks = [lock._replace(new=pins) for lock, pins in zip(locks, resolved, strict=True)]
@@ -83,19 +99,31 @@ def lock(
             for path, text in _render(lock, options, inputs, index, pin_files)
         }
         stale = {path: data for path, data in contents.items() if not _holds(path, data)}
-        results = [_result(lock, stale, options, pin_files) for lock in locks]
+        results = [_result(lock, stale, options, _notes(lock, inputs, pin_files)) for lock in locks]
     for path in stale:
         path.parent.mkdir(parents=True, exist_ok=True)
     write_all(stale, keep_owner=True)
     return results
 
 
-def _old_pins(path: Path, inputs: Inputs, options: LockOptions) -> list[Pin]:
+def _upgrade_limit(text: str) -> Limit:
+    """What --upgrade-package asks for: a name, with any versions."""
+    with suppress(ValueError):
+        if not (wanted := parse_requirement(text)).url:
+            return Limit(wanted.name, str(wanted.specifier), wanted.marker)
+    raise InputError(
+        "--upgrade-package takes a name, or a name with versions such as numpy==2.1.0."
+    )
+
+
+def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> tuple[list[Pin], Controls]:
+    """The pins and the controls of the lock that is there, if it is ours to replace."""
     if (path.resolve(), False) in inputs.files:
         raise InputError(f"{shown(path)} is one of the inputs. Choose another output with -o.")
     if not path.exists():
-        return []
-    pins = read_lockfile(path).pins
+        return [], Controls()
+    lockfile = read_lockfile(path)
+    pins = lockfile.pins
     sources = {source for pin in pins for source in pin.via if source.startswith("-r ")}
     names = {file.name for file, _ in inputs.files}
     if sources and not options.output and names.isdisjoint(Path(it[3:]).name for it in sources):
@@ -103,7 +131,7 @@ def _old_pins(path: Path, inputs: Inputs, options: LockOptions) -> list[Pin]:
             f"{shown(path)} is the lock of {min(sources)[3:]}. "
             "Choose another output with -o, or name this one there to replace it."
         )
-    return pins
+    return pins, lockfile.controls or lockfile.given
 
 
 def _hashed(lock: _NewLock, pin_files: PinFiles) -> _NewLock:
@@ -137,7 +165,7 @@ def _render(
     lock: _NewLock, options: LockOptions, inputs: Inputs, index: IndexChoice, pin_files: PinFiles
 ) -> Iterator[tuple[Path, str]]:
     pip_options = written_options(inputs, lock.path, options)
-    yield lock.path, render_lockfile(lock.path, lock.target, options, pip_options, lock.new)
+    yield lock.path, render_lockfile(lock.header, pip_options, lock.new)
     if options.pylock:
         places = PylockPlaces(lock.path, inputs, options, index)
 
@@ -151,22 +179,29 @@ def _holds(path: Path, data: bytes) -> bool:
     return path.is_file() and path.read_bytes() == data
 
 
+def _notes(lock: _NewLock, inputs: Inputs, pin_files: PinFiles) -> Iterator[str]:
+    if lock.dropped.pairs:
+        yield f"The lock was resolved with {lock.dropped} before, and is not now."
+    for name in inputs.local:
+        yield f"{name} is local, so only its dependencies are locked."
+    for pin in lock.new:
+        if all(file.yanked for file in pin_files.files(pin)):
+            yield f"{pin} is yanked."
+    unnamed = () if lock.target.platforms else lock.new
+    yield from map(str, find_gaps(unnamed, lock.target, USUAL_PLATFORMS, pin_files))
+    yield from map(str, later_gaps(lock.new, lock.target, pin_files))
+
+
 def _result(
-    lock: _NewLock, stale: Collection[Path], options: LockOptions, pin_files: PinFiles
+    lock: _NewLock, stale: Collection[Path], options: LockOptions, notes: Iterable[str]
 ) -> Locked:
     pylock = pylock_path(lock.path) if options.pylock else None
-    yanked = (pin for pin in lock.new if all(file.yanked for file in pin_files.files(pin)))
-    unnamed = () if lock.target.platforms else lock.new
-    gaps = (
-        *find_gaps(unnamed, lock.target, USUAL_PLATFORMS, pin_files),
-        *later_gaps(lock.new, lock.target, pin_files),
-    )
     return Locked(
         path=lock.path,
         target=str(lock.target),
         pins=tuple(dict.fromkeys(map(str, lock.new))),
         changes=tuple(changes(lock.old, lock.new)),
-        notes=tuple(dict.fromkeys([*(f"{pin} is yanked." for pin in yanked), *map(str, gaps)])),
+        notes=tuple(dict.fromkeys(notes)),
         written=lock.path in stale or pylock in stale,
         pylock=pylock,
     )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
@@ -13,16 +14,11 @@ from tensorflow_plugins_loader.support.errors import InputError
 from ..settings import find_project, read_section
 
 RESOLVERS = ("uv", "pip-tools")
+RESOLUTIONS = ("highest", "lowest", "lowest-direct")
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _KEYS = (
-    "inputs",
-    "extras",
-    "groups",
-    "pythons",
-    "platforms",
-    "output",
-    "pylock",
-    "resolver",
-    "sources",
+    *("inputs", "extras", "groups", "pythons", "platforms", "output", "pylock", "resolver"),
+    *("sources", "exclude-newer", "exclude-newer-package", "overrides", "excludes", "resolution"),
 )
 _PLACEHOLDER = "{python}"
 _PYTHON = re.compile(r"3\.([1-9]\d?)(t|-ft)?")
@@ -32,7 +28,7 @@ class LockOptions(NamedTuple):
     """The settings that `lock` and `check_locks` share. Change some with `_replace`."""
 
     inputs: Sequence[str | Path] = ()
-    """Requirements files and at most one pyproject.toml. By default, what the folder has."""
+    """Requirements files and at most one project's file. By default, what the folder has."""
     extras: Sequence[str] = ()
     groups: Sequence[str] = ()
     pythons: Sequence[str] = ()
@@ -45,6 +41,12 @@ class LockOptions(NamedTuple):
     resolver: str = "uv"
     project: str | Path | None = None
     """The folder that has the default inputs and the pyproject.toml."""
+    exclude_newer: str | None = None
+    """This and the four below apply on top of the project's settings, which are always read."""
+    exclude_newer_packages: Mapping[str, str] = MappingProxyType({})
+    overrides: Sequence[str] = ()
+    excludes: Sequence[str] = ()
+    resolution: str | None = None
 
     @classmethod
     def of_project(cls, project: str | Path | None) -> LockOptions:
@@ -69,7 +71,8 @@ class LockOptions(NamedTuple):
     @classmethod
     def here(cls) -> LockOptions:
         """The options of the project around the working folder, whose own requirements.in wins."""
-        options = cls.of_project(find_project(Path()))
+        is_legacy = os.path.isfile("setup.py") and not os.path.isfile("requirements.in")
+        options = cls.of_project(Path.cwd() if is_legacy else find_project(Path()))
         if not options.inputs and os.path.isfile("requirements.in"):
             return options._replace(inputs=("requirements.in",))
         return options
@@ -82,7 +85,7 @@ class LockOptions(NamedTuple):
     def input_files(self) -> list[Path]:
         if self.inputs:
             return [_absolute(path) for path in self.inputs]
-        defaults = [self.root / "requirements.in", self.root / "pyproject.toml"]
+        defaults = [self.root / name for name in ("requirements.in", *PROJECT_FILES)]
         return [next(filter(os.path.isfile, defaults), defaults[0])]
 
     @property
@@ -91,13 +94,15 @@ class LockOptions(NamedTuple):
         return self.input_files[0].parent
 
     @property
-    def pyproject(self) -> Path | None:
-        """The pyproject.toml that requirements are taken from, if any are."""
-        named = [path for path in self.input_files if path.suffix.lower() == ".toml"]
+    def project_file(self) -> Path | None:
+        """The pyproject.toml, setup.py or setup.cfg that requirements are taken from, if any."""
+        files = self.input_files
+        named = [it for it in files if it.suffix.lower() == ".toml" or it.name in PROJECT_FILES]
         if len(set(named)) > 1:
-            raise InputError("Only one of the inputs may be a pyproject.toml.")
+            raise InputError("Only one of the inputs may be a pyproject.toml or a setup.py.")
         if not named and (self.extras or self.groups):
-            return self.root / "pyproject.toml"
+            defaults = [self.root / name for name in PROJECT_FILES]
+            return next(filter(os.path.isfile, defaults), defaults[0])
         return named[0] if named else None
 
     def label(self, path: Path) -> str:

@@ -62,14 +62,16 @@ class Target(NamedTuple):
         return next(self.specifier.filter(f"3.{minor}.{n}" for n in range(LAST_PATCH + 1)))
 
 
-def named_targets(options: LockOptions) -> dict[Path, Target]:
-    """The locks to write, each with its target."""
+def named_targets(options: LockOptions, built_for: str) -> dict[Path, Target]:
+    """The locks to write, each with its target. `built_for` is `Inputs.python`."""
     paths = options.lock_paths()
     if options.resolver == "uv":
-        return {path: target_of(python, options) for path, python in paths.items()}
+        return {path: target_of(python, options, built_for) for path, python in paths.items()}
     running = running_target()
     for python in paths.values():
-        platforms = [platform.family for platform in target_of(python, options).platforms]
+        platforms = [
+            platform.family for platform in target_of(python, options, built_for).platforms
+        ]
         if python not in (None, running.python) or platforms not in ([], [*running.platforms]):
             raise InputError(
                 f"pip-tools locks only for the interpreter that runs it, {running}. "
@@ -78,9 +80,9 @@ def named_targets(options: LockOptions) -> dict[Path, Target]:
     return dict.fromkeys(paths, running)
 
 
-def target_of(python: str | None, options: LockOptions) -> Target:
+def target_of(python: str | None, options: LockOptions, built_for: str) -> Target:
     platforms = tuple(sorted(set(map(parse_platform, options.platforms))))
-    return Target(python or _supported_pythons(options), platforms)
+    return Target(python or _supported_pythons(options, built_for), platforms)
 
 
 def running_target() -> Target:
@@ -97,11 +99,12 @@ def python_range(text: object) -> str | None:
     return str(specifier) if specifier and _minors(str(specifier)) else None
 
 
-def _supported_pythons(options: LockOptions) -> str:
-    path = options.pyproject or options.root / "pyproject.toml"
+def _supported_pythons(options: LockOptions, built_for: str) -> str:
+    path = options.project_file or options.root / "pyproject.toml"
+    path = path if path.suffix.lower() == ".toml" else path.with_name("pyproject.toml")
     project = read_toml(shown(path)).get("project") if path.is_file() else None
     declared = project.get("requires-python") if isinstance(project, dict) else None
-    if supported := python_range(declared or DEFAULT_PYTHONS):
+    if supported := python_range(declared or built_for or DEFAULT_PYTHONS):
         return supported
     raise InputError(f"{shown(path)}: requires-python must admit a Python 3.7 or later.")
 

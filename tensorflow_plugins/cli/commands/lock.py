@@ -10,9 +10,9 @@ from collections import Counter
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release import locks
 from tensorflow_plugins_release.index.project_settings import split_assignment
-from tensorflow_plugins_release.locks.options import RESOLVERS, LockOptions, shown
+from tensorflow_plugins_release.locks.options import RESOLUTIONS, RESOLVERS, LockOptions, shown
 
-from ..output import ProgressDisplay, add_json_option, print_json
+from ..output import ProgressDisplay, add_json_option, print_json, print_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="*",
         metavar="FILE",
-        help="requirements files and a pyproject.toml (default: requirements.in, else the latter)",
+        help="requirements files and a pyproject.toml or setup.py (default: what is here)",
     )
     add_json_option(parser)
 
@@ -42,9 +42,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--pylock", action="store_true", help="also write, or check, PEP 751's file")
     what.add_argument("--resolver", choices=RESOLVERS, help="the resolver to run (default: uv)")
 
+    steering = parser.add_argument_group("controls", "The lock's header records them.")
+    steering.add_argument(
+        "--exclude-newer",
+        metavar="WHEN",
+        help="leave out newer files: a date, or a span such as 7d",
+    )
+    repeatable(steering, "--exclude-newer-package", "NAME=WHEN", "one package's own, or false")
+    repeatable(steering, "--override", "REQUIREMENT", "use this, whatever packages require")
+    repeatable(steering, "--exclude", "NAME", "leave out this package and what only it needs")
+    steering.add_argument("--resolution", choices=RESOLUTIONS, help="which versions to prefer")
+
     pins = parser.add_argument_group("existing pins")
     pins.add_argument("-U", "--upgrade", action="store_true", help="move every pin to its newest")
-    repeatable(pins, "-P --upgrade-package", "NAME", "move this pin to its newest")
+    repeatable(
+        pins, "-P --upgrade-package", "NAME", "move this pin to its newest, or as NAME==VERSION"
+    )
     repeatable(pins, "--accept-hashes", "NAME", "accept that this pin's files have changed")
     pins.add_argument("--check", action="store_true", help="only check the locks, offline")
     pins.add_argument("--online", action="store_true", help="with --check: also ask the index")
@@ -92,11 +105,11 @@ def _print_summary(result: locks.Locked) -> None:
     counts = Counter(change.kind for change in result.changes)
     outcome = ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items()))
     outcome = outcome or ("same pins" if result.written else "unchanged")
-    print(f"{files} ({result.target}): {outcome}")
+    print_text(f"{files} ({result.target}): {outcome}")
     for change in result.changes:
-        print(f"  {change}")
+        print_text(f"  {change}")
     for note in result.notes:
-        print(f"  note: {note}")
+        print_text(f"  note: {note}")
 
 
 def _check(args: argparse.Namespace) -> int:
@@ -112,9 +125,9 @@ def _check(args: argparse.Namespace) -> int:
     faulty = {problem.lock for problem in check.problems}
     for path in check.locks:
         if path not in faulty:
-            print(f"{shown(path)} is up to date.")
+            print_text(f"{shown(path)} is up to date.")
     for line in (*check.problems, *(f"note: {note}" for note in check.notes)):
-        print(line)
+        print_text(str(line))
     if not check.ok:
         print(
             'Update with "tfplug lock". The header of a lock has its full command.', file=sys.stderr
@@ -136,6 +149,11 @@ def _options(args: argparse.Namespace) -> LockOptions:
         "output": args.output,
         "pylock": args.pylock,
         "resolver": args.resolver,
+        "exclude_newer": args.exclude_newer,
+        "exclude_newer_packages": dict(map(split_assignment, args.exclude_newer_package)),
+        "overrides": args.override,
+        "excludes": args.exclude,
+        "resolution": args.resolution,
     }
     return options._replace(**{name: value for name, value in flags.items() if value})
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...extra import require_extra
 from ...progress import Progress, silent
-from ..formats.lockfile import read_lockfile
-from ..inputs.reading import read_inputs
+from ..formats.lockfile import Lockfile, read_lockfile
+from ..inputs.built import AskBackEnd, StaleMetadataError, from_records
+from ..inputs.controls import Controls, given_controls, project_controls
+from ..inputs.reading import Inputs, read_inputs
 from ..options import LockOptions, shown
 from ..results import Discrepancy, LockCheck, LockProblem
 from ..targets import Target, target_of
@@ -32,7 +36,6 @@ def check_locks(
 ) -> LockCheck:
     """Compare the locks with their inputs, and with the index if `online`. Nothing is written."""
     options = options or LockOptions.here()
-    inputs = read_inputs(options)
     present = options.existing_paths()
     expected = options.lock_paths() if options.pythons or not present else {}
     findings: dict[Path, list[Discrepancy]] = {
@@ -40,26 +43,58 @@ def check_locks(
         for path in expected
         if path not in present
     }
+    flags, settings = given_controls(options), project_controls(options)
+    checker = None
+    if online:
+        require_extra("requests", "uv")
+        from .online import OnlineChecker
+
+        checker = OnlineChecker(options, index, progress)
+    inputs_for = _inputs_reader(options, checker.back_end if checker else None)
+    if not present:
+        with suppress(StaleMetadataError):
+            read_inputs(options, flags.over(settings))
     locks = []
     for path, python in present.items():
         lockfile = read_lockfile(path)
-        asked = target_of(python, options)
+        try:
+            inputs = inputs_for(lockfile, flags.over(lockfile.given).over(settings).without())
+        except StaleMetadataError as error:
+            findings[path] = [("metadata", "", str(error))]
+            continue
+        asked = target_of(python, options, inputs.python)
         locks.append(lock := CheckedLock(lockfile, inputs, lockfile.target or asked))
         findings[path] = list(_offline(lock, asked, options))
-    if online and locks:
-        from .online import check_online
-
-        for path, finding in check_online(locks, inputs, options, index, progress):
-            findings[path].append(finding)
+    for path, finding in checker.check(locks) if checker else ():
+        findings[path].append(finding)
     problems = (
         LockProblem(path, *finding) for path, found in findings.items() for finding in found
     )
-    notes = (
-        f"{shown(lock.lockfile.path)} has no via comments, so only --online finds unneeded pins."
-        for lock in locks
-        if lock.lockfile.pins and not lock.is_annotated and not online
-    )
-    return LockCheck(tuple(present), tuple(dict.fromkeys(problems)), tuple(notes))
+    notes = () if online else (note for lock in locks for note in _notes(lock))
+    return LockCheck(tuple(present), tuple(dict.fromkeys(problems)), tuple(dict.fromkeys(notes)))
+
+
+def _inputs_reader(
+    options: LockOptions, ask: Callable[[Controls], AskBackEnd] | None
+) -> Callable[[Lockfile, Controls], Inputs]:
+    """Reads the inputs once for all the locks that agree on their controls and records."""
+    known: dict[object, Inputs] = {}
+
+    def read(lockfile: Lockfile, controls: Controls) -> Inputs:
+        if (key := (controls, None if ask else repr(lockfile.records))) not in known:
+            answer = ask(controls) if ask else from_records(lockfile.records)
+            known[key] = read_inputs(options, controls, answer)
+        return known[key]
+
+    return read
+
+
+def _notes(lock: CheckedLock) -> Iterator[str]:
+    if lock.lockfile.pins and not lock.is_annotated:
+        path = shown(lock.lockfile.path)
+        yield f"{path} has no via comments, so only --online finds unneeded pins."
+    for record in lock.inputs.records:
+        yield f"The build files of {record.name} are unchanged. Only --online asks its back end."
 
 
 def _offline(lock: CheckedLock, asked: Target, options: LockOptions) -> Iterator[Discrepancy]:

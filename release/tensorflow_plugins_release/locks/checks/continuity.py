@@ -33,7 +33,7 @@ def departures(
     for pin in kept:
         if pin.name not in needed or pin_files.files(pin):
             continue
-        asking = (it for it in (*inputs.requirements, *inputs.constraints) if it.name == pin.name)
+        asking = (it for it in inputs.bounds if it.name == pin.name)
         if all(
             pin.satisfies(wanted) for wanted in asking if overlap(wanted.marker, pin.marker, target)
         ):

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...extra import require_extra
 from ...index.background import in_parallel
 from ...index.transport import CONNECTIONS
 from ...progress import Progress
+from ..back_end import back_end
 from ..formats.pins import Pin
 from ..index_choice import IndexChoice, open_index
-from ..inputs.reading import Inputs
+from ..inputs.built import AskBackEnd
+from ..inputs.controls import Controls
 from ..options import LockOptions
 from ..pin_files import PinFiles
 from ..resolvers.gaps import find_gaps, later_gaps
@@ -22,36 +23,50 @@ from .continuity import altered_files, departure, namesakes
 from .rules import CheckedLock
 
 
-def check_online(
-    locks: Sequence[CheckedLock],
-    inputs: Inputs,
-    options: LockOptions,
-    index: IndexChoice | None,
-    progress: Progress,
-) -> list[tuple[Path, Discrepancy]]:
-    require_extra("requests", "uv")
-    resolver = resolver_named(options.resolver)
-    findings = []
-    with open_index(inputs, options, index or IndexChoice(), progress) as gateway:
-        gateway.client.prefetch(pin.name for it in locks for pin in it.lockfile.pins if pin.version)
-        pin_files = PinFiles(gateway, inputs)
-        for done, lock in enumerate(locks):
-            progress("Checking against the index", done, len(locks))
-            found = list(namesakes(lock.lockfile.pins, lock.target, pin_files))
-            found = found or [*_files(lock, pin_files), *_completeness(lock, resolver, pin_files)]
-            found = found or list(_avoidable_gaps(lock, resolver, pin_files))
-            findings += [(lock.lockfile.path, finding) for finding in found]
-        progress("Checking against the index", len(locks), len(locks))
-    return findings
+class OnlineChecker:
+    def __init__(self, options: LockOptions, index: IndexChoice | None, progress: Progress) -> None:
+        self._options = options
+        self._index = index or IndexChoice()
+        self._progress = progress
+
+    def back_end(self, controls: Controls) -> AskBackEnd:
+        return back_end(self._options, controls, self._index, self._progress)
+
+    def check(self, locks: Sequence[CheckedLock]) -> Iterator[tuple[Path, Discrepancy]]:
+        """The locks that have the same controls share one view of the indexes."""
+        for controls, inputs in {lock.inputs.controls: lock.inputs for lock in locks}.items():
+            group = [lock for lock in locks if lock.inputs.controls == controls]
+            resolver = resolver_named(self._options.resolver, controls)
+            with open_index(inputs, self._options, self._index, self._progress) as gateway:
+                pins = (pin for lock in group for pin in lock.lockfile.pins)
+                gateway.client.prefetch(pin.name for pin in pins if pin.version)
+                pin_files = PinFiles(gateway, inputs)
+                for done, lock in enumerate(group):
+                    self._progress("Checking against the index", done, len(group))
+                    found = _discrepancies(lock, resolver, pin_files)
+                    yield from ((lock.lockfile.path, finding) for finding in found)
+                self._progress("Checking against the index", len(group), len(group))
+
+
+def _discrepancies(lock: CheckedLock, resolver: Resolver, pin_files: PinFiles) -> list[Discrepancy]:
+    """Each stage makes sense only once those before it have found nothing."""
+    return (
+        list(namesakes(lock.lockfile.pins, lock.target, pin_files))
+        or [*_files(lock, pin_files), *_completeness(lock, resolver, pin_files)]
+        or list(_avoidable_gaps(lock, resolver, pin_files))
+    )
 
 
 def _files(lock: CheckedLock, pin_files: PinFiles) -> Iterator[Discrepancy]:
     listed = []
     for pin in lock.lockfile.pins:
-        if pin_files.files(pin):
-            listed.append(pin)
-        else:
+        if not pin_files.files(pin):
             yield departure(pin)
+        elif not pin_files.aged(pin_files.files(pin)):
+            limit = lock.inputs.controls.cooldown.limit_for(pin.name)
+            yield "too-new", pin.name, f"{pin} is newer than {limit}."
+        else:
+            listed.append(pin)
     for gap in find_gaps(listed, lock.target, lock.target.platforms, pin_files):
         yield "uninstallable", gap.pin.name, str(gap)
     owners = {file: pin for pin in listed for file in pin_files.files_for(pin, lock.target)}
@@ -95,7 +110,7 @@ def _completeness(
 ) -> Iterator[Discrepancy]:
     """Resolve with the pins as constraints. The answer must be the lock itself."""
     pins = lock.lockfile.pins
-    if not all(map(pin_files.files, pins)):
+    if not all(pin_files.aged(pin_files.files(pin)) for pin in pins):
         return
     limits = [Limit(pin.name, pin.wants, pin.marker) for pin in pins if pin.version]
     task = ResolveTask(lock.target, limits=limits)

@@ -57,7 +57,7 @@ def added(lock: CheckedLock) -> Iterator[Discrepancy]:
 
 
 def tightened(lock: CheckedLock) -> Iterator[Discrepancy]:
-    for wanted in (*lock.inputs.requirements, *lock.inputs.constraints):
+    for wanted in lock.inputs.bounds:
         for pin in lock.pins[wanted.name]:
             if overlap(wanted.marker, pin.marker, lock.target) and not pin.satisfies(wanted):
                 yield "tightened", pin.name, f"{_cite(wanted)} does not allow the pin {pin}."
@@ -105,6 +105,12 @@ def unhashed(lock: CheckedLock) -> Iterator[Discrepancy]:
             yield "unhashed", pin.name, f"{pin} has no hash."
 
 
+def controlled(lock: CheckedLock) -> Iterator[Discrepancy]:
+    if (recorded := lock.lockfile.controls) not in (None, lock.inputs.controls):
+        asked = lock.inputs.controls
+        yield "controls", "", f"The lock was resolved with {recorded}, and should be with {asked}."
+
+
 def doubled(lock: CheckedLock) -> Iterator[Discrepancy]:
     for name, pins in lock.pins.items():
         chosen: dict[MarkerSample, Pin] = {}
@@ -116,6 +122,7 @@ def doubled(lock: CheckedLock) -> Iterator[Discrepancy]:
 
 
 RULES: Iterable[Callable[[CheckedLock], Iterator[Discrepancy]]] = (
+    controlled,
     added,
     tightened,
     removed,

@@ -45,7 +45,7 @@ class Pin(NamedTuple):
     @property
     def is_direct(self) -> bool:
         """Whether `via` has an input file, which is "-r FILE" or "PROJECT (FILE)"."""
-        return any(source.startswith("-r ") or source.endswith(")") for source in self.via)
+        return any(re.fullmatch(r"-r .*|(?!-).*\)", source) for source in self.via)
 
     @property
     def parents(self) -> frozenset[str]:

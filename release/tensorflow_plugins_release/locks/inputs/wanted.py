@@ -13,8 +13,9 @@ from .lines import Line
 
 ARCHIVE_SUFFIXES = (".whl", ".tar.gz", ".zip", ".tar.bz2", ".tgz", ".tar.xz")
 UNHASHABLE = (
-    "cannot be locked, since it has no file to hash. Build a wheel of it, "
-    "require that by name, and give its folder to --find-links."
+    "cannot be locked, since it has no file to hash. Require the URL of an archive of that "
+    "commit, as NAME @ URL; or build a wheel, require that by name, and give its folder to "
+    "--find-links."
 )
 _UNNAMED = r"[./~\\]|[\w+.-]+:|[\w.-]+[/\\]"
 _WHEEL_URL = r"https?://\S*/([\w.]+)-[^/\s]+\.whl(#\S*)?(?=\s|$)"
@@ -46,7 +47,7 @@ def parse_wanted(text: str, line: Line, via: str) -> Wanted:
     if "/" in text and (wheel := re.match(_WHEEL_URL, text)):
         text = f"{wheel[1]} @ {text}"
     if re.match(_UNNAMED, text) or ("@" not in text and text.endswith(ARCHIVE_SUFFIXES)):
-        raise line.error(f"A path or a bare URL {UNHASHABLE}")
+        raise line.error(f"A repository, a bare URL or a constraint's path {UNHASHABLE}")
     wanted = parse_line(text, line)
     if wanted.url:
         _check_url(wanted.url, line)
@@ -73,7 +74,7 @@ def is_public(url: str) -> bool:
 
 def _check_url(url: str, line: Line) -> None:
     if not url.startswith(("http://", "https://")):
-        raise line.error(f"A repository or a local path {UNHASHABLE}")
+        raise line.error(f"A repository {UNHASHABLE}")
     if line.variables or not is_public(url):
         raise line.error(
             "The URL would be written into the lock, so it may hold no user, query or variable. "

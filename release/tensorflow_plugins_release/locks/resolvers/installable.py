@@ -12,6 +12,7 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ...extra import require_extra
 from ..formats.pins import Pin
+from ..inputs.controls import Controls
 from ..inputs.reading import Inputs
 from ..options import RESOLVERS
 from ..pin_files import PinFiles, url_file
@@ -25,11 +26,16 @@ class _NoFileError(Error):
     """No version that the input allows can be installed on a named target."""
 
 
-def resolver_named(name: str) -> Resolver:
+def resolver_named(name: str, controls: Controls) -> Resolver:
     if name == "uv":
         from .uv import resolve
     elif name == "pip-tools":
         require_extra("piptools")
+        if beyond := [flag for flag, _ in controls.pairs if "--exclude-newer" not in flag]:
+            raise InputError(
+                f"pip-tools has nothing like {beyond[0]}, which a flag or a setting in "
+                "[tool.tfplug.lock] or [tool.uv] asks for. Use --resolver uv."
+            )
         from .pip_tools import resolve
     else:
         raise InputError(f'There is no resolver "{name}". Choose from: {", ".join(RESOLVERS)}.')
@@ -100,7 +106,7 @@ def explained(pins: Sequence[Pin], target: Target, inputs: Inputs) -> list[Pin]:
     """The pins in order and without repeats, with `via` naming the inputs and what is pinned."""
     names = {pin.name for pin in pins}
     asking = defaultdict(list)
-    for wanted in (*inputs.requirements, *inputs.constraints):
+    for wanted in inputs.bounds:
         asking[wanted.name].append(wanted)
     merged: dict[tuple[str, Version, str, str], Pin] = {}
     for pin in pins:

@@ -13,7 +13,7 @@ from ...index import IndexGateway, pip_environment
 from ..formats.pins import Pin
 from ..inputs.reading import Inputs
 from ..inputs.wanted import url_filename
-from .task import ConflictError, ResolveTask, run_resolver, scratch_folder
+from .task import ConflictError, ResolveTask, run_resolver, scratch_folder, without_local
 
 _COMMAND = (
     *(sys.executable, "-m", "piptools", "compile", "in.txt", "-o", "out.txt", "--no-config"),
@@ -25,7 +25,7 @@ _DEMAND = re.compile(r"requirement=\w+\('(.+?)'\), parent=(?:None|[^']*'([^' ?]+
 
 
 def resolve(tasks: Sequence[ResolveTask], inputs: Inputs, gateway: IndexGateway) -> list[list[Pin]]:
-    return [_compile(task, inputs, gateway) for task in tasks]
+    return [without_local(_compile(task, inputs, gateway), inputs) for task in tasks]
 
 
 def _compile(task: ResolveTask, inputs: Inputs, gateway: IndexGateway) -> list[Pin]:

@@ -51,12 +51,16 @@ class ConflictError(Error):
 
 @contextmanager
 def scratch_folder(task: ResolveTask, inputs: Inputs, *options: str) -> Iterator[Path]:
-    """A folder with the requirements in in.txt, constraints in limits.txt and pins in out.txt."""
+    """A folder with the resolver's input files, and the pins to keep in out.txt."""
     binary = (it for it in inputs.directives if it.option in ("--no-binary", "--only-binary"))
     formats = [f"{it.option} {name}" for it in binary for name in it.value.split(",")]
+    # A dependency may require a local project in turn.
+    local = [Limit(name, f" @ {path.as_uri()}", "") for name, path in inputs.local.items()]
     files = {
         "in.txt": [*formats, *options, *map(str, inputs.requirements)],
-        "limits.txt": _without_extras(*inputs.constraints, *task.limits),
+        "limits.txt": _without_extras(*inputs.constraints, *task.limits, *local),
+        "overrides.txt": list(map(str, inputs.overrides)),
+        "excludes.txt": inputs.controls.values("--exclude"),
         "out.txt": _without_extras(*task.preferred),
     }
     with TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True) as folder:
@@ -74,6 +78,15 @@ def run_resolver(
         complaint = redact(stderr.decode(errors="replace").replace("\r\n", "\n").strip())
         raise failure(complaint or f"It ended with {describe_exit(status)}.")
     return parse_pins((folder / "out.txt").read_text(encoding="utf-8"), "the resolver's output")[0]
+
+
+def without_local(pins: list[Pin], inputs: Inputs) -> list[Pin]:
+    """The pins less the local projects. What those required is put down to what required them."""
+    for local in [pin.name for pin in pins if pin.name in inputs.local]:
+        parents = frozenset().union(*(pin.via for pin in pins if pin.name == local))
+        others = (pin for pin in pins if pin.name != local)
+        pins = [it._replace(via=it.via | parents) if local in it.parents else it for it in others]
+    return pins
 
 
 def _without_extras(*items: Wanted | Limit | Pin) -> list[str]:

@@ -23,7 +23,7 @@ from ..formats.pins import Pin
 from ..inputs.reading import Inputs
 from ..targets import MINORS
 from .narrowing import joined, narrowed
-from .task import ConflictError, ResolveTask, run_resolver, scratch_folder
+from .task import ConflictError, ResolveTask, run_resolver, scratch_folder, without_local
 
 # Finding uv starts sysconfig, which is not safe to do in several threads at once.
 _UV = find_uv_bin()
@@ -61,7 +61,7 @@ def _resolve(inputs: Inputs, gateway: IndexGateway, task: ResolveTask) -> list[P
         if target.names_python or "-compatible wheels" not in conflict.explanation:
             raise
         pins = _compile(task, inputs, gateway, [])
-    return narrowed(pins, target)
+    return narrowed(without_local(pins, inputs), target)
 
 
 def _compile(
@@ -72,7 +72,9 @@ def _compile(
         *(_UV, "pip", "compile", "in.txt", "--constraints=limits.txt", "-o", "out.txt"),
         *("--universal", "--no-strip-extras", "--no-header", "--color=never", "--no-progress"),
         *("--python", sys.executable, "--python-version", target.oldest(target.minors[0])),
-        *(f"--refresh-package={it.name}" for it in inputs.requirements if it.url),
+        *(f"--refresh-package={it.name}" for it in inputs.bounds if it.url),
+        *("--overrides=overrides.txt", "--excludes=excludes.txt", "--no-sources", "--quiet"),
+        f"--resolution={inputs.controls.resolution}",
         *_prereleases(inputs),
     ]
     with scratch_folder(task, inputs) as folder, gateway.guarding() as index:

@@ -1,0 +1,288 @@
+"""No lock, download or install takes a stranger's package of the same name."""
+
+import hashlib
+import sys
+
+import pytest
+
+from tensorflow_plugins_loader.support.errors import Error
+from tensorflow_plugins_loader.support.processes import run
+from tensorflow_plugins_release.index import (
+    IndexClient,
+    IndexGateway,
+    IndexOptions,
+    project_options,
+    uv_environment,
+)
+from tensorflow_plugins_release.index.pages import Page
+from tests.lock.conftest import PASSWORD, add_sdist, indexes
+from tests.support.index import sha256
+from tests.support.wheels import make_wheel
+
+SIGN_IN = b"<html><body><h1>Sign in to see corp</h1><a href='/login'>Sign in</a></body></html>"
+
+
+def page(body):
+    return lambda handler: handler.send(200, body, {"Content-Type": "text/html"})
+
+
+def downloads(index):
+    return [path for path in index.requests if path.startswith("/files/corp")]
+
+
+@pytest.mark.parametrize("flag", ["--extra-index-url", "--find-links"])
+def test_two_unrelated_places_need_a_source(project, index, other, resolver, flag):
+    private = other.add("corp", "1.0")
+    index.add("corp", "99.0")
+    index.add("app", "1", "corp")
+    place = other.url if "index" in flag else other.folder
+    project.write("app\n")
+    message = project.refuse(resolver, flag, place)
+    assert f"99.0 on the main index (http://{index.host})" in message
+    assert f"({f'http://{other.host}' if 'index' in flag else place})" in message
+    assert "--source corp=URL" in message
+    assert downloads(index) == []
+
+    project.lock(resolver, flag, place, f"--source=Corp={place}")
+    assert project.pins() == ["app==1", "corp==1.0"]
+    assert sha256(private) in project.hashes()
+    assert other.host not in project.read()
+
+
+def test_a_strangers_sdist_is_never_built(project, index, other, resolver, tmp_path):
+    other.add("corp", "1.0")
+    add_sdist(index, "corp", "99.0", {"setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')"})
+    project.write("corp\n")
+    assert "two places" in project.refuse(resolver, "--extra-index-url", other.url)
+    assert downloads(index) == []
+
+
+def test_a_strangers_file_of_the_same_version_is_never_hashed(project, index, other):
+    other.add("corp", "1.0")
+    project.write("corp==1.0\n")
+    project.lock("-f", other.folder)
+    index.add("corp", "1.0", tag="cp312-none-any")
+    assert "two places" in project.refuse("-f", other.folder)
+    assert "two places" in project.refuse("-f", other.folder, "--check", "--online")
+
+
+def test_a_pin_from_find_links_alone_needs_no_source(project, index, other, resolver):
+    other.add("corp", "1.0", "lib")
+    index.add("corp", "99.0")
+    index.add("lib")
+    index.add("app", "1", "cap")
+    index.add("cap", "1", "corp<2")
+    project.write("corp\napp\n")
+    project.lock(resolver, "-f", other.folder)
+    assert project.pins() == ["app==1", "cap==1", "corp==1.0", "lib==1.0"]
+    assert downloads(index) == []
+
+
+@indexes({"hashes": True}, {"hashes": False})
+def test_mirrors_need_no_source(project, index, other, resolver):
+    other.add("corp", "1.0")
+    index.add("corp", "1.0")
+    index.add("corp", "2.0")
+    project.write("corp\n")
+    project.lock(resolver, "--extra-index-url", other.url, "-f", other.folder)
+    assert project.pins() == ["corp==2.0"]
+
+
+def test_a_folder_with_copies_from_both_makes_no_mirrors(project, index, other, tmp_path):
+    for version, served in {"1.0": other, "99.0": index}.items():
+        served.add("corp", version)
+        make_wheel(tmp_path / "links", "corp", version)
+    project.write("corp\n")
+    assert "two places" in project.refuse("--extra-index-url", other.url, "-f", tmp_path / "links")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "[tool.tfplug.lock.sources]\ncorp = 'http://reader:${{PASSWORD}}@{host}/simple'",
+        "[tool.tfplug.lock]\nsources = {{ Corp = 'wheels' }}",
+        "[tool.uv]\nindex = [{{ name = 'x', url = 'http://{host}/simple' }}]\n"
+        "sources.corp.index = 'x'",
+        "[tool.poetry]\nsource = [{{ name = 'x', url = 'http://{host}/simple' }}]\n"
+        "dependencies.corp.source = 'x'",
+    ],
+)
+def test_a_source_in_the_settings_is_the_only_place_asked(
+    project, index, other, monkeypatch, settings
+):
+    monkeypatch.setenv("PASSWORD", "word")
+    other.password = "word" if "PASSWORD" in settings else None
+    other.add("corp", "1.0", "lib")
+    other.add("lib", "99")
+    make_wheel(project.folder / "wheels", "corp", "1.0", headers=["Requires-Dist: lib"])
+    index.add("corp", "99.0")
+    index.add("lib", "1")
+    project.write(settings.format(host=other.host), "pyproject.toml")
+    project.write("corp\n")
+    project.lock()
+    assert project.pins() == ["corp==1.0", "lib==1"]
+    assert "/simple/corp/" not in index.requests
+
+
+def test_a_source_may_be_the_host_that_was_shown_or_the_default(project, index, other):
+    other.password, other.token = PASSWORD, "t0ken"
+    other.add("corp", "1.0")
+    index.add("corp", "99.0")
+    project.write("corp\n")
+    project.lock("--extra-index-url", other.url, f"--source=corp=http://{other.host}")
+    assert project.pins() == ["corp==1.0"]
+    project.lock("--extra-index-url", other.url, "--source=corp=default", "-o", "public.txt")
+    assert project.pins("public.txt") == ["corp==99.0"]
+    assert "NAME" not in project.refuse("--source", other.url, status=2)
+    assert "no folder" in project.refuse("--source=corp=absent", status=2)
+
+
+@pytest.mark.parametrize("answer", ["403", "sign-in page", "redirect to sign in"])
+def test_an_index_that_refuses_us_is_an_error(project, index, other, resolver, answer):
+    index.add("corp", "99.0")
+    other.missing = 403
+    other.replies["/simple/"] = other.replies["/login"] = page(SIGN_IN)
+    if answer == "sign-in page":
+        other.replies["/simple/corp/"] = page(SIGN_IN)
+    elif answer != "403":
+        other.moved["/simple/corp/"] = "/login"
+    project.write("corp\n")
+    message = project.refuse(resolver, "--extra-index-url", other.url)
+    assert f"extra index 1 (http://{other.host})" in message
+    assert ("403" if answer == "403" else "sign-in page") in message
+
+
+def test_no_sdist_is_built_while_an_index_refuses_us(project, index, other, resolver):
+    add_sdist(index, "corp", "99.0")
+    other.missing = 403
+    project.write("corp\n")
+    assert "403" in project.refuse(resolver, "--extra-index-url", other.url)
+    assert downloads(index) == []
+
+
+@pytest.mark.parametrize("proof", ["a later dependency", "its root page"])
+def test_403_is_no_such_project_from_an_index_that_serves_others(
+    project, index, other, resolver, proof
+):
+    index.missing = 403
+    other.add("app", "1", *["torch"] * ("later" in proof))
+    index.add("torch")
+    if "root" in proof:
+        index.replies["/simple/"] = page(b'<html><a href="torch/">torch</a></html>')
+    project.write("app\n")
+    project.lock(resolver, "--extra-index-url", other.url)
+    assert project.pins()[0] == "app==1"
+
+
+@pytest.mark.parametrize(
+    ("html", "is_listing"),
+    [
+        ("<html><body></body></html>", True),
+        ("<title>Links for corp</title><h1>Links for corp</h1>", True),
+        ("<title>Index of /simple/corp</title><a href='../'>Parent</a>", True),
+        ("<a href='corp-1.0-py2.7.egg'>corp-1.0-py2.7.egg</a>", True),
+        ("<html><body>Please sign in</body></html>", False),
+        ("<div id='root'></div><script src='app.js'></script>", False),
+        ("<meta http-equiv='refresh' content='0; url=/login'>", False),
+        ("<form><input name='user'></form><a href='vpn-2.zip'>VPN</a>", False),
+        ("Access to corp is denied", False),
+    ],
+)
+def test_a_page_with_no_files(html, is_listing):
+    parsed = Page.parse("https://example.org/", "https://example.org/", "text/html", html.encode())
+    assert parsed.is_listing("corp") == is_listing
+
+
+def test_a_sign_in_page_as_find_links_is_an_error(project, index, other):
+    index.add("corp", "99.0")
+    other.replies["/files/"] = page(SIGN_IN)
+    project.write("corp\n")
+    assert "sign-in page" in project.refuse("-f", other.links_url)
+
+
+@indexes({"hashes": False})
+@pytest.mark.parametrize("kind", ["wheel", "sdist", "another wheel", "another sdist", "URL"])
+def test_only_what_is_the_file_is_hashed(project, index, other, resolver, kind):
+    index.add("corp", tag="py2.py3-none-any")
+    make = add_sdist if "sdist" in kind else type(index).add
+    file = make(index, "corp", "1.0")
+    body = make(other, "lib", "1.0").read_bytes() if "another" in kind else SIGN_IN
+    if kind != "URL":
+        file = file.rename(file.with_name(file.name.replace("py3-none-any", "cp27-none-any")))
+    index.replies[f"/files/{file.name}"] = page(body)
+    project.write(f"corp @ {index.links_url}{file.name}" if kind == "URL" else "corp")
+    if "wheel" in kind and "pip" in resolver:
+        index.replies["/files/corp-1.0-py2.py3-none-any.whl"] = page(body)
+    message = project.refuse(resolver)
+    assert "that it claims to be" in message
+    assert ("holds lib" if "another" in kind else "sign-in") in message
+
+
+@pytest.mark.parametrize("kind", ["md5", "sha512"])
+@indexes({"json_pages": True}, {"json_pages": False})
+def test_a_hash_of_another_kind_must_be_right(project, index, resolver, kind):
+    wheel = index.add("corp")
+    project.write("corp\n")
+    index.listed[wheel.name] = {kind: hashlib.new(kind, b"other").hexdigest()}
+    assert f"does not have the hash that is listed for it ({kind})" in project.refuse(resolver)
+    index.listed[wheel.name] = {kind: hashlib.new(kind, wheel.read_bytes()).hexdigest()}
+    project.lock(resolver)
+    assert project.hashes() == {sha256(wheel)}
+
+
+def test_the_client_hands_out_no_namesake(index, other, tmp_path):
+    other.add("corp", "1.0")
+    index.add("corp", "99.0")
+    with IndexClient(IndexOptions(index.url, find_links=(str(other.folder),))) as client:
+        own, strange = client.files("corp")
+        assert b"Version: 1.0" in client.metadata(own)
+        for use in (
+            client.require_trusted,
+            client.metadata,
+            lambda it: client.download(it, tmp_path),
+        ):
+            with pytest.raises(Error, match="two places"):
+                use(strange)
+
+
+def install(gateway, site, *requirements):
+    with gateway.guarding() as options:
+        variables = uv_environment(options)
+        command = ["-m", "uv", "pip", "install", "--python", sys.executable, "--target", site]
+        if (finished := run([sys.executable, *command, *requirements], env=variables)).status:
+            raise Error(finished.stderr.decode())
+    assert "s3cr3t" not in str(variables)
+    return sorted(path.stem for path in site.glob("*.dist-info"))
+
+
+@indexes({"password": PASSWORD})
+def test_an_install_through_the_gateway(project, index, other, monkeypatch, tmp_path):
+    index.add("corp", "99.0")
+    with IndexGateway() as gateway:
+        assert install(gateway, tmp_path / "before", "corp") == ["corp-99.0"]
+    other.add("corp", "1.0")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
+    # uv has the stranger's wheel in its cache by now.
+    with IndexGateway() as gateway, pytest.raises(Error, match="two places"):
+        install(gateway, tmp_path / "refused", "corp")
+    assert not list(tmp_path.glob("refused/corp*"))
+    project.write(f"[tool.tfplug.lock.sources]\ncorp = '{other.url}'", "pyproject.toml")
+    with IndexGateway(project_options(project.folder)) as gateway:
+        assert install(gateway, tmp_path / "chosen", "corp") == ["corp-1.0"]
+
+
+def test_the_gateway_installs_no_file_with_a_wrong_hash(index, tmp_path):
+    index.listed[index.add("corp").name] = {"md5": "0" * 32}
+    with IndexGateway() as gateway, pytest.raises(Error, match="does not have the hash"):
+        install(gateway, tmp_path / "site", "corp")
+    assert not list(tmp_path.glob("site/corp*"))
+
+
+def test_the_gateway_serves_only_those_who_have_its_password(index):
+    index.add("corp")
+    with IndexGateway() as gateway, gateway.guarding() as options:
+        with IndexClient(options) as client:
+            assert client.versions("corp")
+        bare = IndexOptions(f"http://{options.index_url.rpartition('@')[2]}")
+        with IndexClient(bare) as client, pytest.raises(Error, match="401"):
+            client.versions("corp")
