@@ -61,7 +61,8 @@ def test_older_wheels_install_though_pypi_would_refuse_some_today():
 
 @pytest.mark.wide
 def test_stamped_real_wheels_have_no_errors(tmp_path):
-    for wheel in download_all([*AWKWARD, *RECENT]):
+    # cffi compares its version with a compiled one, so it cannot be stamped.
+    for wheel in download_all([real for real in (*AWKWARD, *RECENT) if real.name != "cffi"]):
         (result,) = stamp(wheel, Scheme.nightly("20250131"), name="{name}-n", output=tmp_path)
 
         assert verify(result.output, VerifyOptions(ignore=("metadata-field",))).errors == ()
