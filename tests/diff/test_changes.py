@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from tensorflow_plugins import InputError
 from tensorflow_plugins.release import add_to_channel, diff
 from tensorflow_plugins_release.diff.version_ranges import shut_out
 from tests.channel.support import drop_packages
@@ -35,6 +34,7 @@ LINUX = "cp311-cp311-manylinux_2_17_x86_64"
         ("acme/_ops.so", "acme/_ops.py", True),
         ("_acme_runtime/core.py", None, True),
         ("acme/ops.py", "acme/ops/__init__.py", False),
+        ("acme/sub/__init__.py", "acme/sub/core.py", False),
         ("acme/ops.py", "acme/ops.abi3.so", False),
         ("acme/_ops.cpython-311-x86_64-linux-gnu.so", "acme/_ops.abi3.so", False),
         ("acme.libs/libgomp-a34b3233.so.1", "acme.libs/libgomp-0badf00d.so.1", False),
@@ -180,11 +180,17 @@ def test_other_metadata_shows_as_a_changed_file(tmp_path):
     assert compare(tmp_path, headers("License", "MIT"), headers("License", "GPL")) == [METADATA]
 
 
-def test_an_invalid_requirement_is_named(tmp_path):
-    with pytest.raises(
-        InputError, match=r"dev2-py3-none-any\.whl has the invalid requirement 'a b'"
-    ):
-        compare(tmp_path, {}, headers("Requires-Dist", "a b"))
+def test_a_flaw_counts_only_in_the_new_wheel(tmp_path):
+    def side(requirement, entries):
+        files = {"{dist_info}/entry_points.txt": entries}
+        return {**headers("Requires-Dist", requirement), "files": files}
+
+    sound, flawed = side("pytz", "[a]\nb = c\n"), side("pytz>dev", "b = c\n")
+    assert [it for it in compare(tmp_path, sound, flawed) if "!" in it] == [
+        "! dependency gained: pytz>dev",
+        "! entry-point lost: a:b",
+    ]
+    assert [it for it in compare(tmp_path, flawed, sound) if "!" in it] == []
 
 
 @pytest.fixture

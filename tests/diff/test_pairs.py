@@ -141,6 +141,9 @@ def test_a_channel_stands_for_the_version_before(tmp_path):
     assert pairs(diff(tmp_path / "built" / "acme-1.dev1+cpu-py3-none-any.whl", site)) == [
         ["1.dev1+cpu", "1.dev4+cpu"]
     ]
+    assert diff(site, tmp_path / "built" / "acme-1.dev2+cpu-py3-none-any.whl").notes == (
+        "No new wheel has the label of acme 1.dev1+cu124.",
+    )
     last = diff(site, site)
     assert [pair for pair in pairs(last) if all(pair)] == [["1.dev2+cpu", "1.dev4+cpu"]]
     assert last.ok

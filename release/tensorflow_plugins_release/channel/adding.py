@@ -59,13 +59,15 @@ def add_to_channel(
     added: list[str] = []
     with editing(folder, progress, create=True) as (channel, changes):
         projects = []
-        for name, arriving in by_project.items():
+        for done, (name, arriving) in enumerate(by_project.items()):
+            progress("Adding to the channel", done, len(by_project))
             before = channel.project(name)
             if not force:
                 _check_order(before, arriving)
-            projects.append(_add(changes, before, arriving, progress))
+            projects.append(_add(changes, before, arriving))
             added += (file.filename for file in projects[-1].files[len(before.files) :])
         channel.save(changes, projects)
+    progress("Adding to the channel", len(by_project), len(by_project))
     given = {str(it.name) for arriving in by_project.values() for it in arriving}
     return Added(tuple(added), tuple(sorted(given.difference(added))))
 
@@ -101,22 +103,22 @@ def _check_order(project: HostedProject, arriving: Iterable[_Incoming]) -> None:
 
 
 def _add(
-    changes: Transaction, project: HostedProject, arriving: Sequence[_Incoming], progress: Progress
+    changes: Transaction, project: HostedProject, arriving: Sequence[_Incoming]
 ) -> HostedProject:
     """The project with its new files at the end."""
     files = {_identity(file.name, file.name.parsed_version): file for file in project.files}
     on_disk = _file_names(changes.folder / SIMPLE / project.name)
-    highest = max((identity[0] for identity in files), default=None)
+    earlier = set(files)
+    highest = max((version for version, _, _ in earlier), default=None)
     summary, now = project.summary, timestamp()
     # Only the newest of each label can be what a later build is compared with.
     ordered = sorted(arriving, key=lambda it: it.version)
     newest = {variant_label(it.version): public(it.version) for it in ordered}
-    for done, (source, name, version) in enumerate(ordered):
-        progress(f"Adding {project.name}", done, len(ordered))
+    for source, name, version in ordered:
         identity = _identity(name, version)
         if known := files.get(identity):
             _check_same(source, known.filename, known.sha256)
-            if len(files) == len(project.files) or known in project.files:
+            if identity in earlier:
                 _restore(changes, source, known)
             continue
         if str(name) in on_disk:
@@ -126,7 +128,6 @@ def _add(
         files[identity], its_summary = take_in(changes, source, name, now, is_newest)
         if highest is None or version >= highest:
             summary = its_summary
-    progress(f"Adding {project.name}", len(ordered), len(ordered))
     return HostedProject(project.name, summary, tuple(files.values()))
 
 

@@ -21,8 +21,9 @@ _PROJECT = """\
 _VERSION = """\
 <article>
 <div class="facts"><h3>{version}</h3><span class="kind {kind}">{kind}</span>
-<span class="details">{details} · <time datetime="{added}">{day}</time></span></div>
-<pre><code>pip install --extra-index-url <var>URL/{simple}/</var> {requirement}</code></pre>
+<span class="details">{platforms} · <span>{contents} ·</span>
+<time datetime="{added}">{day}</time></span></div>
+<pre><code>pip install --extra-index-url <var>URL/{simple}/</var> <b>{requirement}</b></code></pre>
 </article>
 """
 
@@ -49,7 +50,7 @@ def _headline(version: ChannelVersion) -> Headline:
     platforms = set()
     for name in (file.name for file in version.files if file.yanked is None):
         for tag in name.platform_tags:
-            known = [platform.label for platform in platforms_of_tag(tag)] if tag != "any" else []
+            known = [platform.label for platform in platforms_of_tag(tag)]
             platforms.update(known or ["any platform" if tag == "any" else tag])
     files, kinds = len(version.files), sorted(platforms) or ["source only"]
     return Headline(str(version.version), files, version.size, version.added, kinds)
@@ -71,11 +72,11 @@ def _article(overview: Overview, headline: Headline) -> str:
     # "==1.0" would install 1.0+cpu in place of 1.0.
     shadowed = any(other.version.startswith(f"{version}+") for other in overview.newest)
     requirement = f"{overview.name}{'===' if shadowed else '=='}{version}"
-    details = (", ".join(headline.platforms), counted(headline.files, "file"))
     return _VERSION.format(
         version=escape(version),
         kind=_kind(version.partition("+")[0]),
-        details=escape(" · ".join((*details, format_size(headline.size)))),
+        platforms=escape(", ".join(headline.platforms)),
+        contents=f"{counted(headline.files, 'file')} · {format_size(headline.size)}",
         added=escape(headline.added),
         day=escape(headline.added[:10]),
         simple=SIMPLE,

@@ -48,7 +48,7 @@ class Transaction:
         if not self._targets:
             os.mkdir(self._staging)
         self._targets.append(target)
-        return open(f"{self._staging}/{len(self._targets) - 1}", "w+b")
+        return open(self._staged(len(self._targets) - 1), "w+b")
 
     def write(self, target: str, data: bytes) -> None:
         with self.create(target) as file:
@@ -70,12 +70,15 @@ class Transaction:
             return
         steps = json.dumps({"write": self._targets, "remove": self._removals})
         self.write(JOURNAL, steps.encode())
-        staged = [f"{self._staging}/{number}" for number in range(len(self._targets))]
+        staged = list(map(self._staged, range(len(self._targets))))
         for path in staged if len(staged) <= MAX_FLUSHED_FILES else staged[-1:]:
             with open(path, "r+b") as file:
                 os.fsync(file.fileno())
         os.replace(staged[-1], self.folder / JOURNAL)
         _finish(self.folder)
+
+    def _staged(self, number: int) -> str:
+        return os.path.join(self._staging, str(number))
 
 
 @contextmanager
@@ -119,15 +122,15 @@ def _finish(folder: Path) -> None:
         for parent in {target.rpartition("/")[0] for target in targets}:
             (folder / parent).mkdir(parents=True, exist_ok=True)
         for number, target in enumerate(targets):
-            _step(os.replace, f"{staging}/{number}", f"{folder}/{target}")
+            _step(os.replace, os.path.join(staging, str(number)), folder / target)
         for target in removals:
-            _step(os.unlink, f"{folder}/{target}")
+            _step(os.unlink, folder / target)
         journal.unlink()
     if staging.exists():
         shutil.rmtree(staging)
 
 
-def _step(action: Callable[..., None], *paths: str) -> None:
+def _step(action: Callable[..., None], *paths: str | Path) -> None:
     """Windows neither replaces nor removes a file while a web server is sending it."""
     deadline = time.monotonic() + (_SECONDS_FOR_READERS if sys.platform == "win32" else 0)
     while True:

@@ -38,6 +38,7 @@ def diff(
         pairings = pair_wheels(olds, news)
     moves = {move_between(it.old, it.new) for it in pairings if it.new}
 
+    progress = progress if len(pairings) > 1 else silent
     wheels = []
     for done, pairing in enumerate(pairings):
         progress("Comparing wheels", done, len(pairings))
@@ -65,7 +66,7 @@ def _changes(
 ) -> Iterator[Change]:
     stamp = Restamping(pairing.old, counterpart, moves)
     with pairing.old.inventory() as old, counterpart.inventory() as new:
-        yield from tag_changes(pairing, old)
+        yield from tag_changes(pairing, counterpart.name, old)
         yield from python_changes(pairing.old.name.tags, old, new)
         yield from dependency_changes(old, new, stamp)
         yield from name_changes(old, new)

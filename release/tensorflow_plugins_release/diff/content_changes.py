@@ -33,7 +33,7 @@ _PROGRAM = re.compile(r"(.*/)?(<scripts>|bin)/[^/]*|(.*/)?[a-z][^/.]*(\.sh)?")
 
 def file_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Iterator[Change]:
     if lost := sorted(old.items.keys() - new.items.keys()):
-        missed = _missed(lost, new)
+        missed = _missed(lost, old, new)
         yield from (Change("file", "lost", path, breaking=path in missed) for path in lost)
     yield from (Change("file", "gained", it) for it in sorted(new.items.keys() - old.items.keys()))
 
@@ -92,9 +92,12 @@ def _module(path: str) -> str:
     return match[1] if match else path
 
 
-def _missed(lost: Iterable[str], new: Inventory) -> set[str]:
+def _missed(lost: Iterable[str], old: Inventory, new: Inventory) -> set[str]:
     """The lost files that users may rely on, and that the new wheel has in no other form."""
     modules, compiled = set(map(_module, new.items)), set(map(_module, new.libraries))
+    # Without an empty __init__.py, a folder still imports, as a namespace package.
+    folders = {path.rpartition("/")[0] for path in new.items}
+    modules.update(it for it in folders if not old.items.get(f"{it}/__init__.py", (1,))[0])
     tops = {module.partition("/")[0] for module in modules}
     return {
         path

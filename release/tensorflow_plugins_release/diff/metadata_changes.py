@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..inventory import Inventory
 from ..requirements import Requirement, extras_in, parse_requirement
+from ..wheels.names import FileName
 from .differences import Change
 from .pairing import Pairing, without_nightly
 from .restamping import Restamping
@@ -19,17 +19,19 @@ from .tag_reach import describe, install_targets, interpreters
 from .version_ranges import shut_out
 
 
-def tag_changes(pairing: Pairing, old: Inventory) -> Iterator[Change]:
-    """A place that the old wheel's own Requires-Python ruled out is no loss."""
-    before, after = pairing.old.name, pairing.new.name if pairing.new else pairing.old.name
+def tag_changes(pairing: Pairing, after: FileName, old: Inventory) -> Iterator[Change]:
+    """A Python that the old wheel's own Requires-Python ruled out is no loss."""
+    before = pairing.old.name
     if before.tag_set == after.tag_set:
         return
     allowed = _python_range(old)
     lost = [
-        place
-        for place in install_targets(before)
-        if any("{}.{}.{}".format(*place.interpreter.release, micro) in allowed for micro in (0, 99))
-        and not any(place.takes(new.name) for new in pairing.alternatives)
+        target
+        for target in install_targets(before)
+        if any(
+            "{}.{}.{}".format(*target.interpreter.release, micro) in allowed for micro in (0, 99)
+        )
+        and not any(target.takes(new.name) for new in pairing.alternatives)
     ]
     if lost:
         yield Change("wheel", "narrowed", before.tags, f"none for {describe(lost)}", breaking=True)
@@ -49,19 +51,22 @@ def python_changes(tags: str, old: Inventory, new: Inventory) -> Iterator[Change
 
 
 def dependency_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Iterator[Change]:
-    before, after = _grouped(old, stamp.origins[0]), _grouped(new, stamp.origins[1])
+    (before, were_invalid), (after, invalid) = _grouped(old), _grouped(new)
+    for text in sorted(invalid - were_invalid):
+        yield Change("dependency", "gained", text, "invalid, so pip refuses the wheel", True)
+    yield from (Change("dependency", "lost", text) for text in sorted(were_invalid - invalid))
     # Dropping a dependency is usual. A build that drops them all has lost its metadata.
     all_lost = sum(not extras for _, extras in before) > 1 and all(extras for _, extras in after)
     for key in sorted({*before, *after}):
         olds, news = before.get(key, []), after.get(key, [])
         name = (news or olds)[0].name
         if not olds:
-            yield Change("dependency", "gained", name, _listed(news))
+            yield Change("dependency", "gained", name, _listed(name, news))
         elif not news:
-            yield Change("dependency", "lost", name, _listed(olds), all_lost and not key[1])
+            yield Change("dependency", "lost", name, _listed(name, olds), all_lost and not key[1])
         elif not stamp.explains_requirements(olds, news):
             narrowed = _narrowed(olds, news)
-            detail = f"{_listed(olds)} -> {_listed(news)}"
+            detail = f"{_listed(name, olds)} -> {_listed(name, news)}"
             yield Change(
                 "dependency", "narrowed" if narrowed else "changed", name, detail, narrowed
             )
@@ -89,19 +94,19 @@ def _python_range(inventory: Inventory) -> SpecifierSet:
         return SpecifierSet()  # as pip takes it
 
 
-def _grouped(wheel: Inventory, origin: str) -> dict[tuple[str, str], list[Requirement]]:
-    """By project, and by the extras that ask for it."""
+def _grouped(wheel: Inventory) -> tuple[dict[tuple[str, str], list[Requirement]], set[str]]:
+    """The requirements, by project and by the extras that ask for it, and the invalid ones."""
     groups: dict[tuple[str, str], list[Requirement]] = {}
+    invalid = set()
     for text in wheel.requires_dist:
         try:
             requirement = parse_requirement(text)
-        except ValueError as error:
-            raise InputError(
-                f"{origin} has the invalid requirement {text!r:.200}, which pip refuses: {error}"
-            ) from error
+        except ValueError:
+            invalid.add(text)
+            continue
         key = without_nightly(requirement.name), ",".join(sorted(extras_in(requirement.marker)))
         groups.setdefault(key, []).append(requirement)
-    return groups
+    return groups, invalid
 
 
 def _narrowed(olds: Sequence[Requirement], news: Sequence[Requirement]) -> bool:
@@ -113,5 +118,7 @@ def _narrowed(olds: Sequence[Requirement], news: Sequence[Requirement]) -> bool:
     return False
 
 
-def _listed(requirements: Iterable[Requirement]) -> str:
-    return " and ".join(map(str, requirements))
+def _listed(name: str, requirements: Iterable[Requirement]) -> str:
+    """What they say besides the name."""
+    rests = (str(it).removeprefix(name) if it.name == name else str(it) for it in requirements)
+    return " and ".join(f"any{rest}" if rest[:2] in ("", " ;") else rest for rest in rests)

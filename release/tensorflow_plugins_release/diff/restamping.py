@@ -36,7 +36,6 @@ class Restamping:
     """The stamp that leads from one wheel to another, among the moves of all that are compared."""
 
     def __init__(self, old: SideWheel, new: SideWheel, siblings: Iterable[Move]) -> None:
-        self.origins = str(old.path), str(new.path)
         self._own = move_between(old, new)
         self._siblings = list(siblings)
 

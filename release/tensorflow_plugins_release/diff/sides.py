@@ -70,24 +70,34 @@ def read_sides(old: PathArguments, new: PathArguments) -> Sides:
     if new_channel and not old_channel.folder.samefile(new_channel.folder):
         return Sides(_newest(old_channel), _newest(new_channel), [])
 
-    news = _newest(new_channel) if new_channel else _wheels(new)
+    return _with_previous(old_channel, _newest(new_channel) if new_channel else _wheels(new))
+
+
+def _with_previous(channel: Channel, news: list[SideWheel]) -> Sides:
+    """A label that the new wheels lack is no loss, since each label may have a job of its own."""
     olds, notes = [], []
-    for (project, label), version in {wheel.series: wheel.version for wheel in news}.items():
-        earlier = (
+    wanted = {wheel.series: wheel.version for wheel in news}
+    for (project, label), version in wanted.items():
+        earlier = [
             it
-            for it in _versions_with_wheels(old_channel, project)
-            if it.label == label and it.version != version and public(it.version) <= public(version)
-        )
-        if previous := next(earlier, None):
-            olds += _wheels_of(old_channel, previous)
-        else:
+            for it in _versions_with_wheels(channel, project)
+            if it.version != version and public(it.version) <= public(version)
+        ]
+        previous = next((it for it in earlier if it.label == label), None)
+        if previous is None:
             notes.append(f"The channel has nothing earlier to compare {project} {version} with.")
-    return Sides(olds, news, notes)
+            continue
+        olds += _wheels_of(channel, previous)
+        for other in earlier:
+            if other.matches(public(previous.version)) and (project, other.label) not in wanted:
+                notes.append(f"No new wheel has the label of {other}.")
+    return Sides(olds, news, list(dict.fromkeys(notes)))
 
 
 def _channel(side: PathArguments) -> Channel | None:
-    is_one_path = isinstance(side, str | os.PathLike)
-    return Channel(Path(side)) if is_one_path and is_channel(side) else None  # type: ignore[arg-type]
+    if isinstance(side, str | os.PathLike) and is_channel(side):
+        return Channel(Path(side))
+    return None
 
 
 def _wheels(side: PathArguments) -> list[SideWheel]:

@@ -57,7 +57,7 @@ def overlap(old: FileName, new: FileName) -> int:
 
 
 def describe(lost: Iterable[InstallTarget]) -> str:
-    """The first of some places, such as "Python 3.10 on manylinux_2_17_x86_64"."""
+    """The first of some targets, such as "Python 3.10 on manylinux_2_17_x86_64"."""
     first, *others = sorted(lost, key=lambda it: (it.interpreter.kind, it.interpreter.release))
     where = "every platform" if first.platform == "any" else first.platform
     return f"{first.interpreter} on {where}{', among others' * bool(others)}"

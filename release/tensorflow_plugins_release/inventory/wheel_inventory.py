@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..wheels.archive import ArchiveError
+from ..wheels.entry_points import parse_entry_points
 from ..wheels.metadata import edit_headers
 from ..wheels.names import installed_path
 from ..wheels.record import SIGNATURE_FILES
@@ -155,11 +155,9 @@ def _needs(wheel: Wheel) -> BinaryNeeds:
 
 
 def _entry_points(wheel: Wheel) -> dict[str, str]:
-    if not (data := wheel.read_info("entry_points.txt")):
-        return {}
-    from ..wheels.entry_points import parse_entry_points
-
+    data = wheel.read_info("entry_points.txt")
     try:
-        return {f"{it.group}:{it.name}": it.value for it in parse_entry_points(data)}
-    except ValueError as error:
-        raise ArchiveError(wheel.archive.origin, str(error), "entry_points.txt") from error
+        entries = parse_entry_points(data) if data else []
+    except ValueError:
+        entries = []  # None can be relied on. `verify` says what is wrong with the file.
+    return {f"{entry.group}:{entry.name}": entry.value for entry in entries}
