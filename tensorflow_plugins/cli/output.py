@@ -102,7 +102,7 @@ class ProgressDisplay:
         with self._lock:
             if sys.stderr.isatty():
                 self._draw(label, done, total)
-            elif label not in self._announced:
+            elif label not in self._announced and not 0 < total <= done:
                 self._announced.add(label)
                 print(label, file=sys.stderr)
 
