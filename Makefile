@@ -12,7 +12,8 @@ demo: $(READY)
 test: $(READY)
 	$(PYTEST) -m "not wide"
 
-test-wide: test-large test-tensorflow-2.15.1 test-tensorflow-2.18.1 test-python-3.10 test-python-3.13
+test-wide: test-large test-tensorflow-2.15.1 test-tensorflow-2.18.1 test-conda-2.19 \
+	test-python-3.10 test-python-3.15
 
 test-large: $(READY)
 	$(PYTEST) -m wide
@@ -20,12 +21,20 @@ test-large: $(READY)
 test-tensorflow-%: $(READY)
 	$(PYTEST) -m "tensorflow and not wide" --tensorflow tensorflow-cpu==$*
 
-# The locked versions without TensorFlow, under another interpreter.
+test-conda-%: $(READY)
+	$(PYTEST) -m "tensorflow and not wide" --tensorflow conda:$* tests/loader tests/doctor
+
+# The tests that need no TensorFlow, under another interpreter. The oldest Python also gets the
+# oldest version that pyproject.toml allows of each dependency.
+PINS := requirements_lock.txt
+test-python-3.10: PINS := .venv-3.10/oldest.txt
 test-python-%: $(READY)
 	$(BIN)/uv venv --quiet --clear --python "$$($(BIN)/python -m tests.support.environments $*)" .venv-$*
 	printf 'tensorflow\ntensorflow-cpu\n' > .venv-$*/excludes.txt
+	$(BIN)/uv pip compile --quiet --python .venv-$* --resolution lowest-direct --extra release \
+		--output-file .venv-$*/oldest.txt pyproject.toml >/dev/null
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --excludes .venv-$*/excludes.txt \
-		--constraints requirements_lock.txt --requirements requirements.in --editable ".[release]"
+		--constraints $(PINS) --requirements requirements.in --editable ".[release]"
 	.venv-$*/bin/python -m pytest --numprocesses auto --dist worksteal -m "not tensorflow and not wide"
 
 lint: $(READY)
@@ -41,6 +50,8 @@ lock: $(READY)
 	$(BIN)/tfplug lock $(ARGS)
 	cd tensorflow_plugins/templates/setuptools && $(BIN)/tfplug lock requirements.in $(ARGS)
 	cd tensorflow_plugins/templates/cpp-ops && $(BIN)/tfplug lock requirements.in $(ARGS)
+	cd tensorflow_plugins/templates/common/.github && $(BIN)/tfplug lock toolkit.in --python 3.11 \
+		--platform manylinux_2_28_x86_64 -o toolkit_lock.txt $(ARGS)
 
 nightly: $(READY)
 	$(BIN)/tfplug release --nightly
