@@ -111,7 +111,7 @@ class LoopbackIndex:
             "filename": file.name,
             "url": f"{'../..' if self.token else ''}/files/{quote(file.name)}",
             "hashes": self.listed.get(file.name, {"sha256": sha256(file)} if self.hashes else {}),
-            "upload-time": self.uploaded.get(file.name),
+            **({"upload-time": self.uploaded[file.name]} if file.name in self.uploaded else {}),
             "requires-python": email.message_from_bytes(metadata)["Requires-Python"],
             "core-metadata": bool(metadata) and self.metadata,
             "yanked": file.name in self.yanked,
@@ -136,7 +136,7 @@ def _anchor(entry):
     if entry["requires-python"]:
         attributes += f' data-requires-python="{html.escape(entry["requires-python"])}"'
     attributes += ' data-core-metadata="true"' * entry["core-metadata"]
-    if entry["upload-time"]:
+    if "upload-time" in entry:
         attributes += f' data-upload-time="{entry["upload-time"]}"'
     attributes += ' data-yanked=""' * entry["yanked"]
     return f"<a {attributes}>{entry['filename']}</a><br>\n"
