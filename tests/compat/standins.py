@@ -1,5 +1,6 @@
 """Small wheels laid out as TensorFlow's and plugins' are."""
 
+import importlib
 import sys
 import zipfile
 from dataclasses import replace
@@ -30,6 +31,7 @@ def tensorflow_wheel(
     global_symbols=False,
     target=LINUX,
     python=PYTHON,
+    requires=(),
 ):
     """A TensorFlow whose main extension module, `runtime`, brings `libraries`."""
     suffix, origin = ("pyd" if target == WINDOWS else "so"), "@loader_path"
@@ -39,11 +41,11 @@ def tensorflow_wheel(
     )
     files = {f"tensorflow/{lib.name}": lib.build(target).read_bytes() for lib in libraries}
     files[f"tensorflow/python/{runtime.name}"] = runtime.build(target).read_bytes()
+    files["tensorflow/__init__.py"] = ""
     if global_symbols:
         files["tensorflow/python/pywrap_dlopen_global_flags.py"] = ""
-    return make_wheel(
-        folder, name, version, files, tag=f"{python}-{python}-{PLATFORM_TAGS[target]}"
-    )
+    tag = f"{python}-{python}-{PLATFORM_TAGS[target]}"
+    return make_wheel(folder, name, version, files, headers=_requiring(requires), tag=tag)
 
 
 def plugin_wheel(folder, *libraries, target=LINUX, files=None, python="py3-none", **options):
@@ -53,8 +55,28 @@ def plugin_wheel(folder, *libraries, target=LINUX, files=None, python="py3-none"
     return make_wheel(folder, files={**built, **(files or {})}, tag=tag, **options)
 
 
+def op_wheel(folder, name, version, library, *requires, files=None, **options):
+    """A package whose Python loads one op library."""
+    package = name.replace("-", "_")
+    own = {
+        f"{package}/__init__.py": 'ops = tf.load_op_library(here / "_ops.so")',
+        f"{package}/_ops.so": library.build().read_bytes(),
+    }
+    options = {
+        "headers": _requiring(requires),
+        "tag": f"py3-none-{PLATFORM_TAGS[LINUX]}",
+        **options,
+    }
+    return make_wheel(folder, name, version, {**own, **(files or {})}, **options)
+
+
+def _requiring(requirements):
+    return [f"Requires-Dist: {requirement}" for requirement in requirements]
+
+
 def unpack(site, *wheels):
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(site)
+    importlib.invalidate_caches()
     return site

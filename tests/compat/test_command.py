@@ -5,7 +5,6 @@ from string import ascii_uppercase, digits
 
 import pytest
 
-from tensorflow_plugins.cli import main
 from tensorflow_plugins_release.compat import compat
 from tests.compat.standins import (
     FRAMEWORK,
@@ -31,11 +30,10 @@ def lacking(tmp_path):
 
 
 @pytest.fixture
-def command(capsys):
+def command(tfplug_compat, index):
     def call(plugin, *builds, options=(), status=0):
         named = [f"--tensorflow={build}" for build in builds]
-        assert main(["compat", str(plugin), *named, *options]) == status
-        return capsys.readouterr()
+        return tfplug_compat(plugin, *named, *options, status=status)
 
     return call
 
@@ -47,22 +45,17 @@ def declaring(specifier, target="acme"):
     }
 
 
-def test_prints_the_table_what_is_missing_and_what_to_install(tmp_path, command, fitting, lacking):
-    lines = command(plugin_wheel(tmp_path, PLUGIN), fitting, lacking, status=1).out.splitlines()
-    assert lines[:-1] == [
-        "acme 1.0 for linux-x86_64: 1 library",
+def test_prints_the_answer_the_table_and_what_to_install(tmp_path, command, fitting, lacking):
+    assert command(plugin_wheel(tmp_path, PLUGIN), fitting, lacking, status=1).out.splitlines() == [
+        "acme 1.0 fits tensorflow-cpu 2.18.1.",
         "",
         "TensorFlow      Version  Fits  Notes",
         "tensorflow-cpu  2.18.1   yes",
-        "tensorflow-cpu  2.20.0   no    lacks 1 symbol",
+        "tensorflow-cpu  2.20.0   no    nothing defines TF_AssignVariable",
         "",
-        "Missing with tensorflow-cpu 2.20.0:",
-        "  tensorflow-plugins/libacme.so needs",
-        "    TF_AssignVariable",
-        "",
-        'To get a TensorFlow that fits: pip install "tensorflow-cpu==2.18.1"',
+        "With this, acme 1.0 fits tensorflow-cpu 2.18.1:",
+        "pip install tensorflow-cpu==2.18.1",
     ]
-    assert lines[-1].startswith("Linking is necessary, not sufficient")
 
 
 def test_json_gives_raw_and_demangled_names(tmp_path, command, fitting):
@@ -82,25 +75,26 @@ def test_json_gives_raw_and_demangled_names(tmp_path, command, fitting):
     ]
 
 
-def test_a_long_list_is_cut_unless_all_is_asked_for(tmp_path, command, fitting):
+def test_symbols_are_listed_only_on_request(tmp_path, command, fitting):
     plugin = plugin_wheel(
         tmp_path, replace(PLUGIN, imports=tuple(f"TF_Gone{n}" for n in range(20)))
     )
-    short = command(plugin, fitting, status=1).out
-    assert (short.count("TF_Gone"), "and 12 more" in short) == (8, True)
-    assert command(plugin, fitting, options=["--all"], status=1).out.count("TF_Gone") == 20
-
-
-def test_a_long_list_does_not_hide_another_library(tmp_path, command, lacking):
-    noisy = replace(PLUGIN, name="liba.so", imports=tuple(f"TF_Gone{n}" for n in range(20)))
-    output = command(plugin_wheel(tmp_path, noisy, PLUGIN), lacking, status=1).out
-    assert "libacme.so needs\n    TF_AssignVariable\n  and 16 more" in output
+    answer = "acme 1.0 does not fit tensorflow-cpu 2.18.1: 20 symbols are missing.\n"
+    assert command(plugin, fitting, status=1).out == answer
+    listed = command(plugin, fitting, options=["--all"], status=1).out
+    assert listed.startswith(
+        f"{answer}\nMissing with tensorflow-cpu 2.18.1:\n  tensorflow-plugins/"
+    )
+    assert listed.count("TF_Gone") == 20
 
 
 def test_names_in_a_binary_cannot_drive_the_terminal(tmp_path, command, fitting):
     data = replace(PLUGIN, imports=("TF_abcdef",)).build().read_bytes()
     (tmp_path / "lib.so").write_bytes(data.replace(b"TF_abcdef", b"TF_\x1b[2J\xff\n"))
-    assert r"TF_\x1b[2J\udcff\n" in command(tmp_path / "lib.so", fitting, status=1).out
+    assert (
+        r"TF_\x1b[2J\udcff\n"
+        in command(tmp_path / "lib.so", fitting, options=["--all"], status=1).out
+    )
 
 
 def test_a_name_that_expands_without_end_is_shown_raw(tmp_path, fitting):
@@ -125,7 +119,7 @@ def test_only_a_filesystem_is_warned_of_the_layout_change(tmp_path, command, fit
 
 def test_a_python_plugin_has_nothing_to_link(tmp_path, command, lacking):
     assert "nothing to link" in command(make_wheel(tmp_path)).out
-    assert "2.20.0   yes" in command(make_wheel(tmp_path), lacking).out
+    assert "fits tensorflow-cpu 2.20.0" in command(make_wheel(tmp_path), lacking).out
 
 
 @pytest.mark.parametrize(
@@ -147,7 +141,7 @@ def test_a_version_that_the_plugin_rules_out_is_not_suggested(tmp_path, fitting,
 
 @pytest.mark.parametrize("name", ["Fast_Ops", "acme"])
 def test_an_installed_plugin_is_examined_with_all_its_libraries(
-    tmp_path, monkeypatch, lacking, name
+    tmp_path, monkeypatch, index, lacking, name
 ):
     files = {**declaring(">=2.21"), "acme/late/libops.so": PLUGIN.build().read_bytes()}
     site = unpack(tmp_path / "site", plugin_wheel(tmp_path, files=files))
@@ -162,7 +156,7 @@ def test_an_installed_plugin_is_examined_with_all_its_libraries(
     assert report.verdicts[0].excluded_by == "its plugin.toml asks for >=2.21"
 
 
-def test_a_library_on_the_plugin_path_brings_its_helper(tmp_path, monkeypatch, lacking):
+def test_a_library_on_the_plugin_path_brings_its_helper(tmp_path, monkeypatch, index, lacking):
     helper = replace(PLUGIN, name="libhelper.so", exports=("helper",))
     front = Lib("libfront.so", ("start",), ("helper",), (helper,), rpath=str(helper.build().parent))
     monkeypatch.setenv("TF_PLUGINS_PATH", str(front.build()))

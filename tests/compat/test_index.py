@@ -4,20 +4,12 @@ import tempfile
 
 import pytest
 
-from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_release.compat import advice, compat
+from tensorflow_plugins_release.compat import compat, environment
 from tensorflow_plugins_release.index import IndexOptions
-from tests.compat.standins import FRAMEWORK, LACKING, PLUGIN, plugin_wheel, tensorflow_wheel
+from tests.compat.standins import FRAMEWORK, LACKING, PLUGIN, plugin_wheel, tensorflow_wheel, unpack
 from tests.compat.toolchain import MACOS, WINDOWS, Lib
-from tests.support.index import LoopbackIndex
 from tests.support.processes import tfplug
-
-
-@pytest.fixture
-def index(tmp_path):
-    with LoopbackIndex(tmp_path / "index") as index:
-        yield index
 
 
 @pytest.fixture
@@ -27,14 +19,17 @@ def plugin(tmp_path):
 
 @pytest.fixture(autouse=True)
 def installed(monkeypatch, tmp_path):
-    """The flavours that pass for installed, whatever runs the tests."""
-    names = []
-    monkeypatch.setattr(
-        advice,
-        "installed_tensorflows",
-        lambda: [TensorFlow(n, "2.18.0", tmp_path) for n in names],
-    )
-    return names
+    """A function that installs stand-ins for some flavours. Until then no TensorFlow is found."""
+    monkeypatch.setattr(environment, "tensorflow_folder", lambda: None)
+
+    def install(*names):
+        for name in names:
+            unpack(tmp_path / "site", tensorflow_wheel(tmp_path, FRAMEWORK, name=name))
+            monkeypatch.setattr(
+                environment, "tensorflow_folder", lambda: tmp_path / "site/tensorflow"
+            )
+
+    return install
 
 
 def publish(index, version, library=FRAMEWORK, name="tensorflow", **traits):
@@ -79,9 +74,9 @@ def test_adds_the_patch_that_the_plugin_pins(index, tmp_path):
 def test_a_survey_fails_only_if_nothing_fits(index, plugin):
     publish(index, "2.20.0", LACKING)
     arguments = ["compat", plugin, "--flavour", "tensorflow"]
-    assert "No build" in tfplug(*arguments, env=index.environment(), status=1).stdout
+    assert "does not fit" in tfplug(*arguments, env=index.environment(), status=1).stdout
     publish(index, "2.18.0")
-    assert '"tensorflow==2.18.0"' in tfplug(*arguments, env=index.environment()).stdout
+    assert "pip install tensorflow==2.18.0" in tfplug(*arguments, env=index.environment()).stdout
 
 
 def test_each_wheel_is_downloaded_once_and_not_kept(index, plugin, tmp_path, monkeypatch):
@@ -135,13 +130,12 @@ def test_a_requirement_chooses_as_pip_would(index, plugin, monkeypatch, tmp_path
     ],
 )
 def test_speaks_of_the_users_flavour(index, tmp_path, installed, present, requires, flavour):
-    installed += present
+    installed(*present)
     publish(index, "2.18.0")
     publish(index, "2.18.0", name="tensorflow-cpu")
     report = check(index, plugin_wheel(tmp_path, PLUGIN, headers=requires))
     assert report.requirement == f"{flavour}==2.18.0"
-    advice = [warning.rpartition(": ")[2] for warning in report.warnings]
-    assert advice == ["pip uninstall tf-nightly-cpu"] * (present == ["tf-nightly-cpu"])
+    assert sorted(report.uninstall) == ([] if present == [flavour] else sorted(present))
 
 
 def test_suggests_a_build_that_the_plugins_python_can_install(index, tmp_path):
@@ -157,7 +151,7 @@ def test_suggests_a_build_that_the_plugins_python_can_install(index, tmp_path):
 
 
 def test_a_stub_is_followed_to_the_wheel_with_the_libraries(index, tmp_path, installed):
-    installed.append("tensorflow-cpu")
+    installed("tensorflow-cpu")
     runtime = Lib("_pywrap_tensorflow_internal.pyd", ("TF_NewStatus",))
     library = Lib("acme.dll", ("TF_InitKernel",), runtime.exports, (runtime,))
     plugin = plugin_wheel(tmp_path, library, target=WINDOWS)
@@ -197,7 +191,7 @@ def test_a_plugin_is_fetched_for_this_platform_or_else_its_own(index):
 def test_what_the_index_lacks_is_never_passed_over(index, plugin):
     with pytest.raises(InputError, match="no supported release of tensorflow for linux-x86_64"):
         check(index, plugin)
-    with pytest.raises(InputError, match="not a file or an installed plugin"):
+    with pytest.raises(InputError, match="not a file or an installed package"):
         check(index, "acme")
     with pytest.raises(InputError, match="no wheels of tf-nightly"):
         check(index, plugin, "tf-nightly")

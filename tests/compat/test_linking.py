@@ -1,12 +1,18 @@
 """The rules of the three dynamic linkers. For ELF, this machine's is the judge of each case."""
 
+import re
 import struct
 import sys
 from dataclasses import replace
 
 import pytest
 
+from tensorflow_plugins_release.binaries.library import Needed
+from tensorflow_plugins_release.binaries.reader import read_file
+from tensorflow_plugins_release.binaries.shipped import ShippedLibraries
+from tensorflow_plugins_release.binaries.suppliers import left_to_system
 from tensorflow_plugins_release.compat import compat
+from tensorflow_plugins_release.wheels.archive import open_archive
 from tests.compat.standins import (
     CC,
     FRAMEWORK,
@@ -122,6 +128,63 @@ def test_elf_agrees_with_the_real_linker(tmp_path, case):
     assert missing(compat(site / "tensorflow-plugins" / "libacme.so", build)) == expected
     loaded = run(sys.executable, "-ISc", LOAD, cwd=site, status=None)
     assert loaded.stdout.split() == ["imported", "loaded"][: 1 if expected else 2], loaded.stderr
+
+
+LIBC = Lib("libc.so.6", ("strlen",), version="GLIBC_2.2.5")
+
+
+@pytest.mark.parametrize(
+    ("symbol", "is_missing"),
+    [
+        ("icudt77_dat", True),
+        ("_acme_start", True),
+        ("__cudaRegisterFatBinary", True),
+        *((name, False) for name in ("sincosf", "pthread_create", "dlopen", "PyLong_Type")),
+    ],
+)
+def test_a_c_name_that_glibc_did_not_claim_is_judged_as_the_real_linker_does(
+    tmp_path, symbol, is_missing
+):
+    plugin = plugin_wheel(tmp_path, needing("strlen", symbol, needs=(FRAMEWORK, LIBC)))
+    build = tensorflow_wheel(tmp_path, FRAMEWORK)
+    assert missing(compat(plugin, build)) == [symbol] * is_missing
+    loaded = run(
+        sys.executable, "-ISc", LOAD, cwd=unpack(tmp_path / "s", plugin, build), status=None
+    )
+    assert ("loaded" not in loaded.stdout) == is_missing
+
+
+def test_no_name_of_the_maths_library_is_missing():
+    listed = run(
+        "nm", "-D", "--defined-only", run("cc", "-print-file-name=libm.so.6").stdout.strip()
+    )
+    names = re.findall(r" [TWi] (\w+)@@", listed.stdout)
+    user = replace(read_file(PLUGIN.build())[0], needed=(Needed("libc.so.6", ("GLIBC_2.2.5",)),))
+    assert len(names) > 500
+    assert [name for name in names if not left_to_system(name, user, ())] == []
+
+
+def test_a_c_name_may_come_from_tensorflow_a_driver_or_another_library_of_the_package(tmp_path):
+    user = needing("strlen", "curl_easy_init", needs=(FRAMEWORK, LIBC))
+    bundling = tensorflow_wheel(tmp_path / "a", replace(FRAMEWORK, exports=user.imports[1:]))
+    build = tensorflow_wheel(tmp_path, FRAMEWORK)
+    assert missing(compat(plugin_wheel(tmp_path, user), build)) == ["curl_easy_init"]
+    assert missing(compat(plugin_wheel(tmp_path, user), bundling)) == []
+    own = {"acme/libown.so": Lib("libown.so", user.imports[1:]).build().read_bytes()}
+    assert missing(compat(plugin_wheel(tmp_path, user, files=own), build)) == []
+    driven = replace(user, needs=(*user.needs, Lib("libcurl.so.4")))
+    assert missing(compat(plugin_wheel(tmp_path, driven), build)) == []
+
+
+@pytest.mark.parametrize(
+    ("symbol", "is_undefined"),
+    [("icudt77_dat", True), ("curl_easy_init", False), ("cudaMalloc", False), ("TF_Gone", False)],
+)
+def test_without_tensorflow_only_what_none_exports_is_undefined(tmp_path, symbol, is_undefined):
+    wheel = plugin_wheel(tmp_path, needing("strlen", symbol, needs=(FRAMEWORK, LIBC)))
+    with open_archive(wheel) as archive:
+        found = ShippedLibraries(archive).undefined()
+    assert found == ({"tensorflow-plugins/libacme.so": {symbol}} if is_undefined else {})
 
 
 def test_a_version_is_not_asked_of_a_library_that_has_none(tmp_path):

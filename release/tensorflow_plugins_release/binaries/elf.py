@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import repeat, takewhile
 from typing import NamedTuple
 
-from .library import Exports, Import, Library, Needed
+from .library import NO_EXPORTS, Exports, Import, Library, Needed
 from .tables import MAX_LISTED, MalformedError, TableReader, check_import_count
 
 _PT_LOAD, _PT_DYNAMIC = 1, 2
@@ -72,7 +72,7 @@ class _Elf:
 
     def library(self, architecture: str) -> Library:
         if _SYMTAB not in self.tags or _STRTAB not in self.tags:
-            return Library("ELF", architecture, None, (), (), (), Exports.of([]))
+            return Library("ELF", architecture, None, (), (), (), NO_EXPORTS)
         strings = self._at(_STRTAB)
         definitions, needs = self._version_definitions(), self._version_needs()
         defined, undefined = self._symbols(definitions)
@@ -96,10 +96,9 @@ class _Elf:
             for offset, index, weak in undefined
         )
         names = self.reader.strings(strings + (row >> 16) for row in defined)
-        exports = Exports.of(
-            zip(names, (row & _VERSION_MASK for row in defined), strict=True),
-            ("", *(text[offset] for offset in definitions.values())),
-        )
+        symbols = zip(names, (row & _VERSION_MASK for row in defined), strict=True)
+        versions = ("", *(text[offset] for offset in definitions.values()))
+        exports = Exports.of(symbols, versions) if self.reader.with_exports else NO_EXPORTS
         paths = self.tags.get(_RUNPATH, self.tags.get(_RPATH))
         return Library(
             "ELF",

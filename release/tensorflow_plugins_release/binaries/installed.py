@@ -1,6 +1,6 @@
 """The installed distributions that have a library which links to TensorFlow.
 
-This works in a plain install, and reads only each library's list of needed libraries.
+This works in a plain install. Of most libraries it reads only the list of needed libraries.
 """
 
 from __future__ import annotations
@@ -9,11 +9,12 @@ import csv
 import importlib.metadata
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 from tensorflow_plugins_loader.discovery.sites import Site, search_path
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
@@ -22,11 +23,12 @@ from tensorflow_plugins_loader.runtime.library_names import (
     is_library_name,
     is_tensorflow_library,
 )
+from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..requirements import required_name
 from ..wheels.metadata import header_values
-from .reader import file_needs
+from .reader import file_imports, file_needs
 from .usage import never_loaded
 
 # Enough to pass over most lines of a RECORD without parsing them.
@@ -55,6 +57,12 @@ class InstalledDistribution:
         """Its Requires-Dist lines."""
         metadata = self.place.read(self.info, "METADATA")
         return header_values(metadata, "Requires-Dist")
+
+    @property
+    def origin(self) -> Literal["index", "archive", "source"]:
+        """Whether it was installed by name, from a file or its URL, or from a folder or git."""
+        record = self.text("direct_url.json")
+        return "index" if not record else "archive" if '"archive_info"' in record else "source"
 
     def text(self, file: str) -> str:
         """A file of the dist-info folder, or "" if it cannot be read."""
@@ -92,7 +100,7 @@ class OpPackage(InstalledDistribution):
     """A distribution with a library that links to TensorFlow. It may be a plugin too."""
 
     libraries: tuple[Path, ...]
-    """Those that name one of TensorFlow's libraries."""
+    """Those that name one of TensorFlow's libraries or, if it requires TensorFlow, its symbols."""
     unreadable: dict[Path, str]
     """Its libraries that are damaged or gone, each with a sentence that says so."""
 
@@ -109,10 +117,10 @@ class OpPackage(InstalledDistribution):
         return frozenset(self.site / file for file in unnamed)
 
 
-def installed_distributions() -> list[InstalledDistribution]:
-    """Those on `sys.path`, sorted by name. Of two with one name, the first on the path counts."""
+def installed_distributions(sites: Iterable[Site] | None = None) -> list[InstalledDistribution]:
+    """Those in `sites`, by default `sys.path`, by name. Of two with one name, the first counts."""
     found: dict[str, InstalledDistribution] = {}
-    for site in search_path():
+    for site in search_path() if sites is None else sites:
         for info in site.distributions:
             name, version = site.identity(info)
             found.setdefault(name, InstalledDistribution(name, version or "0", site, info))
@@ -135,16 +143,23 @@ def as_op_package(installed: InstalledDistribution) -> OpPackage | None:
     """None unless one of its libraries links to TensorFlow, or seems to and cannot be read."""
     if installed.name in FLAVOURS or not installed.site.is_dir():
         return None
+    found = installed.sizes(only_libraries=True).items()
+    # Op packages call their libraries .so on every system.
+    sizes = {f: size for f, size in found if f.endswith(".so") or is_library_name(f, HOST_SYSTEM)}
+    requires = bool(sizes) and not FLAVOURS.isdisjoint(map(required_name, installed.requires))
     libraries, unreadable = [], {}
-    for file, size in installed.sizes(only_libraries=True).items():
-        if is_library_name(file, HOST_SYSTEM):
-            path = installed.site / file
-            try:
-                if any(map(is_tensorflow_library, _needs(path, size))):
-                    libraries.append(path)
-            except InputError as error:
-                unreadable[path] = str(error)
-    if libraries or (unreadable and _loads_ops(installed)):
+    for file, size in sizes.items():
+        path = installed.site / file
+        try:
+            needs = _needs(path, size)
+            # Where TensorFlow's symbols are global, a library can use them and name no library.
+            if any(map(is_tensorflow_library, needs)) or (
+                requires and path.is_file() and any(map(is_tensorflow_symbol, file_imports(path)))
+            ):
+                libraries.append(path)
+        except InputError as error:
+            unreadable[path] = str(error)
+    if libraries or (unreadable and (requires or _calls_load_op_library(installed))):
         return OpPackage(**vars(installed), libraries=tuple(libraries), unreadable=unreadable)
     return None
 
@@ -159,9 +174,6 @@ def _needs(path: Path, recorded_size: str) -> list[str]:
     return needs or []
 
 
-def _loads_ops(installed: InstalledDistribution) -> bool:
-    """Whether a distribution whose libraries cannot be read seems to be an op package."""
-    if not FLAVOURS.isdisjoint(map(required_name, installed.requires)):
-        return True
+def _calls_load_op_library(installed: InstalledDistribution) -> bool:
     sources = (installed.site / file for file in installed.sizes() if file.endswith(".py"))
     return any(b"load_op_library" in chunk for path in sources for chunk in chunks_of(path))

@@ -66,6 +66,9 @@ class Exports:
         return False
 
 
+NO_EXPORTS = Exports(("",), ())
+
+
 @dataclass(frozen=True)
 class Library:
     format: Format

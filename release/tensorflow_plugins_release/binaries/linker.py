@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import attrgetter
 from typing import Literal
 
@@ -25,7 +26,7 @@ from .suppliers import (
 class LinkProblem:
     """One thing that keeps a library from loading."""
 
-    kind: Literal["platform", "build", "library", "version", "symbol"]
+    kind: Literal["platform", "build", "unreadable", "library", "version", "symbol"]
     name: str
     """What is needed, as the binary spells it."""
     needed_by: str
@@ -44,6 +45,8 @@ class LinkProblem:
             return f"a build for {self.name}; this one is for {self.found_in}"
         if self.kind == "build":
             return f"a build for this TensorFlow; it has builds for {self.name}"
+        if self.kind == "unreadable":
+            return "to be installed again"
         if self.kind == "library":
             return f"the library {self.name}"
         if self.kind == "version":
@@ -58,15 +61,16 @@ class LinkProblem:
 
 def link(
     package: Sequence[LibraryFile], tensorflow: Sequence[LibraryFile], global_symbols: bool
-) -> tuple[LinkProblem, ...]:
-    """All that keeps a package from loading, missing libraries first. Both are of one platform."""
+) -> dict[str, list[LinkProblem]]:
+    """What keeps each library that is opened directly from loading, by its path.
+
+    The package and TensorFlow are of one platform.
+    """
     search = LibrarySearch(tensorflow, package)
-    problems = {
-        problem: None
+    return {
+        root.path: list(_Dlopen(search, root, tensorflow, global_symbols).problems())
         for root, *_ in load_groups(package)
-        for problem in _Dlopen(search, root, tensorflow, global_symbols).problems()
     }
-    return tuple(sorted(problems, key=lambda problem: problem.kind == "symbol"))
 
 
 def unlinked_symbols(root: LibraryFile, package: Sequence[LibraryFile]) -> Iterator[LinkProblem]:
@@ -91,7 +95,7 @@ def unlinked_symbols(root: LibraryFile, package: Sequence[LibraryFile]) -> Itera
 
 def undefined_symbols(package: Sequence[LibraryFile]) -> Iterator[LinkProblem]:
     """The C names that neither the package, the system nor any TensorFlow defines."""
-    for problem in link(package, (), global_symbols=False):
+    for problem in chain.from_iterable(link(package, (), global_symbols=False).values()):
         if problem.is_c_name and not is_bundled_symbol(problem.name):
             yield problem
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from .identity import MACHO_MAGIC
-from .library import Exports, Import, Library, Needed
+from .library import NO_EXPORTS, Exports, Import, Library, Needed
 from .tables import MalformedError, TableReader, check_import_count
 
 _LC_SYMTAB, _LC_DYSYMTAB, _LC_ID_DYLIB, _LC_RPATH = 0x2, 0xB, 0xD, 0x8000001C
@@ -47,7 +47,8 @@ def read_macho(reader: TableReader, architecture: str, base: int) -> Library:
     check_import_count(ranges[3])
     undefined = [(strings + name, description) for name, _, description in symbols(*ranges[2:])]
     # Linkers put the names of definitions first, so this order reads the file straight through.
-    exports = Exports.of((name.removeprefix(b"_"), 0) for name in reader.strings(defined))
+    exported = ((name.removeprefix(b"_"), 0) for name in reader.strings(defined))
+    exports = Exports.of(exported) if reader.with_exports else NO_EXPORTS
     names = reader.names(offset for offset, _ in undefined)
     providers = needed if flags & _MH_TWOLEVEL else ()
     return Library(

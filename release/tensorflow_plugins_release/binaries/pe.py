@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
-from .library import Exports, Import, Library, Needed
+from .library import NO_EXPORTS, Exports, Import, Library, Needed
 from .tables import MAX_IMPORTS, MAX_LISTED, MalformedError, TableReader, check_import_count
 
 _EXPORTS, _IMPORTS, _DELAYED_IMPORTS = 0, 1, 13
@@ -40,8 +40,8 @@ class _Pe:
         self.sections = list(reader.table("<12xIII16x", start + 24 + optional_bytes, sections))
 
     def exports(self) -> Exports:
-        if _EXPORTS not in self.directories:
-            return Exports.of([])
+        if _EXPORTS not in self.directories or not self.reader.with_exports:
+            return NO_EXPORTS
         directory = self.reader.record("<16x5I", self._at(self.directories[_EXPORTS]))
         first, count, named, addresses_at, names_at = directory
         if max(count, named) > _MAX_EXPORTS:

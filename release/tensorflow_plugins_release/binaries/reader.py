@@ -45,6 +45,13 @@ def file_needs(path: Path) -> list[str] | None:
         return _needs(reader)
 
 
+def file_imports(path: Path) -> list[str]:
+    """The names of the symbols that a file imports. Like `file_needs`, it needs no xxhash."""
+    with _file(path) as reader:
+        reader.with_exports = False
+        return [symbol.name for library in _libraries(reader) for symbol in library.imports]
+
+
 def member_needs(archive: Archive, member: Member) -> list[str] | None:
     """Like `file_needs`."""
     with _member(archive, member) as reader:

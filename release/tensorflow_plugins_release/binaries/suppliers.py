@@ -32,7 +32,9 @@ _RUNTIME_SYMBOL = re.compile(
     r"|(c?a?(sin|cos|tan)h?|sincos|atan2|c?(exp|log)(2|10|m1|1p|b)?|ilogb|c?(pow|sqrt)|cbrt|hypot"
     r"|erfc?|[lt]?gamma|ceil|floor|trunc|l{0,2}(round|rint)|roundeven|nearbyint|fmod|remainder|drem"
     r"|remquo|copysign|nan|next(after|toward|up|down)|fdim|fmax|fmin|fma|[fc]abs|carg|conj|cproj"
-    r"|creal|cimag|frexp|ldexp|modf|scalb(l?n)?|significand|finite|[jy][01n])([fl]|f\d+x?)?(_r)?$"
+    r"|creal|cimag|frexp|ldexp|modf|scalb(l?n)?|significand|finite|[jy][01n]|canonicalize"
+    r"|u?fromfpx?|llogb|[gs]etpayload(sig)?|totalorder(mag)?|f(max|min)(mag|imum\w*)"
+    r"|(f\d*x?|d)(add|sub|mul|div|fma|sqrt))([fl]|f\d+x?)?(_r)?$"
 )
 _GPU_RUNTIME_SYMBOL = re.compile(r"(__)?(cuda|hip)[A-Z]")
 # The C interfaces of the projects that some TensorFlow bundles and exports. BoringSSL's have

@@ -74,6 +74,8 @@ class TableReader:
 
     def __init__(self, read_at: ReadAt, size: int) -> None:
         self._read_at = read_at
+        self.with_exports = True
+        """Whether a library's exports are wanted, which are most of its tables."""
         self.size = size
         self._kept_budget = MAX_KEPT_NAME_BYTES
 

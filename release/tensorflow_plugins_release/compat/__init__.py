@@ -1,7 +1,7 @@
-"""Which TensorFlow builds a plugin links against, told from the binaries of both."""
+"""Whether packages link against TensorFlow, told from the binaries, and what to install if not."""
 
 from ..binaries.linker import LinkProblem
 from .compatibility import Compatibility, Verdict
-from .examine import compat
+from .dispatch import compat
 
 __all__ = ["Compatibility", "LinkProblem", "Verdict", "compat"]

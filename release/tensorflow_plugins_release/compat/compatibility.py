@@ -9,15 +9,24 @@ from ..binaries.linker import LinkProblem
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether the plugin links against one build of TensorFlow."""
+    """Whether one package links against one build of TensorFlow."""
 
     flavour: str
     version: str
     wheel: str
-    """The file that was read: for a stub, the wheel that it requires."""
+    """The wheel or folder that was read: for a stub, the wheel that it requires."""
     problems: tuple[LinkProblem, ...]
     excluded_by: str | None = None
-    """The plugin's own statement that rules this version out, whether or not it links."""
+    """The package's own statement that rules this version out, whether or not it links."""
+    installed: bool = False
+    """Whether this build is the TensorFlow that is installed here."""
+    package: str = ""
+    package_version: str | None = None
+    package_installed: bool = False
+    remarks: tuple[str, ...] = ()
+    """Sentences on libraries that do not link, but that the package works without."""
+    alternative: str | None = None
+    """A pin to another version of the package that fits this build, if it was named and fails."""
 
     @property
     def fits(self) -> bool:
@@ -29,12 +38,21 @@ class Compatibility:
     """What `compat` found."""
 
     plugin: str
+    """The titles of the packages that were examined."""
     platform: str
     libraries: tuple[str, ...]
     """The libraries that were checked: each that uses TensorFlow, and its dependencies."""
     verdicts: tuple[Verdict, ...]
     requirement: str | None
-    """A pin to the newest build that fits. A range would claim builds that were not examined."""
+    """A pin to a build that fits. A range would claim builds that were not examined."""
     warnings: tuple[str, ...]
-    ok: bool
-    """Whether every build that was named fits or, where none was named, whether any does."""
+    ok: bool = True
+    """Whether all fits the installed TensorFlow, or each named build, or some surveyed one."""
+    install: tuple[str, ...] = ()
+    """The arguments of the `pip install` that makes all fit. Empty if none is needed or known."""
+    uninstall: tuple[str, ...] = ()
+    """The flavours to uninstall before that, since another would overwrite their files."""
+    advised: tuple[Verdict, ...] = ()
+    """The verdicts that would hold after that."""
+    errors: tuple[str, ...] = ()
+    """Why the answer is incomplete: an unreadable library, a failed index, or that no set fits."""

@@ -1,12 +1,13 @@
-"""A cache of the symbol tables that were read from large wheels.
+"""A cache of the symbol tables that were read from large wheels and installed TensorFlows.
 
-An entry is named for a digest of the whole wheel, never for its version, name or place, and its
-checksum covers that name. One that is garbled, misplaced or unwritable only costs a new reading.
+A wheel's entry is named for a digest of the whole wheel, never for its version, name or place. An
+entry's checksum covers its name, so one that is garbled or misplaced only costs a new reading.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import sys
 from array import array
 from collections.abc import Callable, Sequence
@@ -26,7 +27,7 @@ from ..binaries.search import LibraryFile
 MAX_ENTRIES = 100
 
 # Raise it with any change to what is read from a wheel, or to how it is stored.
-_FORMAT = 1
+_FORMAT = 2
 _MAX_ENTRY_BYTES = 256 << 20
 _CHECKSUM_BYTES = 16
 
@@ -49,6 +50,21 @@ def read_once(
     if _stamp(wheel) != before:
         raise Error(f"{wheel} changed while it was being read. Try again.")
     _store(place, entry)
+    return entry
+
+
+def read_installed_once(folder: Path, read: Callable[[], CacheEntry]) -> CacheEntry:
+    """The cached result of `read`, for as long as none of the files that it gave has changed."""
+
+    def stamps(entry: CacheEntry) -> list[list[int]]:
+        return [list(_stamp(folder.parent / file.path)) for file in entry.files]
+
+    place = _place("installed", xxh3_128(os.fsencode(folder.resolve())).hexdigest())
+    with suppress(OSError):
+        if (entry := _load(place)) and entry.facts == stamps(entry):
+            return entry
+    entry = read()
+    _store(place, entry._replace(facts=stamps(entry)))
     return entry
 
 

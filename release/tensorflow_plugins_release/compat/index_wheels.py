@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from platform import python_version
 from tempfile import TemporaryDirectory
+
+from packaging.tags import Tag, sys_tags
 
 from tensorflow_plugins_loader.support.errors import InputError
 
@@ -14,9 +18,10 @@ from ..index.options import local_path
 from ..platforms import Platform
 from ..progress import Progress
 from ..requirements import Requirement
+from ..wheels.metadata import header_values
+from .environment import PipEnvironment
+from .tensorflow_builds import OLDEST_SUPPORTED
 from .wheel_tags import runs_on, wheel_platforms, wheel_python
-
-OLDEST_SUPPORTED = (2, 15)
 
 
 class IndexWheels:
@@ -62,9 +67,31 @@ class IndexWheels:
         hint = f", only for {', '.join(sorted(others))}" if others else ""
         raise InputError(f"Your index has no wheel of {requirement} for {platform.label}{hint}.")
 
+    def installable(self, project: str, environment: PipEnvironment) -> list[IndexFile]:
+        """A wheel of each version that pip would take there, newest first."""
+        platform, python = environment.platform, environment.python
+        wheels = [file for file in _on(platform, self.wheels(project)) if not file.yanked]
+        if environment.is_running:
+            wheels = [it for it in wheels if it.tags & _tags() and it.supports(python_version())]
+        else:
+            wheels = [it for it in wheels if wheel_python(it.filename) in (None, python)]
+            wheels = [it for it in wheels if it.supports(f"{python}.0")]
+        finals = [file for file in wheels if not file.version.is_prerelease]
+        by_version = {file.version: file for file in finals or wheels}
+        return [by_version[version] for version in sorted(by_version, reverse=True)]
+
+    def requires(self, file: IndexFile) -> list[str]:
+        """A wheel's Requires-Dist lines, read without a download where the index allows."""
+        return header_values(self._client.metadata(file), "Requires-Dist")
+
+    def require_trusted(self, file: IndexFile) -> None:
+        """Raise if unrelated places offer this file's project. Call it before using a cache."""
+        self._client.require_trusted(file)
+
     @contextmanager
     def fetched(self, file: IndexFile, progress: Progress) -> Iterator[Path]:
         """The wheel as a file, for the length of the block."""
+        self.require_trusted(file)
         if path := local_path(file.url):
             yield path
             return
@@ -73,6 +100,11 @@ class IndexWheels:
 
     def wheels(self, project: str) -> list[IndexFile]:
         return [file for file in self._client.files(project) if file.is_wheel]
+
+
+@cache
+def _tags() -> frozenset[Tag]:
+    return frozenset(sys_tags())
 
 
 def _on(platform: Platform, files: Iterable[IndexFile]) -> list[IndexFile]:

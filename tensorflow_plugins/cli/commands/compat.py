@@ -3,53 +3,59 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from tensorflow_plugins_loader.support.text import printable
 from tensorflow_plugins_release.extra import require_extra
 
-from ..output import ProgressDisplay, add_json_option, print_json, print_table, print_text
+from ..output import ProgressDisplay, add_json_option, print_json, print_table
 
 if TYPE_CHECKING:
     from tensorflow_plugins_release.compat import Compatibility, LinkProblem, Verdict
 
-SHOWN_PROBLEMS = 8
-CAVEAT = (
-    "Linking is necessary, not sufficient: a structure or a behaviour can change and keep its "
-    'name. After installing, run "tfplug doctor".'
-)
+CAVEAT = 'Linking is necessary, not sufficient. "tfplug doctor" really loads what is installed.'
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Nothing is installed or run, and any platform's plugin can be examined."
+    parser.epilog = "Nothing is installed or run, and any platform's package can be examined."
     parser.add_argument(
-        "plugin",
-        metavar="PLUGIN",
-        help="a wheel, a shared library, an installed plugin's name or a requirement",
+        "packages",
+        metavar="PACKAGE",
+        nargs="*",
+        help="the name of an op package or a plugin, a requirement, a wheel or a shared library "
+        "(default: all that is installed and links to TensorFlow)",
     )
     parser.add_argument(
         "--tensorflow",
         action="append",
         default=[],
         metavar="BUILD",
-        help="a wheel, a requirement or a version; may be repeated; exit 1 if any does not fit "
-        "(default: the newest patch of each supported release on your index)",
+        help="a version, a requirement, a wheel or an installed TensorFlow's folder; may be "
+        "repeated; exit 1 if any does not fit (default: the installed one, or for a single "
+        "requirement or file, each supported release on your index)",
     )
     parser.add_argument(
         "--flavour",
         metavar="NAME",
-        help="the distribution to take versions of, such as tensorflow-cpu "
+        help="examine the releases of this distribution, such as tensorflow-cpu "
         "(default: the installed one, else tensorflow)",
     )
     parser.add_argument(
         "--platform",
         help="which wheels to download, such as linux, macos-arm64 or win_amd64 "
-        "(default: the plugin's)",
+        "(default: the package's)",
     )
     parser.add_argument(
-        "--all", action="store_true", help=f"list all that is missing, not {SHOWN_PROBLEMS} a build"
+        "--source",
+        action="append",
+        default=[],
+        metavar="NAME=URL",
+        help="the index to take a project from, where several offer it; may be repeated",
     )
+    parser.add_argument("--all", action="store_true", help="also list every missing symbol")
     add_json_option(parser)
 
 
@@ -59,88 +65,142 @@ def run(args: argparse.Namespace) -> int:
 
     with ProgressDisplay() as progress:
         report = compat(
-            args.plugin,
+            args.packages,
             args.tensorflow,
             flavour=args.flavour,
             platform=args.platform,
+            sources=args.source,
             progress=progress,
         )
     if args.json:
-        print_json("compat", _as_json(report))
+        verdicts = {
+            key: list(map(_as_json, getattr(report, key))) for key in ("verdicts", "advised")
+        }
+        print_json("compat", {**vars(report), **verdicts, "note": CAVEAT})
     else:
-        _print(report, None if args.all else SHOWN_PROBLEMS)
+        _print(report, args.all)
     return 0 if report.ok else 1
 
 
-def _as_json(report: Compatibility) -> dict[str, object]:
-    verdicts = [
-        {**vars(verdict), "fits": verdict.fits, "problems": list(map(vars, verdict.problems))}
-        for verdict in report.verdicts
-    ]
-    return {**vars(report), "verdicts": verdicts, "note": CAVEAT}
+def _as_json(verdict: Verdict) -> dict[str, object]:
+    return {**vars(verdict), "fits": verdict.fits, "problems": list(map(vars, verdict.problems))}
 
 
-def _print(report: Compatibility, limit: int | None) -> None:
-    if report.libraries:
-        print_text(
-            f"{report.plugin} for {report.platform}: {_count(len(report.libraries), 'library')}"
-        )
+def _print(report: Compatibility, with_symbols: bool) -> None:
+    verdicts = report.verdicts
+    if not report.plugin and not report.errors:
+        _say("No installed package has a library that uses TensorFlow.")
+    elif not report.libraries and report.ok:
+        _say(f"{report.plugin} has no library that uses TensorFlow, so there is nothing to link.")
+    if len(set(map(_build, verdicts))) > 1:
+        _print_comparison(verdicts)
     else:
-        print_text(
-            f"{report.plugin} has no library that uses TensorFlow, so there is nothing to link."
-        )
-    if report.verdicts:
+        _say(*map(_sentence, sorted(verdicts, key=lambda verdict: verdict.fits)))
+    fitting = [it for it in (*verdicts, *report.advised) if it.fits]
+    remarks = dict.fromkeys(remark for verdict in fitting for remark in verdict.remarks)
+    _say(*(f"Note: {it}" for it in remarks), *(f"Warning: {it}" for it in report.warnings))
+    _say(*report.errors)
+    if with_symbols:
+        _say(*_symbol_lines(verdicts))
+    if report.install:
         print()
-        print_table(["TensorFlow", "Version", "Fits", "Notes"], map(_row, report.verdicts))
+        _say(*_advice(report))
+    elif report.libraries and report.ok:
+        _say(CAVEAT)
+
+
+def _sentence(verdict: Verdict) -> str:
+    verb = "fits" if verdict.fits else "does not fit"
+    notes = f"{', but' if verdict.fits else ':'} {_notes(verdict)}" if _notes(verdict) else ""
+    return f"{_package(verdict)} {verb} {_build(verdict)}{notes}."
+
+
+def _print_comparison(verdicts: Sequence[Verdict]) -> None:
+    packages = dict.fromkeys(map(_package, verdicts))
+    for package in packages:
+        own = [verdict for verdict in verdicts if _package(verdict) == package]
+        fitting = ", ".join(_build(verdict) for verdict in own if verdict.fits)
+        _say(f"{package} fits {fitting or f'none of these {len(own)} builds'}.")
+    print()
+    rows = [
+        [
+            _package(it),
+            it.flavour,
+            _marked(it.version, it.installed),
+            "yes" if it.fits else "no",
+            _notes(it),
+        ]
+        for it in verdicts
+    ]
+    first = 0 if len(packages) > 1 else 1
+    headings = ["Package", "TensorFlow", "Version", "Fits", "Notes"]
+    print_table(headings[first:], (row[first:] for row in rows))
+
+
+def _notes(verdict: Verdict) -> str:
+    notes = [_cause(verdict.problems)] if verdict.problems else []
+    notes += [verdict.excluded_by] if verdict.excluded_by else []
+    if verdict.alternative:
+        notes.append(f"{verdict.alternative.replace('==', ' ')} fits")
+    return "; ".join(notes)
+
+
+def _cause(problems: Sequence[LinkProblem]) -> str:
+    """One cause that people can read, and counts in place of C++ names."""
+    first = problems[0]
+    if first.kind == "unreadable":
+        return first.name.rstrip(".")
+    if first.kind == "platform":
+        return f"it is for {first.name}"
+    if first.kind == "build":
+        return f"it was built for TensorFlow {first.name}"
+    distinct = {(problem.kind, problem.name) for problem in problems}
+    if len(distinct) == 1 and first.is_c_name and not first.found_in:
+        return f"nothing defines {first.name}"
+    nouns = {"symbol": "symbol", "version": "symbol version", "library": "library"}
+    counts: Counter[str] = Counter(kind for kind, _ in distinct)
+    parts = [_count(counts[kind], noun) for kind, noun in nouns.items() if counts[kind]]
+    return f"{' and '.join(parts)} {'is' if len(distinct) == 1 else 'are'} missing"
+
+
+def _advice(report: Compatibility) -> Iterator[str]:
+    subject = _package(report.advised[0]) if len(report.advised) == 1 else "everything"
+    yield f"With this, {subject} fits {_build(report.advised[0])}:"
+    if report.uninstall:
+        yield f"pip uninstall -y {' '.join(report.uninstall)}"
+    yield f"pip install {shlex.join(report.install)}"
+
+
+def _symbol_lines(verdicts: Sequence[Verdict]) -> Iterator[str]:
     alike: dict[tuple[LinkProblem, ...], list[str]] = {}
-    for verdict in report.verdicts:
+    for verdict in verdicts:
         if not verdict.fits:
-            alike.setdefault(verdict.problems, []).append(f"{verdict.flavour} {verdict.version}")
+            alike.setdefault(verdict.problems, []).append(_build(verdict))
     for problems, builds in alike.items():
-        print(f"\nMissing with {', '.join(builds)}:")
-        _print_problems(problems, limit)
-    for warning in report.warnings:
-        print()
-        print_text(f"Warning: {warning}")
-    if report.libraries:
-        print(f"\n{_conclusion(report)}\n{CAVEAT}")
+        yield from ("", f"Missing with {', '.join(builds)}:")
+        for library in dict.fromkeys(problem.needed_by for problem in problems):
+            yield f"  {library} needs"
+            yield from (f"    {problem}" for problem in problems if problem.needed_by == library)
 
 
-def _conclusion(report: Compatibility) -> str:
-    if report.requirement:
-        return f'To get a TensorFlow that fits: pip install "{report.requirement}"'
-    if any(verdict.fits for verdict in report.verdicts):
-        return "The plugin rules out each build that it links against."
-    return "No build that was examined fits."
+def _package(verdict: Verdict) -> str:
+    title = f"{verdict.package} {verdict.package_version or ''}".strip()
+    return _marked(title, verdict.package_installed)
 
 
-def _row(verdict: Verdict) -> list[str]:
-    kinds = Counter(kind for kind, _ in {(p.kind, p.name): None for p in verdict.problems})
-    notes = ["another platform"] if kinds.pop("platform", 0) else []
-    if kinds:
-        nouns = {"version": "symbol version"}
-        counts = (_count(number, nouns.get(kind, kind)) for kind, number in kinds.items())
-        notes.append(f"lacks {', '.join(counts)}")
-    if verdict.excluded_by:
-        notes.append(verdict.excluded_by)
-    return [verdict.flavour, verdict.version, "yes" if verdict.fits else "no", "; ".join(notes)]
+def _build(verdict: Verdict) -> str:
+    return _marked(f"{verdict.flavour} {verdict.version}", verdict.installed)
 
 
-def _print_problems(problems: tuple[LinkProblem, ...], limit: int | None) -> None:
-    """A limit is shared out, so that one library's long list does not hide the others."""
-    by_library: dict[str, list[LinkProblem]] = {}
-    for problem in problems:
-        by_library.setdefault(problem.needed_by, []).append(problem)
-    share = limit and max(1, limit // len(by_library))
-    hidden = len(problems)
-    for library, needs in list(by_library.items())[:limit]:
-        print(printable(f"  {library} needs"))
-        for problem in needs[:share]:
-            print(printable(f"    {problem}"))
-            hidden -= 1
-    if hidden:
-        print(f"  and {hidden} more, which --all lists")
+def _marked(text: str, installed: bool) -> str:
+    return f"{text} (installed)" if installed else text
 
 
 def _count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun.replace('ary', 'arie')}s"
+
+
+def _say(*lines: str) -> None:
+    """Names from a binary may hold any bytes, line breaks included."""
+    for line in lines:
+        print(printable(line))
