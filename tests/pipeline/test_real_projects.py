@@ -9,8 +9,8 @@ from packaging.version import Version
 
 from tensorflow_plugins_release import sdists
 from tensorflow_plugins_release.pipeline import StepError, release
-from tensorflow_plugins_release.project_version import read_version
-from tests.pipeline.projects import NIGHTLY
+from tensorflow_plugins_release.project_version import NoVersionError, read_version
+from tests.pipeline.projects import NIGHTLY, commit
 from tests.support.corpus import download_sdist
 from tests.support.processes import run
 
@@ -30,42 +30,63 @@ PROJECTS = {
     "flit": ["idna==3.10", "click==8.1.8", "mdurl==0.1.2", "etils==1.11.0"],
     "poetry": ["tomlkit==0.13.2", "rsa==4.9", "shellingham==1.5.4", "cleo==2.1.0"],
     "pdm": ["findpython==0.6.2", "dep-logic==0.4.10"],
+    "meson": ["meson-python==0.17.1"],
+    "scikit-build": ["pybind11==3.0.1"],
 }
-NEEDS_A_SETTING = {}
+VERSION_IS_COMPUTED = {"soupsieve==2.6"}
+NEEDS_A_SETTING = {
+    # It imports bs4, which it does not require.
+    "soupsieve==2.6": 'smoke-requires = ["beautifulsoup4"]',
+    # Its back end computes a pin from the version.
+    "pybind11==3.0.1": "sdist = false",
+}
 
 
 def without_outside_urls(tree):
-    """No project's build can then reach a server of its own choosing."""
+    """No build can then reach a server of its own choosing. Lengths stay, as tables need that."""
+
+    def reserved(host):
+        return b"x".rjust(len(host[0]) - len(b".test"), b"x") + b".test"
+
     for file in tree.rglob("*"):
         if file.is_file() and b"://" in (data := file.read_bytes()) and b"\0" not in data:
-            file.write_bytes(re.sub(rb"(?<=://)[\w.-]+\.[A-Za-z]{2,}", b"example.invalid", data))
+            file.write_bytes(re.sub(rb"(?<=://)[\w.-]+\.[A-Za-z]{2,}", reserved, data))
     return tree
 
 
 def files_of(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        return {re.sub(r"^[^/]+(?=\.(dist-info|data)/)", "", name) for name in archive.namelist()}
+        names = (name for name in archive.namelist() if not name.endswith("/"))
+        return {re.sub(r"^[^/]+(?=\.(dist-info|data)/)", "", name) for name in names}
 
 
 def test_nine_in_ten_need_no_setting():
-    assert len(NEEDS_A_SETTING) <= sum(map(len, PROJECTS.values())) // 10
+    count = sum(map(len, PROJECTS.values()))
+    assert len({*VERSION_IS_COMPUTED, *NEEDS_A_SETTING}) <= count // 10
 
 
 @pytest.mark.parametrize("requirement", [it for listed in PROJECTS.values() for it in listed])
 def test_a_nightly_has_the_files_that_build_gives(requirement, tmp_path):
     project = without_outside_urls(sdists.unpack(download_sdist(requirement), tmp_path / "source"))
-    if setting := NEEDS_A_SETTING.get(requirement):
-        with pytest.raises(StepError, match=setting):
-            release(project, NIGHTLY)
-        return
     version = Version(requirement.partition("==")[2])
-    assert read_version(project).agreed() == version
+    if requirement in VERSION_IS_COMPUTED:
+        with pytest.raises(NoVersionError, match=r"\[tool.tfplug.version\] files"):
+            read_version(project)
+    else:
+        assert read_version(project).agreed() == version
+    if requirement in PROJECTS["meson"]:
+        commit(project)  # Meson makes an sdist only from a repository.
+    if setting := NEEDS_A_SETTING.get(requirement):
+        with pytest.raises(StepError, match=setting.partition(" = [")[0]):
+            release(project, NIGHTLY)
+        with (project / "pyproject.toml").open("a") as file:
+            file.write(f"\n[tool.tfplug.release]\n{setting}\n")
 
     made = release(project, NIGHTLY, output=tmp_path / "nightly")
-    wheel, sdist = made.files
-    assert sdist.name.endswith(f"-{version.base_version}.dev20250131.tar.gz")
+    assert made.manifest.version == f"{version.base_version}.dev20250131"
+    assert len(made.files) == (1 if setting == "sdist = false" else 2)
     assert made.manifest.files[0].smoke_tests
 
     build = [sys.executable, "-m", "build", "--installer", "uv", "-o", tmp_path / "built", project]
     run(*build, env={"UV_PYTHON_DOWNLOADS": "never"})
-    assert files_of(wheel) == files_of(next((tmp_path / "built").glob("*.whl")))
+    assert files_of(made.files[0]) == files_of(next((tmp_path / "built").glob("*.whl")))
