@@ -1,4 +1,4 @@
-"""`tfplug version` and `tfplug release`, beside the tools and scripts that they replace."""
+"""`tfplug release`, beside the scripts that it replaces."""
 
 import os
 import shutil
@@ -6,101 +6,51 @@ import sys
 
 from benchmarks.measure import BIN, call, command, compare, in_turn
 from tensorflow_plugins_release.pipeline import release
-from tensorflow_plugins_release.project_version import bump_version, read_version, set_version
 from tensorflow_plugins_release.versions import Scheme
-from tests.pipeline.projects import commit, pure_project
-from tests.support.downloads import cached
-from tests.support.processes import uv
+from tests.pipeline.projects import commit, pure_project, write
+from tests.support.processes import tfplug
 
 TFPLUG, UV = BIN / "tfplug", BIN / "uv"
-BUMP_MY_VERSION = "bump-my-version==1.9.1"
 NIGHTLY = "1.2.0.dev20250131"
+LOCKED = '[tool.tfplug.release]\nbuild-lock = "requirements_lock.txt"'
 
 
 def comparisons(scratch):
-    yield from versions(scratch)
-    yield from releases(scratch)
-
-
-def versions(scratch):
-    peer = cached("tools", BUMP_MY_VERSION, install_peer) / "bin/bump-my-version"
-    for count in (2, 5, 50):
-        ours, theirs = (versioned_project(scratch / f"{who}-{count}", count) for who in "ab")
-        yield compare(
-            f"version bump, {count} files",
-            {
-                "tfplug": command(TFPLUG, "version", "bump", "patch", cwd=ours),
-                "bump-my-version": command(peer, "bump", "patch", cwd=theirs),
-            },
-            runs=3,
-            target=2,
-        )
-        yield compare(f"read_version(), {count} files", {"ours": call(read_version, ours)})
-        yield compare(f"bump_version(), {count} files", {"ours": call(bump_version, "patch", ours)})
-        there_and_back = in_turn(*(call(set_version, v, ours) for v in ("2.0rc1", "1.2.0")))
-        yield compare(f"set_version() twice, {count} files", {"ours": there_and_back})
-
-    project = versioned_project(scratch / "shown", 5)
-    yield compare(
-        "version check, 5 files", {"tfplug": command(TFPLUG, "version", "check", cwd=project)}
-    )
-    yield compare(
-        "version, 5 files (the peers read one)",
-        {
-            "tfplug": command(TFPLUG, "version", cwd=project),
-            "bump-my-version": command(peer, "show", "current_version", cwd=project),
-            "uv version": command(UV, "version", "--short", cwd=project),
-        },
-        target=2,
-    )
-
-
-def install_peer(folder):
-    uv("venv", "--python", sys.executable, folder)
-    uv("pip", "install", "--compile-bytecode", "--python", folder, BUMP_MY_VERSION)
-
-
-def versioned_project(folder, count):
-    """The version is in pyproject.toml, a package, and headers and Bazel files of 300 lines."""
-    header = '#define ACME_VERSION "1.2.0"\n' + "int function(void);  // a comment\n" * 300
-    bazel = 'ACME_VERSION = "1.2.0"\n' + "def rule(name):\n    return [name]\n\n" * 100
-    files = {
-        f"{n}.h" if n % 2 else f"{n}.bzl": header if n % 2 else bazel for n in range(count - 2)
-    }
-    listed = ", ".join(f'{{ filename = "{name}" }}' for name in [*files, "src/acme/__init__.py"])
-    settings = f"""
-[tool.tfplug.version]
-files = {list(files)}
-[tool.bumpversion]
-current_version = "1.2.0"
-files = [{listed}]
-"""
-    return pure_project(folder, settings, files=files)
-
-
-def releases(scratch):
     output = scratch / "output"
 
-    def clean():
-        shutil.rmtree(output, ignore_errors=True)
+    def row(job, contenders, runs=3, **limits):
+        def clean():
+            shutil.rmtree(output, ignore_errors=True)
 
-    flags = ["--nightly", "--date", "20250131", "-o", output]
-    for count in (10, 100, 1000):
-        modules = {
-            f"src/acme/m{n}.py": f"KEY = '{os.urandom(512).hex()}'\n" * 8 for n in range(count)
+        return compare(job, contenders, runs=runs, before=clean, **limits)
+
+    def against_uv(project):
+        flags = ["--nightly", "--date", "20250131", "-o", output]
+        return {
+            "tfplug": command(TFPLUG, "release", project, *flags),
+            "script with uv": script(project, output, fast=True),
         }
-        project = commit(pure_project(scratch / f"release-{count}", files=modules))
-        contenders = {"tfplug": command(TFPLUG, "release", project, *flags)}
-        if count == 100:
-            contenders["script with build and pip"] = script(project, output, fast=False)
-        contenders["script with uv"] = script(project, output, fast=True)
-        yield compare(f"release, {count} modules", contenders, runs=2, before=clean, target=2)
 
-        candidate = release(project, Scheme.release("rc1"), output=scratch / f"rc-{count}")
-        promote = call(release, project, Scheme.release(), built=candidate.files, output=output)
-        yield compare(
-            f"release(built=...), {count} modules", {"ours": promote}, runs=2, before=clean
-        )
+    small = commit(with_modules(scratch / "small", 10))
+    slow = {"script with build and pip": script(small, output, fast=False)}
+    yield row("release, 10 modules", against_uv(small) | slow, runs=2, target=1)
+    large = commit(with_modules(scratch / "large", 1000))
+    yield row("release, 1,000 modules", against_uv(large), target=1)
+
+    locked = write(with_modules(scratch / "locked", 1000, LOCKED), {"requirements.in": "hatchling"})
+    tfplug("lock", cwd=locked)
+    yield row(
+        "release again with a build lock, 1,000 modules", against_uv(commit(locked)), target=2
+    )
+
+    candidate = release(large, Scheme.release("rc1"), output=scratch / "candidate")
+    promote = call(release, large, Scheme.release(), built=candidate.files, output=output)
+    yield row("release(built=...), 1,000 modules", {"ours": promote}, runs=2)
+
+
+def with_modules(folder, count, settings=""):
+    modules = {f"src/acme/m{n}.py": f"KEY = '{os.urandom(512).hex()}'\n" * 8 for n in range(count)}
+    return pure_project(folder, settings, files=modules)
 
 
 def script(project, output, fast):

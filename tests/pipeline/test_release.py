@@ -199,6 +199,31 @@ def test_the_build_environment_comes_from_the_lock(tmp_path):
     assert "Hash mismatch" in str(failure(project, "build"))
 
 
+def test_a_locked_environment_is_kept_only_while_it_is_what_the_lock_gives(tmp_path, monkeypatch):
+    def release_with(pin, *, spoil=False):
+        """The version that the build imported, and whether its environment was a kept one."""
+        wheel = index.folder / f"tool-{pin}-py3-none-any.whl"
+        script = "import tool; make_wheel(folder, files={'seen.txt': tool.__version__})"
+        script += (
+            "; p = Path(tool.__file__); p.unlink(); p.write_text('__version__ = \"x\"')" * spoil
+        )
+        project = scripted_project(tmp_path / "kept", script, 'build-lock = "tools.txt"', ["tool"])
+        write(project, {"tools.txt": f"tool=={pin} --hash=sha256:{sha256(wheel)}\n"})
+        index.requests.clear()
+        made = release(project, NIGHTLY, smoke=False, force=True)
+        return member(made.files[0], "seen.txt"), index.requests == []
+
+    with LoopbackIndex(tmp_path / "index") as index:
+        index.add("tool", "1.0")
+        index.add("tool", "2.0")
+        use_only(index, monkeypatch)
+        assert release_with("1.0") == ("1.0", False)
+        assert release_with("1.0") == ("1.0", True)
+        assert release_with("2.0") == ("2.0", False)
+        assert release_with("2.0", spoil=True) == ("2.0", True)
+        assert release_with("2.0") == ("2.0", False)
+
+
 def test_no_installer_is_ever_asked_for_the_toolkits_name(tmp_path, monkeypatch):
     backend = """
 import pathlib, shutil, tensorflow_plugins_loader.support.errors

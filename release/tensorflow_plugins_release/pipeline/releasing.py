@@ -13,7 +13,7 @@ from tensorflow_plugins_loader.support.errors import InputError
 from ..channel import Pruned
 from ..diff import Diff
 from ..extra import require_extra
-from ..index import IndexGateway, IndexOptions, project_options
+from ..index import IndexOptions, project_options
 from ..progress import Progress, silent
 from ..versions import Scheme
 from .build.steps import BuildSteps
@@ -113,8 +113,8 @@ def release(
             inputs = [Path(path).resolve() for path in _each(built)]
             checked = CheckedRelease.of(folders, scheme, overrides, inputs, products)
             indexes = _index_options(folders, _each(sources))
-        with IndexGateway(indexes, progress) as gateway:
-            steps = BuildSteps(checked, Installer(workspace, gateway), _target(target, place))
+        with Installer.open(workspace, indexes) as installer:
+            steps = BuildSteps(checked, installer, _target(target, place))
             # Another build might give other bytes than those of which some are already published.
             made = _resume(steps, output, place) if place and not force else None
             made = made or _make(steps, output, place, force)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from packaging.markers import Marker
 
-from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_flavour, usual_flavour
+from tensorflow_plugins_loader.runtime.flavours import is_flavour, usual_flavour
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ...requirements import parse_requirement, required_name
@@ -32,8 +32,8 @@ class BackendError(Error):
 class Builder:
     """One build environment.
 
-    With a lock, that alone fills it, and hashes are checked. A chosen TensorFlow takes the place of
-    the one that the lock or the project asks for.
+    If a lock has filled it, nothing is added but a chosen TensorFlow. That takes the place of the
+    one that the project asks for.
     """
 
     def __init__(
@@ -52,13 +52,6 @@ class Builder:
         self._epoch = epoch
         self._provided: set[str] = set()
         self._chosen: list[str] = []
-        if lock:
-            if not lock.is_file():
-                raise InputError(f'The build lock {lock} does not exist. Run "tfplug lock".')
-            options: list[str | Path] = ["--require-hashes", "--requirements", lock]
-            if tensorflow:
-                options += ["--excludes", environment.list_file("flavours", sorted(FLAVOURS))]
-            environment.install(f"{lock.name} could not be installed {self._place}", [], options)
 
     def prepare(self, kind: Kind, project: Path) -> None:
         """Install what pyproject.toml lists. That runs none of the project's code."""

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ... import sdists
@@ -137,9 +138,13 @@ class ProjectBuild:
     def _builder(self, python: Python, tensorflow: TensorFlowChoice | None) -> Builder:
         if (python, tensorflow) not in self._builders:
             lock = self.project.build_lock(python)
-            offered = {} if lock else {w.name: w.path for w in wheels_for(python, self._siblings)}
             purpose = f"build {self.project.name} {tensorflow}"
-            environment = self._installer.create(purpose, python, offered)
+            if lock:
+                without = FLAVOURS if tensorflow else ()
+                environment = self._installer.from_lock(purpose, python, lock, without)
+            else:
+                offered = {wheel.name: wheel.path for wheel in wheels_for(python, self._siblings)}
+                environment = self._installer.create(purpose, python, offered)
             builder = Builder(environment, python, tensorflow, lock, self._epoch)
             self._builders[python, tensorflow] = builder
         return self._builders[python, tensorflow]

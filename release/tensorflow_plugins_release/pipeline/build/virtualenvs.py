@@ -1,20 +1,23 @@
-"""Fresh virtual environments, filled by uv from the indexes that the user's pip is set to."""
+"""Virtual environments, filled by uv from the indexes that the user's pip is set to."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 from ...git import GIT_LOCATION_VARIABLES
-from ...index import IndexGateway, uv_environment
+from ...index import IndexGateway, IndexOptions, uv_environment
 from ..pythons import Python
 from ..workspace import Workspace
+from .kept_environments import KeptEnvironments
 from .toolkit import TOOLKIT, pack_toolkit
 
 _WITHHELD = (
@@ -30,23 +33,51 @@ class Installer:
     workspace: Workspace
     gateway: IndexGateway
     """uv sees the indexes only through this, so it cannot take a stranger's namesake."""
+    kept: KeptEnvironments
+
+    @classmethod
+    @contextmanager
+    def open(cls, workspace: Workspace, indexes: IndexOptions) -> Iterator[Installer]:
+        kept = KeptEnvironments(workspace.scratch.with_name("kept"))
+        with IndexGateway(indexes, workspace.progress) as gateway:
+            try:
+                yield cls(workspace, gateway, kept)
+            finally:
+                kept.keep()
 
     @cached_property
     def toolkit(self) -> Path:
         return pack_toolkit(self.workspace.folder("toolkit"))
 
     def create(self, purpose: str, python: Python, offered: Mapping[str, Path]) -> Virtualenv:
-        """An empty environment, whose path depends only on its purpose and Python.
+        """An empty environment.
 
         `offered` maps names to the wheels that answer every requirement on them, however indirect.
         The toolkit's name is always among them, so no index is asked for it.
         """
-        name = hashlib.sha256(f"{purpose} {python.name}".encode()).hexdigest()[:6]
-        folder = self.workspace.folder(name)
+        folder = self._folder(purpose, python)
         failure = f"No environment could be made with {python.executable}"
         self.uv(failure, "venv", "--no-project", "--python", python.executable, folder)
-        wheels = {TOOLKIT: offered.get(TOOLKIT) or self.toolkit, **offered}
-        return Virtualenv(self, folder, wheels)
+        return Virtualenv(self, folder, {TOOLKIT: offered.get(TOOLKIT) or self.toolkit, **offered})
+
+    def from_lock(
+        self, purpose: str, python: Python, lock: Path, without: Collection[str] = ()
+    ) -> Virtualenv:
+        """An environment with the packages of a hashed lock. A whole one is kept for next time."""
+        if not lock.is_file():
+            raise InputError(f'The build lock {lock} does not exist. Run "tfplug lock".')
+        if not without and self.kept.restore(folder := self._folder(purpose, python), python, lock):
+            self.workspace.log(f"# The environment of {lock.name} was kept from the last release.")
+            return Virtualenv(self, folder, {TOOLKIT: self.toolkit})
+        environment = self.create(purpose, python, {})
+        options: list[str | Path] = ["--require-hashes", "--requirements", lock]
+        if without:
+            options += ["--excludes", environment.list_file("without", sorted(without))]
+        failure = f"{lock.name} could not be installed for Python {python.name}"
+        environment.install(failure, [], options)
+        if not without:
+            self.kept.register(environment.folder, python, lock)
+        return environment
 
     def uv(self, failure: str, *arguments: str | Path) -> None:
         from uv import find_uv_bin
@@ -54,6 +85,11 @@ class Installer:
         command = [find_uv_bin(), "--color=never", *arguments]
         with self.gateway.guarding() as indexes:
             self.workspace.run(failure, command, _without_withheld(uv_environment(indexes)))
+
+    def _folder(self, purpose: str, python: Python) -> Path:
+        """An empty folder with a short name, which is the same in each run."""
+        name = hashlib.sha256(f"{purpose} {python.name}".encode()).hexdigest()[:6]
+        return self.workspace.folder(name)
 
 
 @dataclass(frozen=True)
@@ -79,8 +115,9 @@ class Virtualenv:
 
     def list_file(self, name: str, lines: Iterable[str]) -> str:
         """Write a requirements file. Its path is relative, as uv splits some options at spaces."""
-        (self.folder / f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
-        return f"{self.folder.name}/{name}.txt"
+        file = self.folder.with_name(f"{self.folder.name}-{name}.txt")
+        file.write_text("\n".join(lines), encoding="utf-8")
+        return file.name
 
     def installed(self) -> dict[str, str]:
         """The version of each distribution, by its normalised name."""

@@ -15,6 +15,7 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest
 
 from ...locks import LockOptions, check_locks, existing_locks
+from ...sdists import EARLIEST_ZIP_TIME
 from ...source_versions.project_files import read_pyproject
 from ...verify import VerifyOptions
 from ...versions import Scheme, source_date_epoch
@@ -25,8 +26,6 @@ from . import gates, guesses, inputs
 from .checkout import Checkout, source_digest
 from .projects import ProjectFolders, ReleaseProject, project_name, requires_python
 from .provenance import Provenance, check_not_renamed, provenance_of
-
-_EARLIEST_ZIP_TIME = 315619200  # 2 January 1980, which is within zip's range in any time zone.
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class CheckedRelease:
     def epoch(self) -> int:
         """The time that every file is given. It is always the same for one commit."""
         commit_time = self.projects[0].checkout.commit_time
-        return max(source_date_epoch() or commit_time or 0, _EARLIEST_ZIP_TIME)
+        return max(source_date_epoch() or commit_time or 0, EARLIEST_ZIP_TIME)
 
     def check_versions(self, versions: Mapping[ReleaseProject, Version]) -> None:
         """Check the version of each project's files, as it is before stamping."""
