@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Sequence
 
 from tensorflow_plugins_loader.runtime.library_names import (
     file_name,
@@ -24,10 +25,10 @@ SMALLEST_SIZE_JUMP = 100_000
 
 _MODULE = re.compile(r"(.*?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
 _UNUSED_AT_RUN_TIME = re.compile(
-    rf"^{DIST_INFO}/|(^|/)(tests?|docs?|examples?|benchmarks?|__pycache__)/|(\.libs|\.dylibs)/"
+    rf"^({DIST_INFO}|test|docs?|examples?|benchmarks?)/|(^|/)(tests|__pycache__)/|\.(dy)?libs/"
     r"|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$|\.(c|cc|cpp|pyx|md|rst)$"
 )
-_PRIVATE_SOURCE = re.compile(r"(?:.*/)?_(?!_).*\.pyi?")
+_PRIVATE_NAME = re.compile(r"(^|/)_(?!_)")
 _PROGRAM = re.compile(r"(.*/)?(<scripts>|bin)/[^/]*|(.*/)?[a-z][^/.]*(\.sh)?")
 
 
@@ -50,10 +51,7 @@ def file_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Iterator[
 
 def size_changes(old: Inventory, new: Inventory, max_percent: int) -> Iterator[Change]:
     unpacked = [sum(item.size for item in side.items.values()) for side in (old, new)]
-    for subject, (before, after) in {
-        "download": (old.size, new.size),
-        "unpacked": unpacked,
-    }.items():
+    for subject, (before, after) in (("download", [old.size, new.size]), ("unpacked", unpacked)):
         growth, percent = after - before, 100 * (after - before) / max(before, 1)
         jumped = abs(growth) >= SMALLEST_SIZE_JUMP and abs(percent) > max_percent
         # Stamping alone moves the size by some bytes.
@@ -95,17 +93,28 @@ def _module(path: str) -> str:
 def _missed(lost: Iterable[str], old: Inventory, new: Inventory) -> set[str]:
     """The lost files that users may rely on, and that the new wheel has in no other form."""
     modules, compiled = set(map(_module, new.items)), set(map(_module, new.libraries))
-    # Without an empty __init__.py, a folder still imports, as a namespace package.
-    folders = {path.rpartition("/")[0] for path in new.items}
-    modules.update(it for it in folders if not old.items.get(f"{it}/__init__.py", (1,))[0])
     tops = {module.partition("/")[0] for module in modules}
+    paths = sorted(new.items)
     return {
         path
         for path in lost
         if not _UNUSED_AT_RUN_TIME.search(path)
         and _module(path) not in (compiled if is_library_name(path) else modules)
-        and not (_PRIVATE_SOURCE.fullmatch(path) and _module(path).partition("/")[0] in tops)
+        and not (path.endswith("/__init__.py") and _still_imports(path, old, paths))
+        and not (_is_private_source(path) and _module(path).partition("/")[0] in tops)
     }
+
+
+def _still_imports(init: str, old: Inventory, new_paths: Sequence[str]) -> bool:
+    """Without its empty __init__.py, a folder that has other files is a namespace package."""
+    folder = init.removesuffix("__init__.py")
+    first = bisect(new_paths, folder)
+    filled = any(path.startswith(folder) for path in new_paths[first : first + 1])
+    return filled and not old.items[init].size
+
+
+def _is_private_source(path: str) -> bool:
+    return path.endswith((".py", ".pyi")) and _PRIVATE_NAME.search(path) is not None
 
 
 def _only_in(after: dict[str, str], before: dict[str, str]) -> list[tuple[str, str]]:
@@ -117,8 +126,8 @@ def _only_in(after: dict[str, str], before: dict[str, str]) -> list[tuple[str, s
 
 
 def _highest_versions(names: Iterable[str]) -> dict[str, tuple[tuple[int, ...], str]]:
-    """For each family, such as "libc.so.6 GLIBC", the highest number and that version's name."""
-    matches = (re.fullmatch(r"(.+)_(\d{1,9}(?:\.\d{1,9})*)", name) for name in names)
+    """For each family, such as "GLIBC", the highest number and that version's name."""
+    matches = (re.fullmatch(r".* (\S+)_(\d{1,9}(?:\.\d{1,9})*)", name) for name in names)
     numbered = ((it[1], (tuple(map(int, it[2].split("."))), it[0])) for it in matches if it)
     return dict(sorted(numbered))
 
@@ -127,4 +136,4 @@ def _tag_covers(name: FileName, family: str, number: tuple[int, ...]) -> bool:
     """Whether the wheel's tag keeps it off systems that lack this version of a runtime library."""
     platforms = (it for tag in name.platform_tags for it in platforms_of_tag(tag))
     glibc = min((it.release for it in platforms), default=())
-    return bool(glibc) and (not family.endswith(" GLIBC") or number[:2] <= glibc)
+    return bool(glibc) and (family != "GLIBC" or number[:2] <= glibc)

@@ -13,6 +13,7 @@ from ..sizes import counted
 Kind = Literal[
     "wheel", "python", "dependency", "extra", "entry-point", "library", "symbol", "size", "file"
 ]
+Action = Literal["lost", "gained", "changed", "narrowed", "newly needed"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _SHOWN_BREAKING, _SHOWN_OTHERS = 10, 3
@@ -21,7 +22,7 @@ _SUBJECT_WIDTH = 120
 
 class Change(NamedTuple):
     kind: Kind
-    action: Literal["lost", "gained", "changed", "narrowed", "newly needed"]
+    action: Action
     subject: str
     """A path or a name: what the patterns of `accept` are matched with."""
     detail: str = ""

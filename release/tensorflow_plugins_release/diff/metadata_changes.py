@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -12,11 +13,13 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..inventory import Inventory
 from ..requirements import Requirement, extras_in, parse_requirement
 from ..wheels.names import FileName
-from .differences import Change
+from .differences import Action, Change
 from .pairing import Pairing, without_nightly
 from .restamping import Restamping
 from .tag_reach import describe, install_targets, interpreters
 from .version_ranges import shut_out
+
+_DEVELOPERS_EXTRA = re.compile(r"dev|develop(ment)?|docs?|lint|tests?|testing|typing")
 
 
 def tag_changes(pairing: Pairing, after: FileName, old: Inventory) -> Iterator[Change]:
@@ -66,10 +69,10 @@ def dependency_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Ite
             yield Change("dependency", "lost", name, _listed(name, olds), all_lost and not key[1])
         elif not stamp.explains_requirements(olds, news):
             narrowed = _narrowed(olds, news)
+            breaking = narrowed and not _DEVELOPERS_EXTRA.fullmatch(key[1])
             detail = f"{_listed(name, olds)} -> {_listed(name, news)}"
-            yield Change(
-                "dependency", "narrowed" if narrowed else "changed", name, detail, narrowed
-            )
+            action: Action = "narrowed" if narrowed else "changed"
+            yield Change("dependency", action, name, detail, breaking)
 
 
 def name_changes(old: Inventory, new: Inventory) -> Iterator[Change]:
