@@ -106,6 +106,16 @@ def test_any_module_that_looks_up_the_old_name_follows_a_rename(tmp_path):
     assert contents(stamped(wheel, name="new").output)["acme/a/b.py"].decode() == code.format("new")
 
 
+def test_a_lookup_of_a_sibling_follows_its_rename(tmp_path):
+    code = "from importlib.metadata import version\nversion('{}'), version('numpy')"
+    wheels = [
+        make_wheel(tmp_path, files={"acme/a/b.py": code.format("core")}),
+        make_wheel(tmp_path, "core"),
+    ]
+    result, _ = stamp(wheels, NIGHTLY, name="{name}-nightly")
+    assert contents(result.output)["acme/a/b.py"].decode() == code.format("core-nightly")
+
+
 def test_a_version_that_was_already_wrong_is_pointed_out(tmp_path):
     result = stamped(make_wheel(tmp_path, files={"acme.py": "__version__ = '0.9'"}))
     assert result.notes == ("acme.py keeps the version '0.9', which was not the wheel's.",)

@@ -109,7 +109,8 @@ class DeclaredVersions:
         declarations = (self._read(file, contents[file.path]) for file in self.files)
         if places := tuple(dict.fromkeys(p for found in declarations for p in found.places)):
             return places
-        likely = [str(path) for path, data in contents.items() if re.search(_ASSIGNS, data)]
+        modules = (path for path in contents if path.suffix == ".py")
+        likely = [str(path) for path in modules if re.search(_ASSIGNS, contents[path])]
         raise NoVersionError(
             f"No version is declared in {self.build.project.absolute()}. "
             + (f"It may be computed in {' or '.join(likely[:3])}. " if likely else "")

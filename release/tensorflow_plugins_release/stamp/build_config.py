@@ -68,7 +68,7 @@ def rebuild_doubt(build: BuildFiles, move: Move, requirements_move: bool) -> str
     if table:
         return None
     named = lookup(build.pyproject, "tool.poetry.name") or any(setuptools_names(build.project))
-    if move.is_rename and not named:
+    if move.rename and not named:
         return "setup.py computes its name"
     literal = setup_argument(build.setup_py, "version") or lookup(
         build.pyproject, "tool.poetry.version"

@@ -1,10 +1,10 @@
-"""Calls by which a package looks up its own distribution, and which a rename would break."""
+"""Calls by which a package looks up a distribution by name, and which a rename would break."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tensorflow_plugins_loader.support.names import normalize
 
@@ -23,16 +23,16 @@ _IMPORT = (
 )
 
 
-def lookup_edits(data: bytes, path: str, old: str, new: str) -> list[Edit]:
-    """Point lookups of `old` at `new`, in the module at that path under site-packages."""
+def lookup_edits(data: bytes, path: str, renames: Mapping[str, str]) -> list[Edit]:
+    """Point lookups at the new names, in the module at that path under site-packages."""
     if not any(word.encode() in data for word in _LIBRARY_WORDS) or not re.search(_IMPORT, data):
         return []
     imported = _imported_names(ParsedModule(data, ["importlib", *_LIBRARY_WORDS]))
     leading = [name for name, origins in imported.items() if any(map(_leads_to_lookup, origins))]
     if not leading:
         return []
-    first_word = old.partition("-")[0]
-    own_names = (f'"{first_word}', f"'{first_word}", "__name__", "__package__")
+    quoted = (quote + old.partition("-")[0] for old in renames for quote in "\"'")
+    own_names = (*quoted, "__name__", "__package__")
     parsed = ParsedModule(data, [*map(str.lower, leading), *own_names])
     dotted = path.rpartition(".")[0].replace("/", ".")
     names = {"__name__": dotted.removesuffix(".__init__"), "__package__": dotted.rpartition(".")[0]}
@@ -41,7 +41,7 @@ def lookup_edits(data: bytes, path: str, old: str, new: str) -> list[Edit]:
     for node in parsed.nodes():
         if isinstance(node, ast.Call) and any(map(_LOOKUP.fullmatch, _dotted(node.func, imported))):
             for argument in [*node.args, *(keyword.value for keyword in node.keywords)][:1]:
-                if normalize(str(evaluate(argument, known) or "")) == old:
+                if new := renames.get(normalize(str(evaluate(argument, known) or ""))):
                     quote = "'" if parsed.text(argument).endswith("'") else '"'
                     edits.append(parsed.replace(argument, f"{quote}{new}{quote}"))
     return edits

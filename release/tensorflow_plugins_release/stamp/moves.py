@@ -42,8 +42,10 @@ class Move(NamedTuple):
     new_version: Version
 
     @property
-    def is_rename(self) -> bool:
-        return normalize(self.new_name or self.old_name) != self.old_name
+    def rename(self) -> dict[str, str]:
+        """The new name by the old one. Empty if only its spelling changes, or nothing."""
+        new = self.new_name or self.old_name
+        return {} if normalize(new) == self.old_name else {self.old_name: new}
 
     @property
     def new_stem(self) -> str:
@@ -65,6 +67,11 @@ class StampPlan(NamedTuple):
     version_files: tuple[str, ...]
     own: Mapping[str, StampPlan] = MappingProxyType({})
     """The plans of the projects that have settings of their own, by old name."""
+
+    @property
+    def new_names(self) -> dict[str, str]:
+        """The new name of each project that gets one, by old name."""
+        return {old: new for move in self.moves.values() for old, new in move.rename.items()}
 
     def for_project(self, name: str) -> StampPlan:
         return self.own.get(name, self)

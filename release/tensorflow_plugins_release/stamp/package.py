@@ -43,7 +43,8 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
         if not matches:
             notes.append(f"The version file {pattern!r} is not in this wheel.")
     files = _with_imports(chosen, names, read)
-    edits = _file_edits(files, move)
+    renames = plan.new_names | move.rename
+    edits = _file_edits(files, move, renames)
     for name, data in files.items():
         with reading(name):
             stated = declared_version(data) if name.endswith(".py") and not edits[name] else None
@@ -51,9 +52,9 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
             notes.append(f"{name} keeps the version {stated!r}, which was not the wheel's.")
 
     others = (name for name in names if name.endswith(".py") and name not in files)
-    for name in others if move.is_rename else ():
-        # Any module may look up its own distribution.
-        if found := _lookup_edits(name, data := any_file(name), move):
+    for name in others if renames else ():
+        # Any module may look up its own distribution, or a sibling's.
+        if found := _lookup_edits(name, data := any_file(name), renames):
             files[name], edits[name] = data, found
 
     binaries = [n for n in names if not n.endswith(_NO_LIBRARIES) and is_library_name(n)]
@@ -69,28 +70,33 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
     return Restamped(changed, notes, binaries)
 
 
-def restamp_files(files: Mapping[str, bytes], move: Move) -> dict[str, bytes]:
+def restamp_files(
+    files: Mapping[str, bytes], move: Move, renames: Mapping[str, str]
+) -> dict[str, bytes]:
     """Restamp these files of one project, given their names in a wheel."""
     return {
-        name: apply_edits(files[name], edits) for name, edits in _file_edits(files, move).items()
+        name: apply_edits(files[name], edits)
+        for name, edits in _file_edits(files, move, renames).items()
     }
 
 
 def restamp_file(name: str, data: bytes, move: Move) -> bytes:
-    return restamp_files({name: data}, move)[name]
+    return restamp_files({name: data}, move, move.rename)[name]
 
 
-def _file_edits(files: Mapping[str, bytes], move: Move) -> dict[str, list[Edit]]:
+def _file_edits(
+    files: Mapping[str, bytes], move: Move, renames: Mapping[str, str]
+) -> dict[str, list[Edit]]:
     edits = version_edits(files, move.old_version, move.new_version, move.old_name)
-    for name in files if move.is_rename else ():
+    for name in files if renames else ():
         if name.endswith(PYTHON_SUFFIXES):
-            edits[name] += _lookup_edits(name, files[name], move)
+            edits[name] += _lookup_edits(name, files[name], renames)
     return edits
 
 
-def _lookup_edits(name: str, data: bytes, move: Move) -> list[Edit]:
+def _lookup_edits(name: str, data: bytes, renames: Mapping[str, str]) -> list[Edit]:
     with reading(name):
-        return lookup_edits(data, installed_path(name) or name, move.old_name, move.new_name or "")
+        return lookup_edits(data, installed_path(name) or name, renames)
 
 
 def _within_limit(read: Read) -> Read:

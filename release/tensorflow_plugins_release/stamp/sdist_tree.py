@@ -39,7 +39,7 @@ class SdistTree:
         """The project's wheels show which files to change. Without any, they are searched for."""
         sources = dict(self._sources_of(wheels))
         originals = {name: read_small(path) for name, path in sources.items()}
-        for name, data in restamp_files(originals, move).items():
+        for name, data in restamp_files(originals, move, plan.new_names).items():
             self.write(sources[name], data)
         for root in () if wheels else SOURCE_ROOTS:
             self._restamp_packages(root, move, plan)
