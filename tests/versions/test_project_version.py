@@ -18,8 +18,10 @@ from tensorflow_plugins_release.project_version import (
     read_version,
     set_version,
 )
+from tensorflow_plugins_release.sdists import unpack
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import pure_project, snapshot, write
+from tests.support.corpus import download_sdist
 from tests.support.processes import run, tfplug
 
 
@@ -259,10 +261,9 @@ def test_a_version_that_cannot_be_read_names_the_likely_file(tmp_path, text):
         read_version(tmp_path)
 
 
-def test_two_packages_with_two_versions_are_no_answer(tmp_path):
-    write(
-        tmp_path, {"a/__init__.py": "__version__ = '1.0'", "b/__init__.py": "__version__ = '2.0'"}
-    )
+@pytest.mark.parametrize("ours", ["__version__ = '1.0'", "__version__ = compute()"])
+def test_a_package_beside_another_is_no_answer(tmp_path, ours):
+    write(tmp_path, {"a/__init__.py": ours, "b/__init__.py": "__version__ = '2.0'"})
     with pytest.raises(InputError, match="No version is declared"):
         read_version(tmp_path)
 
@@ -419,3 +420,11 @@ def test_there_and_back_restores_every_byte(tmp_path_factory, numbers, scheme):
     assert read_version(folder, files=files).agreed() == version
     set_version("2.18.1", folder, files=files)
     assert snapshot(folder) == encoded(files)
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("pin", ["flax==0.12.8", "jax==0.10.2", "tensorflow-datasets==4.9.10"])
+def test_published_projects_show_their_version(tmp_path, pin):
+    tree = unpack(download_sdist(pin), tmp_path).rename(tmp_path / "checkout")
+    (tree / "PKG-INFO").unlink()
+    assert read_version(tree).agreed() == Version(pin.partition("==")[2])

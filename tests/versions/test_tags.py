@@ -9,7 +9,8 @@ from tensorflow_plugins.cli import main
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.project_version import bump_version, read_version, set_version
 from tensorflow_plugins_release.source_versions.tags import NoTagError, release_tags
-from tests.pipeline.projects import commit, git, snapshot, write
+from tensorflow_plugins_release.stamp import stamp
+from tests.pipeline.projects import NIGHTLY, commit, git, snapshot, write
 from tests.support.processes import uv
 
 PROJECT = '[project]\nname = "acme"\ndynamic = ["version"]\n'
@@ -40,7 +41,10 @@ TOOLS = {
     ),
     "versioneer": project(
         "setuptools versioneer",
-        setup_py=SETUP.format("import versioneer", "version=versioneer.get_version()"),
+        setup_py=SETUP.format(
+            "import versioneer",
+            "version=versioneer.get_version(), cmdclass=versioneer.get_cmdclass()",
+        ),
         setup_cfg="[versioneer]\nVCS = git\nversionfile_source = acme/_version.py\ntag_prefix = v",
     ),
     "git-versioning": project(
@@ -63,10 +67,19 @@ def test_the_tag_is_the_version(tmp_path, tool):
 @pytest.mark.wide
 @pytest.mark.parametrize("tool", TOOLS)
 def test_the_back_end_agrees(tmp_path, tool):
-    folder = commit(commit(write(tmp_path / "p", TOOLS[tool]), "v1.1.0"), "v1.2.0rc1")
+    folder = commit(write(tmp_path / "p", TOOLS[tool] | {".gitignore": "*.egg-info"}), "v1.2.0rc1")
     version = shown(folder)
-    uv("build", "--wheel", "--no-build-logs", folder, "-o", tmp_path / "dist")
+    uv("build", "--no-build-logs", folder, "-o", tmp_path / "dist")
     assert [wheel.name.split("-")[1] for wheel in tmp_path.glob("dist/*.whl")] == [version]
+
+    # Its stamped sdist must forget the tag.
+    if tool in ("use_scm_version", "poetry", "versioneer"):
+        with pytest.raises(InputError, match="might not rebuild"):
+            stamp(tmp_path / "dist", NIGHTLY, output=tmp_path / "stamped")
+    else:
+        wheel, sdist = stamp(tmp_path / "dist", NIGHTLY, output=tmp_path / "stamped")
+        uv("build", "--wheel", "--no-build-logs", sdist.output, "-o", tmp_path / "rebuilt")
+        assert (tmp_path / "rebuilt" / wheel.output.name).is_file()
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,6 @@ from tensorflow_plugins_loader.support.files import suggestion, write_all
 from ..source_versions.declared import DeclaredVersions, ProjectVersion
 from ..source_versions.monorepos import find_monorepo
 from ..source_versions.places import PARTS, stated_version
-from ..source_versions.project_files import BuildFiles
 from ..versions import Scheme, variant_label
 
 BUMPS = (*PARTS, "rc")
@@ -72,16 +71,17 @@ def change_versions(
         contents: dict[Path, bytes] = {}
         for project in projects:
             sources = DeclaredVersions(project, files)
+            if sources.name in changes:
+                raise InputError(f"{project} is the second project named {sources.name}.")
             changes[sources.name], changed = _planned(sources, how)
             contents |= changed
         if members:
-            from .sibling_pins import moved_pins  # Late: specifiers are slow to import.
+            from .sibling_pins import move_pins  # Late: specifiers are slow to import.
 
-            builds = list(map(BuildFiles, [root, *members]))
-            for name, (old, new, own) in changes.items():
-                pins = moved_pins(builds, name, old, new, contents) if old else {}
-                changes[name] = VersionChange(old, new, tuple(dict.fromkeys([*own, *pins])))
-                contents |= pins
+            moves = {name: (old, new) for name, (old, new, _) in changes.items() if old}
+            for name, file in move_pins([root, *members], moves, contents):
+                touched = dict.fromkeys([*changes[name].files, file])
+                changes[name] = changes[name]._replace(files=tuple(touched))
         if not dry_run:
             write_all(contents, keep_owner=True)
     return changes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from packaging.version import Version
@@ -17,30 +18,35 @@ from ..source_versions.project_files import BuildFiles
 from ..source_versions.requirement_text import edit_requirements, requirement_files
 
 
-def moved_pins(
-    projects: Iterable[BuildFiles],
-    name: str,
-    old: Version,
-    new: Version,
-    pending: Mapping[Path, bytes],
-) -> dict[Path, bytes]:
-    """The files of these projects whose requirements on `name` must follow its new version.
+def move_pins(
+    projects: Iterable[Path],
+    moves: Mapping[str, tuple[Version, Version]],
+    contents: dict[Path, bytes],
+) -> list[tuple[str, Path]]:
+    """Make these projects' requirements follow each named project from its old version to its new.
 
-    `pending` has the contents of the files that are about to be written.
+    `contents` has the files that are about to be written, and gains those that change. Returns each
+    name with each file in which a pin on it moved.
     """
+    names = {normalize(name): name for name in moves}
+    moved = []
 
-    def follow(text: str) -> str:
+    def follow(file: Path, text: str) -> str:
         parts = split_requirement(text)
-        if parts and normalize(parts.name) == normalize(name) and admits(parts.specifier, old):
-            return "".join(parts._replace(specifier=following(parts.specifier, old, new)))
-        return text
+        if not parts or not (name := names.get(normalize(parts.name))):
+            return text
+        old, new = moves[name]
+        if not admits(parts.specifier, old):
+            return text
+        if (specifier := following(parts.specifier, old, new)) != parts.specifier:
+            moved.append((name, file))
+        return "".join(parts._replace(specifier=specifier))
 
-    spelled = {os.path.realpath(path): path for path in pending}
-    changed = {}
-    for project in projects:
-        for found in requirement_files(project):
+    spelled = {os.path.realpath(path): path for path in contents}
+    for project in {os.path.realpath(project): project for project in projects}.values():
+        for found in requirement_files(BuildFiles(project)):
             file = spelled.setdefault(os.path.realpath(found), found)
-            data = pending.get(file) or read_small(file)
-            if (edited := edit_requirements(file, data, follow)) != data:
-                changed[file] = edited
-    return changed
+            data = contents.get(file) or read_small(file)
+            if (edited := edit_requirements(file, data, partial(follow, file))) != data:
+                contents[file] = edited
+    return moved

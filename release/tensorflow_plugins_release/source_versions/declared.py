@@ -17,6 +17,7 @@ from tensorflow_plugins_loader.support.files import read_small
 from ..versions import c_spelling, c_suffix
 from .declarations import Declaration, VersionFile
 from .file_search import VersionSearch
+from .literals import states
 from .places import Place, stated_version
 from .project_files import BuildFiles
 
@@ -72,10 +73,13 @@ class ProjectVersion(NamedTuple):
 class DeclaredVersions:
     """The files that declare a project's version, each read and parsed once.
 
-    `lenient` is for an sdist: a listed file may be missing, and one made from git tags counts.
+    `sdist_version` is that of an unpacked sdist. There a listed file may be missing, and one that
+    was made from git tags counts.
     """
 
-    def __init__(self, project: Path, files: Iterable[str] = (), lenient: bool = False) -> None:
+    def __init__(
+        self, project: Path, files: Iterable[str] = (), sdist_version: Version | None = None
+    ) -> None:
         if not project.is_dir():
             raise InputError(f"{project} is not a folder.")
         self.build = build = BuildFiles(project)
@@ -83,22 +87,39 @@ class DeclaredVersions:
         self.contents: dict[Path, bytes] = {}
         self._read = cache(Declaration.read)
         search = VersionSearch(build, files)
-        listed = [file for file in search.listed if not lenient or file.path.is_file()]
         # With tags, any version file in the package is the back end's to write.
-        self.from_tags = not listed and not lenient and build.version_comes_from_tags
-        found = [] if self.from_tags else self._declarations([*search.usual(), *listed])
-        for group in () if found or self.from_tags else search.further():
-            with suppress(InputError):
-                further = self._declarations(group)
-                if len({stated_version(each.places) for each in further} - {None}) == 1:
-                    found = further
-                    break
+        self.from_tags = not (search.listed or sdist_version) and build.version_comes_from_tags
+        usual, listed = [] if self.from_tags else search.usual(), search.listed
+        if sdist_version:
+            # Cargo.lock and other crates pin the version in Cargo.toml.
+            usual = [file for file in usual if file.path.name != "Cargo.toml"]
+            listed = [file for file in listed if file.path.is_file()]
+        found = self._declarations([*usual, *listed])
+        if not found and not self.from_tags:
+            found = self._search_further(search, sdist_version)
         sure = stated_version([p for each in found if not each.is_guess for p in each.places])
         self.files = [
             each.file
             for each in found
             if sure is None or not each.is_guess or stated_version(each.places) == sure
         ]
+
+    def _search_further(self, search: VersionSearch, known: Version | None) -> list[Declaration]:
+        """The first group of files that states one version, and computes no other."""
+        for group in search.further():
+            with suppress(InputError):
+                found = self._declarations(group)
+                versions = {stated_version(each.places) for each in found}
+                silent = {file.path for file in group} - {each.file.path for each in found}
+                fits = known is None or states(str(next(iter(versions), "")), known)
+                if len(versions) == 1 and None not in versions and fits:
+                    return [] if self._computing(silent) else found
+        return []
+
+    def _computing(self, paths: Iterable[Path]) -> list[str]:
+        """The modules among these that assign something to a version's name."""
+        modules = (path for path in paths if path.suffix == ".py")
+        return [str(path) for path in modules if re.search(_ASSIGNS, self.contents[path])]
 
     def _declarations(self, files: list[VersionFile]) -> list[Declaration]:
         self.contents |= {file.path: read_small(file.path) for file in files}
@@ -109,8 +130,7 @@ class DeclaredVersions:
         declarations = (self._read(file, contents[file.path]) for file in self.files)
         if places := tuple(dict.fromkeys(p for found in declarations for p in found.places)):
             return places
-        modules = (path for path in contents if path.suffix == ".py")
-        likely = [str(path) for path in modules if re.search(_ASSIGNS, contents[path])]
+        likely = self._computing(contents)
         raise NoVersionError(
             f"No version is declared in {self.build.project.absolute()}. "
             + (f"It may be computed in {' or '.join(likely[:3])}. " if likely else "")

@@ -87,15 +87,15 @@ class VersionSearch:
         paths = (path for path in re.findall(pattern, joined) if not path.startswith(("/", "..")))
         yield self._new(project / path for path in paths)
         yield self._new(self._module_files(re.sub(r"[-_.]+", "/", name).lower() or "_"))
-        packages = (
-            file.parent
-            for root in self._roots()
-            for file in sorted(root.glob("*/__init__.py"))
-            if not NOT_THE_PACKAGE.fullmatch(file.parent.name)
-        )
-        yield self._new(
-            folder / file for folder in packages for file in (*_PACKAGE_FILES, *_TEXT_FILES)
-        )
+        own = escaped(name or project.absolute().name)
+        inits = (file for root in self._roots() for file in sorted(root.glob("*/__init__.py")))
+        packages = [
+            file.parent for file in inits if not NOT_THE_PACKAGE.fullmatch(file.parent.name)
+        ]
+        # Beside a package of the project's own name, any other is somebody else's.
+        packages = [folder for folder in packages if folder.name.lower() == own] or packages
+        names = (*_PACKAGE_FILES, *_TEXT_FILES)
+        yield self._new(folder / file for folder in packages for file in names)
         yield self._new(project / file for file in _TEXT_FILES)
 
     def _attribute(self) -> str | None:

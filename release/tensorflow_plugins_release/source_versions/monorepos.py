@@ -49,10 +49,13 @@ def _workspace_members(root: Path) -> list[Path]:
     if not _mentions(file := root / "pyproject.toml", b"workspace"):
         return []
     table = lookup(read_toml(file), "tool.uv.workspace")
-    members, excluded = (
-        [folder for each in lookup(table, key) or () for folder in _matching(root, str(each))]
-        for key in ("members", "exclude")
-    )
+
+    def folders(key: str) -> list[Path]:
+        patterns = lookup(table, key)
+        listed = patterns if isinstance(patterns, list) else []
+        return [folder for each in listed for folder in _matching(root, str(each))]
+
+    members, excluded = folders("members"), folders("exclude")
     return [folder for folder in members if folder not in excluded]
 
 

@@ -58,26 +58,24 @@ def rebuild_doubt(build: BuildFiles, move: Move, requirements_move: bool) -> str
     Every back end must obey `[project]`, where the name and the version are then stated outright.
     """
     table = build.pyproject.get("project")
-    dynamic = set(lookup(table, "dynamic") or ())
-    if table and dynamic.isdisjoint(_COMPUTED):
+    if is_static(build.pyproject):
         return None
     if build.backend not in (*_CODE_SETTINGS, "setuptools", "pdm", "maturin", "mesonpy"):
         return f"it has a build back end of its own, {build.backend}"
-    if requirements_move and (not table or dynamic & _COMPUTED - {"version"}):
+    dynamic = _COMPUTED.intersection(lookup(table, "dynamic") or ()) if table else _COMPUTED
+    if requirements_move and dynamic != {"version"}:
         return "its requirements are not listed under [project]"
     if table:
         return None
-    named = lookup(build.pyproject, "tool.poetry.name") or any(setuptools_names(build.project))
-    if move.rename and not named:
+    poetry = lookup(build.pyproject, "tool.poetry")
+    if move.rename and not (lookup(poetry, "name") or any(setuptools_names(build.project))):
         return "setup.py computes its name"
-    literal = setup_argument(build.setup_py, "version") or lookup(
-        build.pyproject, "tool.poetry.version"
-    )
+    literal = lookup(poetry, "version") or setup_argument(build.setup_py, "version")
     if not literal and not re.search(r"\bversion\s*=|\*\*", build.build_text):
         literal = setup_cfg_value(build.setup_cfg, "version")
-    return (
-        None if literal and not build.version_comes_from_tags else "its build computes the version"
-    )
+    if not literal or build.version_comes_from_tags:
+        return "its build computes the version"
+    return None
 
 
 def restamp_config(tree: SdistTree, move: Move, plan: StampPlan) -> None:
@@ -143,6 +141,8 @@ def _restamp_project(project: Any, move: Move, plan: StampPlan) -> None:
         project["version"] = str(move.new_version)
     if "version" in project.get("dynamic", ()):
         project["dynamic"].remove("version")
+        if not project["dynamic"]:
+            del project["dynamic"]
     extras = project.get("optional-dependencies", {})
     for requirements in (project.get("dependencies", []), *extras.values()):
         for index, old in enumerate(requirements):

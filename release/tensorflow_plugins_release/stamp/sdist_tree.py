@@ -43,7 +43,7 @@ class SdistTree:
             self.write(sources[name], data)
         for root in () if wheels else SOURCE_ROOTS:
             self._restamp_packages(root, move, plan)
-        declared = DeclaredVersions(self.root, lenient=True)
+        declared = DeclaredVersions(self.root, sdist_version=move.old_version)
         for path, data in declared.rewritten(move.new_version).items():
             self.write(path, data)
 
