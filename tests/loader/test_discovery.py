@@ -2,6 +2,8 @@
 
 import os
 import sys
+import zipfile
+from unittest import mock
 
 import pytest
 
@@ -166,6 +168,22 @@ def test_zips_and_nonsense_on_the_path(site, tmp_path):
     native, pure = discover()
     assert f"cannot be loaded from the zip file {archive}" in native.problem
     assert pure == Plugin("pure", "entry point", archive, "zipped", "1.0")
+
+
+@pytest.mark.parametrize("count", [10, pytest.param(66_000, marks=pytest.mark.wide)])
+def test_a_zip_application_is_read_without_listing_it(site, tmp_path, count):
+    path = write(tmp_path / "app.pyz", "#!/usr/bin/env python3\n")
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"a.dist-info/entry_points.txt"
+        for folder in ("acme-1.0.dist-info", "vendored/other-1.0.dist-info"):
+            archive.writestr(f"{folder}/entry_points.txt", "[tensorflow_plugins]\nacme = a.b")
+        archive.writestr("a/b/plugin.toml", 'initialize = "a:run"')
+        for number in range(count):
+            archive.writestr(zipfile.ZipInfo(str(number)), "")
+    sys.path.append(str(path))
+    with mock.patch("zipfile.ZipFile", wraps=zipfile.ZipFile) as listing:
+        assert discover() == [Plugin("acme", "entry point", path, "acme", "1.0", (), "a:run")]
+    assert listing.called is (count > 0xFFFF and sys.version_info < (3, 13))
 
 
 def test_nothing_is_cached(site):

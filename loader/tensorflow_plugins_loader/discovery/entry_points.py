@@ -54,8 +54,8 @@ def _from_manifest(plugin: Plugin, package: str, reach: Sequence[Site]) -> Plugi
     site = reach[0]
     if isinstance(site, ZipSite):
         folders = [site.path.joinpath(*package.split("."))]
-        member = site.root.joinpath(*package.split("."), MANIFEST_FILE)
-        origin, data = str(member), member.read_bytes() if member.is_file() else None
+        member = "/".join([*package.split("."), MANIFEST_FILE])
+        origin, data = str(site.path / member), site.files.read(member)
     else:
         folders = _package_folders(package, reach)
         file = next(filter(os.path.isfile, (folder / MANIFEST_FILE for folder in folders)), None)

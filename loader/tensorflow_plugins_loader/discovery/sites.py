@@ -9,13 +9,10 @@ import sys
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..runtime.names import ENTRY_POINT_GROUP
 from ..support.names import normalize
-
-if TYPE_CHECKING:
-    import zipfile
+from .zipped import ZippedMetadata
 
 _GROUP = ENTRY_POINT_GROUP.encode()
 _GROUP_HEADER = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*\[%s\]" % _GROUP, re.MULTILINE)
@@ -32,10 +29,6 @@ class Site:
         self.path = Path(path)
         self.names = names
         self._prefix = os.path.join(path, "")
-
-    @property
-    def root(self) -> Path | zipfile.Path:
-        return self.path
 
     @cached_property
     def is_site_folder(self) -> bool:
@@ -109,23 +102,16 @@ class Site:
 
 
 class ZipSite(Site):
-    """A zip file on `sys.path`."""
+    """A zip file on `sys.path`. Its `names` leave out what cannot declare a plugin."""
 
     def __init__(self, path: str) -> None:
-        import zipfile
-
-        self._archive = zipfile.ZipFile(path)
-        self._root = zipfile.Path(self._archive)
-        super().__init__(path, list({name.split("/")[0] for name in self._archive.namelist()}))
-
-    @property
-    def root(self) -> zipfile.Path:
-        return self._root
+        self.files = ZippedMetadata(path)
+        super().__init__(path, list({name.partition("/")[0] for name in self.files.members}))
 
     def read(self, info: str, file: str) -> bytes:
         try:
-            return self._archive.read(f"{info}/{file}")
-        except Exception:  # Absent, or damaged in one of the many ways that zipfile reports.
+            return self.files.read(f"{info}/{file}") or b""
+        except Exception:  # Damaged, in one of the many ways that zipfile reports.
             return b""
 
 
