@@ -11,7 +11,8 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
+    from contextlib import AbstractContextManager
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
@@ -28,16 +29,18 @@ class Interceptor:
             from .hook import intercepted_spec
         except ImportError:  # Uninstalled since this process started, as happens in notebooks.
             return None
-        return intercepted_spec(name, path, target, _import_tensorflow)
+        return intercepted_spec(name, path, target, _importing)
 
 
-def _import_tensorflow(module: "ModuleType", execute: "Callable[[], None]") -> None:
+def _importing(module: "ModuleType") -> "AbstractContextManager[None]":
     # A program may set the variable itself, after start-up.
     if is_turned_off() and not _forced:
-        return execute()
+        from contextlib import nullcontext
+
+        return nullcontext()
     from .loading.session import SESSION
 
-    return SESSION.import_tensorflow(module, execute)
+    return SESSION.importing(module)
 
 
 def is_turned_off() -> bool:

@@ -1,4 +1,4 @@
-"""Wrapping the execution of a module in a function. Merely finding the module runs nothing."""
+"""Running a module's code inside a context manager. Merely finding the module runs nothing."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from _thread import get_ident
 TYPE_CHECKING = False  # Tools probe for TensorFlow without importing it, and should not pay.
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from contextlib import AbstractContextManager
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
-    Around = Callable[[ModuleType, Callable[[], None]], None]
-    """A wrapper: it is given the module, and the function that runs the module's code."""
+    Around = Callable[[ModuleType], AbstractContextManager[None]]
+    """Given a module, returns the context in which its code is to run."""
 
 _searching: set[tuple[int, str]] = set()
 
@@ -62,4 +63,5 @@ class _WrappingLoader:
     def exec_module(self, module: Any) -> None:
         if getattr(module.__spec__, "loader", None) is self:
             module.__spec__.loader = module.__loader__ = self._loader
-        self._around(module, lambda: self._loader.exec_module(module))
+        with self._around(module):
+            self._loader.exec_module(module)

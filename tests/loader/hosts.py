@@ -66,6 +66,12 @@ def audit(event, arguments):
         raise RuntimeError("no processes here")
 sys.addaudithook(audit)
 """
+_FORBID_CTYPES = """
+def audit(event, arguments):
+    if event == "ctypes.dlopen" and "imported" not in globals():
+        raise RuntimeError("no ctypes here")
+sys.addaudithook(audit)
+"""
 _GEVENT = "from gevent import monkey; monkey.patch_all(); import gevent"
 GEVENT, EVENTLET, GUNICORN = "gevent==25.5.1", "eventlet==0.40.0", "gunicorn==23.0.0"
 
@@ -114,5 +120,8 @@ HOSTS = {
     "few descriptors": Host(
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))"
     ),
-    "an audit hook": Host(_FORBID_PROCESSES, is_tried=False),
+    "an audit hook against processes": Host(_FORBID_PROCESSES, is_tried=False),
+    "an audit hook against ctypes": Host(
+        _FORBID_CTYPES, "import tensorflow as imported", is_tried=False
+    ),
 }

@@ -10,6 +10,7 @@ import shlex
 import socket
 import subprocess
 import urllib.request
+import zipfile
 
 import pytest
 
@@ -17,7 +18,9 @@ from tests.loader import native
 from tests.loader.hosts import GEVENT, GUNICORN, HOSTS, Host, driver, plugin_library
 from tests.loader.support import drop, install_package, observe, write
 from tests.support.downloads import cached
+from tests.support.environments import Environment, Installation
 from tests.support.processes import run, uv
+from tests.support.templates import template_example, template_wheel
 
 SCRIPT = """
 import contextlib, ctypes, json, os, signal, sys
@@ -77,7 +80,7 @@ def compare(environment, folder, host, start=None):
     report = ours.pop("report")
     assert stock.pop("report") is None
     assert ours == stock == {"sum": 3, "calls": 1}
-    assert report.pop("good") is None
+    assert report.pop("good") is report.pop("board", None) is None
     assert all("aborts the process while loading (the second)" in why for why in report.values())
     assert len(report) == (host.is_tried and host.plugin != "lock")
     assert output.count("were not tried first") == (not host.is_tried)
@@ -103,6 +106,18 @@ def test_a_host_program(name, environment, tensorflow, tmp_path):
     if HOSTS[name].packages:
         with_packages(environment, tensorflow, *HOSTS[name].packages)
     compare(environment, tmp_path / "program", HOSTS[name])
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("version", ["2.18", "2.19"])
+def test_conda_forges_tensorflow(version, tmp_path):
+    conda = Installation.of(f"conda:{version}")
+    environment = Environment.create(tmp_path / "environment", conda)
+    with zipfile.ZipFile(template_wheel("device", conda)) as wheel:
+        board = drop(tmp_path, "board", wheel.read("acme_device/libacme_device.so"))
+    variables = {"TF_PLUGGABLE_DEVICE_LIBRARY_PATH": str(board)}
+    host = Host(importing=template_example("device"), variables=variables)
+    compare(environment, tmp_path / "program", host)
 
 
 @pytest.mark.wide

@@ -12,7 +12,7 @@ from ..plugin import Plugin
 from ..runtime.flavours import TensorFlow
 from ..runtime.internals import LOADING_MODULE
 from ..runtime.link_errors import parse_link_error
-from ..support.process_trees import describe_exit, is_crash
+from ..support.process_trees import describe_exit
 from ..support.text import printable, shortened
 from ..trial.verdicts import LoadFault, PluginConflict
 
@@ -88,9 +88,8 @@ def explain_no_trial(names: Iterable[str], fault: LoadFault) -> str:
     """The warning for plugins that are about to be loaded although no child could try them."""
     if fault.timeout:
         cause = "took too long to open TensorFlow"
-    elif fault.has_ended:
-        status = "" if fault.exit_status is None else f", with {describe_exit(fault.exit_status)}"
-        cause = f"ended before it had opened TensorFlow{status}"
+    elif fault.ending != "error":
+        cause = f"ended before it had opened TensorFlow{_with_status(fault)}"
     else:
         cause = "could not be started"
     return (
@@ -124,14 +123,16 @@ def _unreadable(fault: LoadFault) -> str:
 
 
 def _ending(fault: LoadFault) -> str:
-    if not fault.has_ended:
+    if fault.ending == "error":
         return "failed to initialise"
-    if fault.exit_status is None:
-        return "ends the process while loading"
     if fault.exit_status == -signal.SIGABRT:
         return "aborts the process while loading"
-    how = "crashes" if is_crash(fault.exit_status) else "ends the process"
-    return f"{how} while loading, with {describe_exit(fault.exit_status)}"
+    how = "crashes" if fault.ending == "crash" else "ends the process"
+    return f"{how} while loading{_with_status(fault)}"
+
+
+def _with_status(fault: LoadFault) -> str:
+    return "" if fault.exit_status is None else f", with {describe_exit(fault.exit_status)}"
 
 
 def _quote(message: str) -> str:

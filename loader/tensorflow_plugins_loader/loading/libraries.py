@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -119,9 +118,14 @@ class NativeLoader:
     ) -> None:
         for library in libraries:
             skipped = done | PLUGGABLE_KINDS if library in self._scanned else done
-            with _explaining_errors(plugin, library):
+            try:
                 if "device" in wiring.connect(library, skipped) - skipped:
                     runtime.list_devices_again()
+            except PluginError:
+                raise
+            except Exception as error:
+                fault = LoadFault("init", library, str(error))
+                raise PluginError(explain(plugin, fault)) from error
 
     def _refuse_late_device(self, libraries: Libraries, kinds: set[str], runtime: Runtime) -> None:
         if "device" in kinds and self._scanned.isdisjoint(libraries) and runtime.has_started:
@@ -157,16 +161,6 @@ def _repeated(in_child: LoadFault, libraries: Libraries, runtime: Runtime) -> Lo
     here = _open_all((in_child.library,), runtime)
     is_same = here and parse_link_error(here.message) == parse_link_error(in_child.message)
     return here if is_same else None
-
-
-@contextmanager
-def _explaining_errors(plugin: Plugin, library: str) -> Iterator[None]:
-    try:
-        yield
-    except PluginError:
-        raise
-    except Exception as error:
-        raise PluginError(explain(plugin, LoadFault("init", library, str(error)))) from error
 
 
 def _kinds_in_place(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -41,13 +41,14 @@ class Session:
     def pending(self) -> set[str]:
         return self._queue.pending()
 
-    def import_tensorflow(self, module: ModuleType, execute: Callable[[], None]) -> None:
-        """Run TensorFlow's `__init__` without its plugin scan, and then load the plugins."""
+    @contextmanager
+    def importing(self, module: ModuleType) -> Iterator[None]:
+        """Around TensorFlow's `__init__`: hold back its plugin scan, and then load the plugins."""
         scan = StockScan(module, partial(_note, module))
         with self._turn() as is_ours:
             with self._batch(module, is_ours) as batch:
                 with scan.held_back():
-                    execute()
+                    yield
                 is_prepared = batch and scan.is_held
                 if batch and is_prepared:
                     self._load(batch, module)

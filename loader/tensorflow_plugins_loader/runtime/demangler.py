@@ -12,7 +12,7 @@ def demangle(symbol: str) -> str:
         return symbol
     try:
         function = ctypes.CDLL(_CXX_RUNTIME)["__cxa_demangle"]
-    except (OSError, AttributeError):
+    except Exception:  # There is none, or an audit hook forbids ctypes.
         return symbol
     function.restype = ctypes.c_char_p
     name: bytes | None = function(symbol.encode(), None, None, None)

@@ -37,7 +37,7 @@ def is_open(library: str) -> bool:
     try:
         # Without RTLD_LOCAL, dyld would make the library's symbols global.
         ctypes.CDLL(library, os.RTLD_NOLOAD | os.RTLD_LOCAL)
-    except OSError:
+    except Exception:  # OSError, or whatever an audit hook raises.
         return False
     return True
 

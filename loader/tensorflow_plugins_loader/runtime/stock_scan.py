@@ -31,7 +31,7 @@ class StockScan:
 
     @contextmanager
     def held_back(self) -> Iterator[None]:
-        finder = WrappingFinder(LOADING_MODULE, self._execute_and_wrap)
+        finder = WrappingFinder(LOADING_MODULE, self._wrapping_afterwards)
         sys.meta_path.insert(0, finder)
         if LOADING_MODULE in sys.modules:  # An earlier import failed, or this is a reload.
             self._wrap(sys.modules[LOADING_MODULE])
@@ -48,8 +48,9 @@ class StockScan:
         for call in self._calls:
             call()
 
-    def _execute_and_wrap(self, module: ModuleType, execute: Callable[[], None]) -> None:
-        execute()
+    @contextmanager
+    def _wrapping_afterwards(self, module: ModuleType) -> Iterator[None]:
+        yield
         self._wrap(module)
         if hasattr(module, "load_op_library"):
             vars(module)["load_op_library"] = _noting(module.load_op_library, self._write_note)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
+from ..support.process_trees import is_crash
 from .clean_exit import CRASH_REPORT, CRASH_SIGNALS
 from .launching import child_command, child_variables
 from .protocol import decode, encode
@@ -113,8 +114,9 @@ class RunningAttempt:
             return
         if has_ended and not data:
             self._take(self._open_line)
-            message = last_words(self._output)
-            self._decide(message=message, has_ended=True, exit_status=child.exit_status)
+            status = child.exit_status
+            ending = "crash" if status and is_crash(status) else "exit"
+            self._decide(message=last_words(self._output), ending=ending, exit_status=status)
         elif self._seconds_left < 0:
             self._decide(timeout=self._timeout)
 
@@ -126,7 +128,7 @@ class RunningAttempt:
             self._output.append(line[:1000])
         for word, number in CRASH_SIGNALS.items():
             if crash.startswith(word):
-                self._decide(message=last_words(self._output), has_ended=True, exit_status=-number)
+                self._decide(message=last_words(self._output), ending="crash", exit_status=-number)
         return None
 
     def _hear(self, event: str, details: dict[str, Any]) -> None:
@@ -144,7 +146,7 @@ class RunningAttempt:
         elif event == "unlinked":
             result.unlinked[self._name] = replace(self._step, message=details["message"])
         elif event == "error":
-            self._decide(message=details["message"])
+            self._decide(**details)
         else:
             result.is_complete = details["is_complete"]
             self._is_decided = True

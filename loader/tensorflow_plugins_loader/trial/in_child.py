@@ -43,6 +43,10 @@ def main() -> None:
         loader.load_all(request["plugins"])
     except RuntimeError as error:
         loader.say("error", message=str(error))
+    except OSError as error:  # On Windows, ctypes turns a crash into this.
+        code = getattr(error, "winerror", None)
+        words = "" if code else str(error).removeprefix("exception: ")
+        loader.say("error", message=words, ending="crash", exit_status=code and code & 0xFFFFFFFF)
 
 
 class _ChildLoader:
@@ -51,6 +55,7 @@ class _ChildLoader:
     def __init__(self, answers: int, request: dict[str, Any]) -> None:
         self._answers = answers
         self._tolerant = request["tolerant"]
+        self._is_alone = len(request["plugins"]) == 1
         self._runtime = BareRuntime(
             request["tensorflow"], is_global=request["is_global"], is_lazy=not request["preload"]
         )
@@ -90,18 +95,27 @@ class _ChildLoader:
         """Open a plugin's libraries, and return how many the linker accepted."""
         for index, library in enumerate(libraries):
             self.say("begin", stage="link", name=name, library=library)
-            try:
-                if self._ops != self._stock_ops and name not in self._tolerant:
-                    # TensorFlow's call silently drops an op that exists and keeps its kernels.
-                    # Opened directly, the library aborts instead, which is what a trial needs.
-                    open_library(library)
-                self._api.open(library)
-            except (OSError, RuntimeError) as error:
+            if message := self._open(library, is_tolerant=name in self._tolerant):
                 if is_open(library):
-                    raise RuntimeError(str(error)) from error
-                self.say("unlinked", message=linkers_message(library, str(error)))
+                    raise RuntimeError(message)
+                self.say("unlinked", message=linkers_message(library, message))
                 return index
         return len(libraries)
+
+    def _open(self, library: str, *, is_tolerant: bool) -> str | None:
+        """Open a library, or return the error."""
+        if self._ops != self._stock_ops and not is_tolerant:
+            # TensorFlow's call silently drops an op that exists and keeps its kernels.
+            # Opened directly, the library aborts instead, which is what a trial needs.
+            try:
+                open_library(library)
+            except OSError as error:
+                return str(error)
+        try:
+            self._api.open(library)
+        except RuntimeError as error:
+            return str(error)
+        return None
 
     def _initialize(self, name: str, libraries: Sequence[str]) -> set[str]:
         kinds: set[str] = set()
@@ -114,7 +128,8 @@ class _ChildLoader:
         if self._devices and devices != self._devices and self._api.release() < (2, 19):
             # It numbers all pluggable devices as if they had one type, and the first op fails.
             raise RuntimeError("before 2.19 it can use the devices of one plugin only")
-        if self._added_kernels():
+        # Listing the kernels is slow, and can show nothing new of a lone plugin that has some.
+        if not (self._is_alone and "kernels" in kinds) and self._added_kernels():
             kinds.add("kernels")
         added = {"devices": devices - self._devices, "schemes": schemes - self._schemes}
         self.say("passed", kinds=kinds, ops=ops - self._ops, **added)

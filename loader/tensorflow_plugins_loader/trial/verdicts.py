@@ -49,7 +49,7 @@ class LoadFault:
     library: str = ""
     message: str = ""
     """The error, or the last line that the process printed."""
-    has_ended: bool = False
+    ending: Literal["error", "exit", "crash"] = "error"
     exit_status: int | None = None
     """Negative for a signal. It is unknown if the program ignores SIGCHLD or collects children."""
     timeout: float | None = None
