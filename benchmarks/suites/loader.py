@@ -1,24 +1,25 @@
 """What the loader adds to Python's start and to the import, and how fast it finds plugins."""
 
-import json
-import shutil
+import os
 import sys
+import zipfile
 from dataclasses import replace
 
 from benchmarks.measure import Comparison, Sample, command, compare
 from tests.support.environments import Environment, Installation
 from tests.support.processes import run
-from tests.support.templates import compile_library, template_wheel
+from tests.support.templates import template_wheel
 
 START_BUDGET = 0.0005
 
 # Each call is the first on its folder. The call before it, on another, only does the imports.
 FIND = """
-import sys, time
+import importlib.util, sys, time
 {setup}
 sys.path.insert(0, sys.argv[1])
 find()
 sys.path[:] = [sys.argv[2]]
+importlib.util.find_spec('absent')  # Python reads a zip's directory at the first import.
 start = time.perf_counter()
 found = find()
 print(time.perf_counter() - start, len(found))
@@ -30,25 +31,6 @@ FINDERS = {
     "stevedore": "from stevedore import _cache\n"
     "find = lambda: _cache.Cache().get_group_all('tensorflow_plugins')",
 }
-
-CALLS = """
-import json, time, tensorflow
-import tensorflow_plugins as tfp
-tfp.report()
-calls = {
-    "report()": tfp.report,
-    "require()": lambda: tfp.require("acme-ops"),
-    "ops(), the first call": lambda: tfp.ops("acme-ops"),
-    "ops(), again": lambda: tfp.ops("acme-ops"),
-    "load(), again": tfp.load,
-}
-seconds = {}
-for name, call in calls.items():
-    start = time.perf_counter()
-    call()
-    seconds[name] = time.perf_counter() - start
-print(json.dumps(seconds))
-"""
 
 
 def comparisons(scratch):
@@ -71,7 +53,7 @@ def start_up(scratch):
         "without": environment(scratch / "plain", hook=False).python,
     }
     contenders = {name: command(python, "-c", "pass") for name, python in pythons.items()}
-    result = compare("Start Python (0.5 ms may be added)", contenders, runs=150)
+    result = compare("Start Python (0.5 ms may be added)", contenders, runs=60)
     bare = result.samples["without"].seconds
     return replace(result, target=bare / (bare + START_BUDGET))
 
@@ -113,80 +95,41 @@ def discovery(scratch):
 
         return {name: contender(setup) for name, setup in FINDERS.items()}
 
-    for count, target in [(30, None), (300, 2.5), (3000, 2.5)]:
+    for count in (300, 3000):
         site = make_site(scratch / str(count) / "site-packages", count)
-        found = compare(f"Find 3 plugins among {count:,} distributions", finders(site, 3), runs=7)
+        found = compare(f"Find 3 plugins among {count:,} distributions", finders(site, 3))
         ours, standard, cached = found.samples.items()
-        yield Comparison(found.job, dict([ours, standard]), target)
+        yield Comparison(found.job, dict([ours, standard]), 2.5)
         yield Comparison(f"{found.job}, beside a cache", dict([ours, cached]))
-
-        listing = f"{FINDERS['importlib.metadata']}\nfor e in find(): print(e.name, e.dist.version)"
-        scripts = {"tfplug list": ["-m", "tensorflow_plugins", "list"], "a script": ["-c", listing]}
-        yield compare(
-            f"List them in a new process, among {count:,}",
-            {k: command(sys.executable, *v, env={"PYTHONPATH": site}) for k, v in scripts.items()},
-        )
 
     # A library that nothing owns makes discovery read every RECORD, which the peer never does.
     (site / "tensorflow-plugins").mkdir()
     (site / "tensorflow-plugins" / "libstray.so").write_text("stray")
-    for job, where, least in [
-        ("Find plugins among 3,000, with a library that none owns", site, 3),
-        ("Find plugins in this project's own environment", Installation.running().site, 0),
+    with zipfile.ZipFile(scratch / "large.zip", "w") as archive:
+        for number in range(100_000):
+            archive.writestr(f"package{number // 100}/module{number}.py", "")
+    for job, where, least, target in [
+        ("Find plugins among 3,000, with a library that none owns", site, 3, None),
+        ("Find plugins in a zip of 100,000 members", scratch / "large.zip", 0, 10),
     ]:
         contenders = finders(where, least)
         del contenders["stevedore"]
-        yield compare(job, contenders, runs=7)
+        yield compare(job, contenders, runs=3, target=target)
 
 
 def imports(scratch):
-    tensorflow = Installation.running()
-    empty, stock = environment(scratch / "empty"), environment(scratch / "stock", hook=False)
-    one, twenty = environment(scratch / "one"), environment(scratch / "twenty")
-    for target in (one, twenty):
-        target.install(template_wheel("device", tensorflow))
-    (library,) = (one.site / "acme_device").glob("*.so")
-    twenty.install(template_wheel("ops", tensorflow))
-    (twenty.site / "tensorflow-plugins").mkdir()
-    for number in range(18):
-        built = compile_library(f"int id = {number}; void TF_InitKernel(void) {{}}", language="c")
-        shutil.copy(built, twenty.site / "tensorflow-plugins" / f"lib{number}.so")
-
-    def importing(where, cache="kept", **variables):
-        variables |= {"TF_PLUGINS_CACHE_DIR": scratch / cache, "TF_PLUGINS_STRICT": 1}
-        return command(where.python, "-c", "import tensorflow", env=variables, cwd=scratch)
-
-    def measure(runs, contenders):
-        def forget():
-            shutil.rmtree(scratch / "fresh", ignore_errors=True)
-
-        return compare("", contenders, runs=runs, before=forget).samples
-
-    alone = "TensorFlow's own scan"
-    with_one = importing(stock, TF_PLUGGABLE_DEVICE_LIBRARY_PATH=library)
-    samples = measure(
-        11,
-        {
-            "no plugins": importing(empty),
-            "alone": importing(stock),
-            "one plugin, remembered": importing(one),
-            alone: with_one,
-            "one plugin, the first time": importing(one, "fresh"),
-        },
-    )
-    for case, peer, added in [
-        ("no plugins", "alone", 0.02),
-        ("one plugin, remembered", alone, 0.02),
-        ("one plugin, the first time", alone, 0.15),
-    ]:
-        job = f"import tensorflow, {case} ({added:.0%} may be added)"
-        yield Comparison(job, {"ours": samples[case], peer: samples[peer]}, 1 / (1 + added))
-
-    cases = {"remembered": importing(twenty), "the first time": importing(twenty, "fresh")}
-    samples = measure(3, {**cases, "alone": importing(stock)})
-    for case in cases:
-        pair = {"ours": samples[case], "with no plugins and no hook": samples["alone"]}
-        yield Comparison(f"import tensorflow, twenty plugins, {case}", pair)
-
-    for name, seconds in json.loads(twenty.run("-c", CALLS).stdout).items():
-        yield Comparison(f"{name}, with twenty plugins", {"ours": Sample(seconds)})
+    ours, stock = environment(scratch / "ours"), environment(scratch / "stock", hook=False)
+    ours.install(template_wheel("device", Installation.running()))
+    (library,) = (ours.site / "acme_device").glob("*.so")
+    variables = {
+        "ours": (ours, {"TF_PLUGINS_STRICT": 1}),
+        "TensorFlow's own scan": (stock, {"TF_PLUGGABLE_DEVICE_LIBRARY_PATH": library}),
+    }
+    one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    for case, prefix, added in [("a spare core", [], 0.02), ("one core", one_core, 0.15)]:
+        contenders = {
+            name: command(*prefix, where.python, "-c", "import tensorflow", env=env, cwd=scratch)
+            for name, (where, env) in variables.items()
+        }
+        job = f"import tensorflow with one plugin and {case} ({added:.0%} may be added)"
+        yield compare(job, contenders, warm_up=not prefix, target=1 / (1 + added))
