@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tensorflow_plugins_loader.api import load, ops, report, require
     from tensorflow_plugins_loader.discovery import discover
-    from tensorflow_plugins_loader.plugin import Outcome, Plugin, Registered
+    from tensorflow_plugins_loader.plugin import Outcome, Plugin, PluginBuild, Registered
     from tensorflow_plugins_loader.support.errors import Error, InputError, PluginError
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "InputError",
     "Outcome",
     "Plugin",
+    "PluginBuild",
     "PluginError",
     "Registered",
     "discover",
@@ -35,6 +36,6 @@ export(
         "tensorflow_plugins_loader.api": "load ops report require",
         "tensorflow_plugins_loader.discovery": "discover",
         "tensorflow_plugins_loader.support.errors": "Error InputError PluginError",
-        "tensorflow_plugins_loader.plugin": "Outcome Plugin Registered",
+        "tensorflow_plugins_loader.plugin": "Outcome Plugin PluginBuild Registered",
     },
 )
