@@ -6,6 +6,7 @@ import gzip
 import os
 import posixpath
 import shutil
+import sys
 import tarfile
 import zlib
 from collections.abc import Iterator
@@ -35,6 +36,15 @@ class SdistError(InputError):
         """Completes a sentence whose subject is the sdist."""
 
 
+class _BoundedGzip(gzip.GzipFile):
+    """tarfile reads an extended header in one piece, whatever size it claims."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size and size > 2 * MAX_TEXT_BYTES:
+            raise tarfile.ReadError(f"a header claims {size:,} bytes")
+        return super().read(size)
+
+
 @contextmanager
 def read_members(sdist: Path) -> Iterator[Members]:
     """Yield every member in order, however odd, with an open file if it is a regular one.
@@ -46,7 +56,7 @@ def read_members(sdist: Path) -> Iterator[Members]:
     except OSError as error:
         raise SdistError(sdist, f"cannot be read: {error.strerror}") from error
     try:
-        with file, gzip.open(file) as stream, tarfile.TarFile(fileobj=stream) as archive:
+        with file, _BoundedGzip(fileobj=file) as stream, tarfile.TarFile(fileobj=stream) as archive:
             yield _members(sdist, archive)
             # tarfile stops at a damaged header as if at the end. Only gzip's CRC tells them apart.
             while stream.read(1 << 20):
@@ -131,8 +141,12 @@ def pack(tree: Path, sdist: Path, epoch: int) -> None:
 
 def _members(sdist: Path, archive: tarfile.TarFile) -> Members:
     size = 0
+    sizes: dict[str, int] = {}
     for count, member in enumerate(archive, 1):
-        size += member.size
+        # A hard link is unpacked as a copy.
+        linked = sizes.get(posixpath.normpath(member.linkname), 0) if member.islnk() else 0
+        sizes[posixpath.normpath(member.name)] = linked + member.size
+        size += linked + member.size
         _check_limits(sdist, count, size)
         yield member, archive.extractfile(member) if member.isreg() else None
 
@@ -163,7 +177,10 @@ def _mode(member: tarfile.TarInfo) -> int:
 def _make_links(links: list[tuple[Path, tarfile.TarInfo]], folder: Path, sdist: Path) -> None:
     """Make symbolic links. One may lead through another, so they are checked once all exist."""
     for link, member in links:
-        link.symlink_to(member.linkname)
+        if sys.platform == "win32" and (source := link.parent / member.linkname).is_file():
+            shutil.copy2(source, link)  # Few users may make links there.
+        else:
+            link.symlink_to(member.linkname)
     for link, member in links:
         if not Path(os.path.realpath(link)).is_relative_to(folder.resolve()):
             for made, _ in links:

@@ -66,6 +66,14 @@ def test_an_sdist_gets_what_its_wheel_gets(tmp_path, with_wheel):
     }
 
 
+def test_lines_that_only_shift_are_no_changes(tmp_path):
+    pyproject = '[project]\ndynamic = ["version"]\nname = "acme"\nreadme = "a"\n'
+    (result,) = stamp(make_sdist(tmp_path / "dist", {"pyproject.toml": pyproject}), NIGHTLY)
+    assert result.changes[1:] == (
+        ("pyproject.toml", 'dynamic = ["version"]', f'version = "{DEV}"'),
+    )
+
+
 def test_files_are_never_too_old_for_a_wheel(tmp_path):
     sdist = make_sdist(tmp_path / "dist", {"pyproject.toml": STATIC})
     (made,) = stamp_sdists([sdist], [], NIGHTLY, output=tmp_path, project=None, epoch=1)

@@ -1,5 +1,6 @@
 """Unpacking an sdist writes inside its folder only, on every Python."""
 
+import gzip
 import io
 import os
 import tarfile
@@ -47,6 +48,21 @@ def test_bad_sdists_are_refused(tmp_path, monkeypatch, names, damage, message):
     with pytest.raises(InputError, match=message):
         sdists.unpack(sdist, tmp_path / "unpacked")
     assert not (tmp_path / "outside").exists()
+
+
+def test_copies_of_a_hard_link_count_towards_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(sdists, "MAX_UNPACKED_BYTES", 30_000)
+    names = ["a/PKG-INFO", *(f"a/{n} => a/PKG-INFO" for n in range(8))]
+    with pytest.raises(InputError, match="over the limit"):
+        sdists.unpack(tar(tmp_path / "a.tar.gz", names), tmp_path / "unpacked")
+
+
+def test_a_huge_header_is_refused_unread(tmp_path):
+    header = tarfile.TarInfo("a/x")
+    header.type, header.size = tarfile.XHDTYPE, 1 << 30
+    (sdist := tmp_path / "a.tar.gz").write_bytes(gzip.compress(header.tobuf()))
+    with pytest.raises(InputError, match="a header claims 1,073,741,824 bytes"):
+        sdists.read_pkg_info(sdist)
 
 
 def test_links_and_modes_survive_without_tarfiles_filters(tmp_path, monkeypatch):

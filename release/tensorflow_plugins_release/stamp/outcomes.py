@@ -33,12 +33,15 @@ class Stamped(NamedTuple):
 
 
 def changed_lines(member: str, before: bytes, after: bytes) -> list[MemberChange]:
+    """The lines that differ, in pairs. One that was added or removed is paired with ""."""
     old, new = before.splitlines(), after.splitlines()
-    if len(old) != len(new):
+    pairs = [pair for pair in zip_longest(old, new, fillvalue=b"") if pair[0] != pair[1]]
+    if len(old) != len(new) or not {a for a, _ in pairs}.isdisjoint(b for _, b in pairs):
+        # Lines have shifted.
         kept = set(old) & set(new)
         old, new = ([line for line in lines if line not in kept] for lines in (old, new))
+        pairs = list(zip_longest(old, new, fillvalue=b""))
     return [
         MemberChange(member, *(line.decode("utf-8-sig", "replace").strip() for line in pair))
-        for pair in zip_longest(old, new, fillvalue=b"")
-        if pair[0] != pair[1]
+        for pair in pairs
     ]

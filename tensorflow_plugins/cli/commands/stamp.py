@@ -78,6 +78,7 @@ def _as_text(result: Stamped) -> str:
     lines = [f"{_VERBS[result.status]} {result.output}"]
     for member, old, new in result.changes:
         label = "METADATA" if member.endswith(".dist-info/METADATA") else member
-        lines.append(f"  {old} -> {new}" if member == old else f"  {label}: {new}")
+        line = new or f"{old} (removed)"
+        lines.append(f"  {old} -> {new}" if member == old else f"  {label}: {line}")
     lines += [f"  Note: {note}" for note in result.notes]
     return "\n".join(map(printable, lines))
