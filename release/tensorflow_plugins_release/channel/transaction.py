@@ -20,8 +20,8 @@ from typing import BinaryIO
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from ..extra import require_extra
 from ..progress import Progress
+from ..turns import exclusive
 
 WORK_FOLDER = ".tfplug-channel"
 JOURNAL = f"{WORK_FOLDER}/journal.json"
@@ -84,28 +84,17 @@ class Transaction:
 @contextmanager
 def transaction(folder: Path, progress: Progress) -> Iterator[Transaction]:
     """Wait for other writers, and make the block's changes if it ends without an exception."""
-    require_extra("filelock")
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(folder / WORK_FOLDER / "lock")
+    waiting = f"Waiting for another change to {folder}"
     try:
-        (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            waiting = f"Waiting for another change to {folder}"
-            progress(waiting, 0, 1)
-            lock.acquire()
-            progress(waiting, 1, 1)
-        try:
+        with exclusive(folder / WORK_FOLDER / "lock", waiting, progress):
             _finish(folder)
             changes = Transaction(folder)
-            yield changes
-            changes.commit()
-        finally:
-            if not (folder / JOURNAL).exists():
-                shutil.rmtree(folder / _STAGING, ignore_errors=True)
-            lock.release()
+            try:
+                yield changes
+                changes.commit()
+            finally:
+                if not (folder / JOURNAL).exists():
+                    shutil.rmtree(folder / _STAGING, ignore_errors=True)
     except OSError as error:
         place = error.filename2 or error.filename
         raise Error(
