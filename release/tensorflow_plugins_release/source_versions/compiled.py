@@ -1,7 +1,7 @@
 """Modules that refuse to load unless `__version__` equals the version compiled into a binary.
 
 The binary keeps its version, so a plain check that runs on import is given the version that it
-was built with. Any other check can only be found.
+was built with. Any other check is reported, so that the wheel can be refused.
 """
 
 from __future__ import annotations

@@ -32,7 +32,7 @@ _NAMED_FILES = (
 
 
 class VersionSearch:
-    """`files`, if there are any, replace the setting of that name."""
+    """The files to look in, each given out once. `files` replaces the setting of that name."""
 
     def __init__(self, build: BuildFiles, files: Iterable[str]) -> None:
         self._build = build

@@ -62,7 +62,7 @@ class BuildFiles:
     @cached_property
     def build_text(self) -> str:
         """The build requirements and the code of setup.py in lower case, to search for tools."""
-        code = re.sub(r"(?m)^\s*#.*", "", self.setup_py.decode("latin-1"))
+        code = re.sub(r"(?m)^[ \t]*#.*", "", self.setup_py.decode("latin-1"))
         requirements = lookup(self.pyproject, "build-system.requires")
         return f"{requirements} {self.setup_cfg_option('options', 'setup_requires')} {code}".lower()
 
@@ -81,7 +81,7 @@ class BuildFiles:
         if self.backend == "hatchling":
             return lookup(tool, "hatch.version.source") not in (None, "regex", "code")
         if re.search(r"use_scm_version|versioneer|\bpbr\b", self.build_text):
-            return not self._setup_cfg_is_literal
+            return not setup_cfg_value(self.setup_cfg, "version")
         stated = (
             lookup(tool, "setuptools.dynamic.version")
             or self.setup_cfg_option("metadata", "version")
@@ -92,13 +92,8 @@ class BuildFiles:
             for table in _TAG_TABLES
             for key in ("write_to", "version_file", "write")
         )
-        return (
-            writes or not stated or bool(re.search(r"import get_version|dunamai", self.build_text))
-        )
-
-    @property
-    def _setup_cfg_is_literal(self) -> bool:
-        return setup_cfg_value(self.setup_cfg, "version") is not None
+        calls = re.search(r"import get_version|dunamai", self.build_text)
+        return bool(writes or calls or not stated)
 
 
 def nearest_project() -> Path:

@@ -58,7 +58,10 @@ def edit_requirements(file: Path, data: bytes, edit: Callable[[str], str]) -> by
 
 
 def edit_poetry_requirements(data: bytes, edit: Callable[[str], str]) -> bytes:
-    """Do so in Poetry's tables, where `core = "1.2"` is `core==1.2`, and `^` and `~` are ranges."""
+    """Pass the requirements in Poetry's tables through `edit`, in the standard spelling.
+
+    There `core = "1.2"` is `core==1.2`, and `^` and `~` are ranges.
+    """
 
     def pin(match: re.Match[str]) -> str:
         start, name, constraint = match.groups()

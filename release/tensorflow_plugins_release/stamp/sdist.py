@@ -33,6 +33,8 @@ from .sdist_tree import SdistTree
 
 
 class StampedSdist(NamedTuple):
+    """A stamped sdist, and what a wheel built from it must say."""
+
     output: Path
     name: str
     version: Version

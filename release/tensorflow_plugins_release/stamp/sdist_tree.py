@@ -24,6 +24,8 @@ _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".rs", "Cargo.toml
 
 
 class SdistTree:
+    """An unpacked sdist that records what is written to it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.changes: list[MemberChange] = []
@@ -86,10 +88,8 @@ class SdistTree:
                 # One that stays may state what another computes with.
                 changed.update(version_files(archive.by_name, release_of(wheel.source)[0]))
                 for member in sorted(name for name in changed if ".dist-info/" not in name):
-                    name, data = (
-                        installed_path(member) or member,
-                        archive.read(archive.by_name[member]),
-                    )
+                    name = installed_path(member) or member
+                    data = archive.read(archive.by_name[member])
                     ending = f"/{posixpath.basename(name)}"
                     named = [path for path in self._files if f"/{path}".endswith(ending)]
                     found = [path for path in named if f"/{path}".endswith(f"/{name}")]
