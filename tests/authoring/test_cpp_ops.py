@@ -1,6 +1,7 @@
 """The cpp-ops template, from `tfplug new` to one wheel for several TensorFlows."""
 
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -49,14 +50,26 @@ def test_an_editable_install_passes_the_projects_own_tests(environment, run_pyte
     assert "3 passed" in run_pytest(project)
 
 
-def test_two_commands_and_a_commit_make_one_wheel_for_two_tensorflows(tmp_path):
+@pytest.fixture
+def uv_cache(tmp_path):
+    """An empty cache for uv, which unpacks each wheel that it downloads into a new folder there."""
+    yield tmp_path / "uv"
+    shutil.rmtree(tmp_path / "uv", ignore_errors=True)
+
+
+def test_two_commands_and_a_commit_make_one_wheel_for_two_tensorflows(uv_cache, tmp_path):
+    def release(*options):
+        command = ("release", "--tensorflow", "2.18", "--tensorflow", "2.22", *options)
+        tfplug(*command, cwd=project, env={"UV_CACHE_DIR": uv_cache}, timeout=1800)
+        return set(uv_cache.glob("archive-*/*/tensorflow_cpu-*.dist-info"))
+
     tfplug("new", "acme", "--kind", "cpp-ops", cwd=tmp_path)
     project = tmp_path / "acme"
     author = ("-c", "user.name=test", "-c", "user.email=test@example.org")
     for command in (["init"], ["add", "."], [*author, "commit", "--message=Start"]):
         run("git", *command, cwd=project)
-    release = ("release", "--tensorflow", "2.18", "--tensorflow", "2.22")
-    tfplug(*release, cwd=project, timeout=1800)
+    downloaded = release()
+    assert len(downloaded) == 2
 
     (wheel,) = (project / "dist").glob("*.whl")
     (manifest,) = (json.loads(file.read_text()) for file in (project / "dist").glob("*.json"))
@@ -89,6 +102,6 @@ def test_two_commands_and_a_commit_make_one_wheel_for_two_tensorflows(tmp_path):
     assert survived.stdout == "3\n"
     assert all(part in warning for part in ("acme", "2.18", "2.22", "pip install"))
 
-    # With the network cut off, into another folder so that it has to build and test again.
-    tfplug(*release, "-o", tmp_path / "again", cwd=project, env={"UV_OFFLINE": 1}, timeout=1800)
+    # Into another folder, so that it has to build and test again.
+    assert release("-o", tmp_path / "again") == downloaded
     assert (tmp_path / "again" / wheel.name).read_bytes() == wheel.read_bytes()
