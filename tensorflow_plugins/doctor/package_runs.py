@@ -41,7 +41,9 @@ def judge_all(
         forked = imported.loads.get(job)
         return judge(package, job, forked, partial(load, package.name), imported.version)
 
-    with ThreadPoolExecutor(MAX_PROCESSES) as pool:
+    # Each process loads the plugins too, and one may hold its device or a lock file for itself.
+    has_native_plugin = any(o.plugin.libraries for o in imported.outcomes if o.status == "loaded")
+    with ThreadPoolExecutor(1 if has_native_plugin else MAX_PROCESSES) as pool:
         try:
             return tuple(pool.map(lambda pair: health(*pair), jobs))
         except BaseException:
