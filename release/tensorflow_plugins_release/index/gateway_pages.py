@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +13,9 @@ from .pages import listed_sha256
 WITHHELD = "withheld"
 """In a file's URL in place of its hash: the file may be a stranger's, and is never served."""
 UNHASHED = "unhashed"
+
+# A page may have ten thousand names, and `quote` is slow.
+_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 
 
 def owner_of(listing: Listing) -> Offer | None:
@@ -28,12 +32,14 @@ def best_copy(listing: Listing, filename: str) -> Offer | None:
 def render_page(listing: Listing) -> bytes:
     """The simple API's JSON (PEP 691), with URLs that are relative to the page."""
     files: dict[str, dict[str, Any]] = {}
+    elsewhere = {name for offer in listing.offers[1:] for name in offer.entries}
     for offer in listing.offers:
+        is_withheld = listing.withholds(offer)
         for name, (version, entry) in offer.entries.items():
             if name in listing.too_new:
                 continue
             if name not in files:
-                copy = best_copy(listing, name) if listing.offers[1:] else offer
+                copy = best_copy(listing, name) if is_withheld or name in elsewhere else offer
                 files[name] = _served(copy, name) if copy else _stand_in(listing, version, name)
             # A folder knows neither of these, so the word of any location counts.
             if python := entry.get("requires-python"):
@@ -53,8 +59,9 @@ def _served(offer: Offer, name: str) -> dict[str, Any]:
     file: dict[str, Any] = {"filename": name, "hashes": {"sha256": sha256} if sha256 else {}}
     if offer.page.is_local and (url := offer.file(name).url).startswith("file:"):
         return {**file, "url": url}
-    url = f"{sha256 or UNHASHED}/{quote(name)}"
-    return {**file, "url": url, "core-metadata": name.endswith(".whl")}
+    url = f"{sha256 or UNHASHED}/{name if _PLAIN_NAME.fullmatch(name) else quote(name)}"
+    file.update({"url": url, "core-metadata": name.endswith(".whl")})
+    return file
 
 
 def _stand_in(listing: Listing, version: object, name: str) -> dict[str, Any]:

@@ -22,17 +22,17 @@ def uv_environment(options: IndexOptions) -> dict[str, str]:
     """The whole environment for a uv that looks where pip would, and downloads no Python.
 
     Take the options from `IndexGateway.guarding` for a run that uses an index: uv itself knows
-    nothing of `sources`, `cooldown` or `no_index`, and would take the highest version anywhere.
+    nothing of `sources`, `cooldown` or `no_index`, and cannot tell a mirror from a stranger.
     """
     main = as_url(options.index_url) if options.index_url else ""
     extras = list(map(as_url, options.extra_index_urls))
-    # uv tries its default index last, and judges a version by the first index that has it.
+    # uv tries its default index last.
     *indexes, last = [main or default_index(), *extras] if extras else [main]
     return _environment(
         options,
         UV_NO_CONFIG="1",
         UV_PYTHON_DOWNLOADS="never",
-        UV_INDEX_STRATEGY="unsafe-best-match",
+        UV_INDEX_STRATEGY="first-index",
         UV_DEFAULT_INDEX=last,
         UV_INDEX=" ".join(indexes),
         UV_FIND_LINKS=",".join(as_url(place).replace(",", "%2C") for place in options.find_links),
