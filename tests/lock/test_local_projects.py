@@ -99,6 +99,17 @@ def test_a_dependency_on_a_project_beside_it(project, rest):
     assert project.pins() == ["base==1 ; os_name == 'nt'", "pytest==1 ; os_name == 'nt'"]
 
 
+def test_a_member_has_the_sources_and_the_settings_of_its_workspace(project, monkeypatch):
+    root = "workspace.members = ['libs/*']\nsources.lib.workspace = true\n"
+    root += "exclude-dependencies = ['sphinx']"
+    project.write(f"[tool.uv]\n{root}", "pyproject.toml")
+    project.write(APP.replace('"app"', '"lib"'), "libs/one/pyproject.toml")
+    member = project.write(APP.replace('"base"', '"lib[docs]"'), "libs/two/pyproject.toml")
+    monkeypatch.chdir(member.parent)
+    project.lock()
+    assert names(project, "libs/two/requirements_lock.txt") == "base"
+
+
 def test_a_dependency_that_uv_takes_from_git_is_not_taken_from_the_index(project):
     text = f"{APP}[tool.uv.sources]\nbase.git = 'https://example.org/base.git'\n"
     project.write(text, "pyproject.toml")

@@ -36,13 +36,38 @@ def tool_table(project: Path | None, *keys: str) -> Section:
 
 
 def uv_settings(project: Path | None) -> Section:
-    """A project's settings for uv. As in uv, uv.toml wins, and `[pip]` wins within a file."""
-    ours = tool_table(project, "uv")
-    file = ours.file.with_name("uv.toml")
-    values = ours.values | (read_toml(file) if project and file.is_file() else {})
-    pip = values.get("pip")
-    values |= pip if isinstance(pip, dict) else {}
-    return Section(ours.file, ours.name, values, values)
+    """A project's settings for uv, over those of its workspace."""
+    own, root = tool_table(project, "uv"), uv_workspace(project) if project else None
+    values: dict[str, Any] = {}
+    for folder in dict.fromkeys(filter(None, (root, project))):
+        # As in uv, uv.toml wins over pyproject.toml, and its `[pip]` over the rest.
+        file = folder / "uv.toml"
+        values |= tool_table(folder, "uv").values | (read_toml(file) if file.is_file() else {})
+        values |= pip if isinstance(pip := values.pop("pip", None), dict) else {}
+    return Section(own.file, own.name, values, values)
+
+
+def uv_workspace(project: Path) -> Path | None:
+    """The root of uv's workspace that a project is in, which may be the project itself."""
+    for root in (project, *project.parents):
+        file = root / "pyproject.toml"
+        if (
+            os.path.isfile(file)
+            and b"workspace" in read_small(file)
+            and project in uv_members(root)
+        ):
+            return root
+    return None
+
+
+def uv_members(root: Path) -> list[Path]:
+    """The folders of the workspace at `root`, or none if there is no workspace."""
+    workspace = tool_table(root, "uv", "workspace")
+    patterns = (
+        it for it in workspace.strings("members") if it.strip("./") and not os.path.isabs(it)
+    )
+    members = [root, *(path for pattern in patterns for path in sorted(root.glob(pattern)))]
+    return members if workspace.values else []
 
 
 def cooldown_in(section: Section) -> Cooldown:
@@ -105,11 +130,13 @@ def _expanded(name: str, location: str, folder: Path) -> str:
 
 def _uv_sources(project: Path | None) -> Iterator[tuple[str, str]]:
     """Those that name one index for every platform."""
-    settings = uv_settings(project).values
-    for name, given in settings.get("sources", {}).items():
+    folders = filter(None, (uv_workspace(project), project) if project else ())
+    tables = [tool_table(folder, "uv").values for folder in folders]
+    indexes = [index for table in tables for index in table.get("index", ())]
+    for name, given in (pair for table in tables for pair in table.get("sources", {}).items()):
         first, *others = (given or [{}]) if isinstance(given, list) else [given]
         if set(first) == {"index"} and not others:
-            yield name, _named(settings["index"], first["index"])
+            yield name, _named(indexes, first["index"])
 
 
 def _poetry_sources(project: Path | None) -> Iterator[tuple[str, str]]:

@@ -135,7 +135,9 @@ def _mentioned(text: str, folder: Path, project: Path) -> list[str]:
     """The requirements files that a text names. Scripts often join a name to "requirements"."""
     files = [folder / name for name in re.findall(_MENTIONED, text)]
     if "requirements" in text:
-        files += sorted(project.glob("requirements/**/*.*"))
+        files += sorted(
+            it for it in project.glob("requirements/**/*") if re.match(_MENTIONED, it.name)
+        )
     inside = (file for file in files if file.is_relative_to(project))
     return [it.relative_to(project).as_posix() for it in inside if not re.match(_PROSE, it.name)]
 

@@ -12,7 +12,7 @@ from ..options import PROJECT_FILES, LockOptions
 from .built import BuiltMetadata
 from .lines import Line
 from .local_project import LocalProject
-from .paths import PathRequirement, parse_path, uv_path
+from .paths import PathRequirement, parse_path, uv_path, uv_sources
 from .wanted import Wanted, parse_wanted
 
 _Markers = tuple[str, ...]
@@ -80,6 +80,7 @@ class Expansion:
     def _add_lines(
         self, project: LocalProject, lines: list[Line], label: str, markers: _Markers
     ) -> None:
+        sources = uv_sources(project.path, self._options.root)
         for line in lines:
             if required := parse_path(line.text, line, [project.path]):
                 self.add_path(required, markers)
@@ -90,7 +91,7 @@ class Expansion:
                 self._add_extras(project, sorted(wanted.extras), (*markers, wanted.marker))
             elif wanted.name in self._excluded:
                 continue
-            elif required := uv_path(wanted, project.path, self._options.root):
-                self.add_path(required, markers)
+            elif wanted.name in sources and not wanted.url:
+                self.add_path(uv_path(wanted, *sources[wanted.name]), markers)
             else:
                 self._found.append(wanted._replace(marker=all_of(*markers, wanted.marker)))

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 from tensorflow_plugins_loader.support.files import read_toml
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...index.project_settings import tool_table, written_sources
+from ...index.project_settings import tool_table, uv_members, uv_workspace, written_sources
 from ...requirements import PROJECT_NAME
 from ..options import PROJECT_FILES
 from .lines import Line
 from .wanted import ARCHIVE_SUFFIXES, Wanted, parse_line
 
-_EXTRAS = r"(\[[^\]]*\])?"
+_EXTRAS = r"(\[[^\[\]]*\])?"
 _NAMED = rf"{PROJECT_NAME}\s*{_EXTRAS}\s*@\s*(.*)"
 _PATH_LIKE = r"(?i)[./~\\]|file:|[a-z]:[/\\]|[\w.-]+[/\\]"
 # How Hatch and PDM spell the project's own folder.
@@ -50,12 +50,19 @@ def parse_path(
     return PathRequirement(_existing(location, line, folders), parsed.extras, parsed.marker, line)
 
 
-def uv_path(wanted: Wanted, project: Path, root: Path) -> PathRequirement | None:
-    """Where a project's `[tool.uv.sources]` has a dependency on disk, which no index stands for."""
-    table = tool_table(project, "uv", "sources").values
-    source: Any = next((it for name, it in table.items() if normalize(name) == wanted.name), None)
-    if not source or wanted.url or wanted.name in written_sources(root):
-        return None
+def uv_sources(project: Path, root: Path) -> dict[str, tuple[Any, Path]]:
+    """A project's `[tool.uv.sources]` that name no index, each with the folder that declares it."""
+    sources = {
+        normalize(name): (source, folder)
+        for folder in filter(None, (uv_workspace(project), project))
+        for name, source in tool_table(folder, "uv", "sources").values.items()
+    }
+    settled = written_sources(root) if sources else {}
+    return {name: source for name, source in sources.items() if name not in settled}
+
+
+def uv_path(wanted: Wanted, source: Any, project: Path) -> PathRequirement:
+    """Where one of `uv_sources` has a dependency on disk. No index may stand in for it."""
     source = source[0] if isinstance(source, list) and len(source) == 1 else source
     keys = set(source) - {"editable", "package"} if isinstance(source, dict) else set()
     if keys == {"path"}:
@@ -64,7 +71,7 @@ def uv_path(wanted: Wanted, project: Path, root: Path) -> PathRequirement | None
         path = _workspace_member(wanted, project)
     else:
         raise wanted.line.error(
-            f"[tool.uv.sources] takes {wanted.name} from a repository or a URL, or by a marker, "
+            f"[tool.uv.sources] takes {wanted.name} from a repository, a URL or several places, "
             "which a lock cannot do. Name one index or folder for it in the sources setting of "
             '[tool.tfplug.lock], or "default" for the main index.'
         )
@@ -75,11 +82,11 @@ def _existing(location: str, line: Line, folders: Iterable[Path]) -> Path:
     """pip starts a path from the working folder, so that decides where several would do."""
     from ...index.options import local_path
 
-    line.require_variables()
     path = local_path(location) or Path(location)
     candidates = [Path(os.path.abspath(folder / path)) for folder in folders]
     if found := list(filter(_is_installable, candidates)):
         return here if (here := Path(os.path.abspath(path))) in found else found[0]
+    line.require_variables()
     raise line.error(
         "There is no project, wheel or sdist at that path. "
         "To lock a built file, require it by name and give its folder to --find-links."
@@ -93,12 +100,9 @@ def _is_installable(path: Path) -> bool:
 
 
 def _workspace_member(wanted: Wanted, project: Path) -> Path:
-    for root in (project, *project.parents):
-        workspace = tool_table(root, "uv", "workspace")
-        patterns = (it for it in workspace.strings("members") if it.strip("./"))
-        for member in (root, *(path for it in patterns for path in sorted(root.glob(it)))):
-            if workspace.values and _declared_name(member) == wanted.name:
-                return member
+    for member in uv_members(uv_workspace(project) or project):
+        if _declared_name(member) == wanted.name:
+            return member
     raise wanted.line.error(f"No member of uv's workspace is named {wanted.name}.")
 
 
