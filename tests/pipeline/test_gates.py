@@ -33,6 +33,12 @@ def test_a_release_refuses_uncommitted_changes(project, scheme, name):
     assert f"uncommitted changes: {name}." in refusal(project, scheme)
 
 
+def test_an_edit_outside_the_project_counts_since_the_build_may_read_it(tmp_path):
+    project = pure_project(tmp_path / "python")
+    write(commit(write(tmp_path, {"core.cc": ""})), {"core.cc": "edited", "notes.txt": ""})
+    assert "uncommitted changes: core.cc." in refusal(project, Scheme.release())
+
+
 def test_a_repository_with_no_commit_has_only_uncommitted_changes(project):
     git(project, "init")
     assert "uncommitted changes: README.md" in refusal(project, Scheme.release())

@@ -67,12 +67,25 @@ force-include = { "build/bin/tool" = "acme/tool" }
     assert copied(tmp_path, {*sources, "build/lib/acme/gone.py"}, settings) == sources
 
 
+def test_a_name_that_is_excluded_or_mentioned_by_another_tool_is_not_named(tmp_path):
+    settings = """
+[tool.ruff]
+src = ["build/gen", ".env"]
+[tool.hatch.build]
+exclude = ["*.so", ".env"]
+"""
+    assert copied(tmp_path, {EXTENSION, ".env", "build/gen/a.py"}, settings) == set()
+
+
 def test_a_large_ignored_folder_is_not_copied_and_is_reported(tmp_path, monkeypatch):
     monkeypatch.setattr(untracked, "MAX_IGNORED_FILES", 2)
     package = {f"src/acme/static/{n}" for n in range(3)}
-    assert copied(tmp_path, {*package, EXTENSION, *(f"data/{n}" for n in range(3))}) == package
+    large = {f"{folder}/{n}" for folder in ("data", "web/data") for n in range(3)}
+    assert copied(tmp_path, {*package, EXTENSION, *large}) == package
     project = tmp_path / "project"
-    assert Checkout.read(project, []).left_out == [project / "data", project / EXTENSION]
+    assert Checkout.read(project, []).left_out == [
+        project / n for n in ("data", EXTENSION, "web/data")
+    ]
 
 
 def test_a_generated_file_looks_older_than_its_source(tmp_path):

@@ -19,6 +19,7 @@ from tensorflow_plugins_loader.support.process_trees import describe_exit
 
 from ..index import redact
 from ..progress import Progress
+from ..turns import exclusive
 from .command_output import Excerpt
 
 _MAX_FOLDER_NAME = 24
@@ -60,26 +61,16 @@ class Workspace:
     @contextmanager
     def open(cls, name: str, progress: Progress) -> Iterator[Workspace]:
         """Wait for any other release of that name. The scratch folder is deleted afterwards."""
-        from filelock import FileLock, Timeout
-
-        workspace = cls(cache_folder() / "release" / short_name(name), progress)
-        workspace.scratch.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(workspace.scratch.with_name("lock"))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            waiting = f"Waiting for another release of {name}"
-            progress(waiting, 0, 1)
-            lock.acquire()
-            progress(waiting, 1, 1)
-        try:
-            for folder in (workspace.scratch, workspace.logs):
-                remove_tree(folder)
-                folder.mkdir()
-            yield workspace
-        finally:
-            remove_tree(workspace.scratch)
-            lock.release()
+        home = cache_folder() / "release" / short_name(name)
+        workspace = cls(home, progress)
+        with exclusive(home / "lock", f"Waiting for another release of {name}", progress):
+            try:
+                for folder in (workspace.scratch, workspace.logs):
+                    remove_tree(folder)
+                    folder.mkdir()
+                yield workspace
+            finally:
+                remove_tree(workspace.scratch)
 
     def folder(self, *parts: str) -> Path:
         """An empty folder of that name in the scratch folder."""
@@ -134,7 +125,12 @@ class Workspace:
                 log.write(f"{line}\n")
 
             status = processes.stream(
-                command, record, env=variables, cwd=cwd or self.scratch, timeout=timeout, umask=0o22
+                command,
+                record,
+                env=variables,
+                cwd=cwd or self.scratch,
+                timeout=timeout,
+                umask=0o022,
             )
         shown = "".join(f"\n  {line}" for line in excerpt.lines())
         if status is None:

@@ -44,7 +44,8 @@ class Builder:
         lock: Path | None,
         epoch: int,
     ) -> None:
-        self.environment = environment
+        self._environment = environment
+        self.installed = environment.installed
         self._workspace = environment.installer.workspace
         self._tensorflow = tensorflow
         self._place = f"on Python {python.name}{f' with {tensorflow}' if tensorflow else ''}"
@@ -62,7 +63,7 @@ class Builder:
             flavour = self._tensorflow.flavour or _flavour_among(requirements)
             self._chosen = [flavour + self._tensorflow.specifier]
             failure = f"{self._chosen[0]} could not be installed for the build {self._place}"
-            self.environment.install(failure, self._chosen)
+            self._environment.install(failure, self._chosen)
         self._provide(requirements)
 
     def build(self, kind: Kind, source: Path, output: Path) -> PackageFile:
@@ -84,7 +85,7 @@ class Builder:
         failure = f"The back end could not make the {kind} {self._place}"
         with warnings.catch_warnings(record=True) as caught:
             try:
-                yield ProjectBuilder(source, str(self.environment.python), self._runner(failure))
+                yield ProjectBuilder(source, str(self._environment.python), self._runner(failure))
             except (BuildException, BuildBackendException) as error:
                 # `build` wraps the runner's error, and would show it as one long line.
                 if isinstance(cause := getattr(error, "exception", None), Error):
@@ -101,7 +102,7 @@ class Builder:
             extra_environ: Mapping[str, str] | None = None,
         ) -> None:
             variables = {"SOURCE_DATE_EPOCH": str(self._epoch), **(extra_environ or {})}
-            self.environment.run(failure, command, variables, cwd)
+            self._environment.run(failure, command, variables, cwd)
 
         return run
 
@@ -119,10 +120,10 @@ class Builder:
         if self._lock:
             # A dry run that has nowhere to look succeeds only if all is there already.
             failure = f"{self._lock.name} lacks a build requirement: add it, and lock again"
-            self.environment.install(failure, wanted, ["--check", "--no-index", "--offline"])
+            self._environment.install(failure, wanted, ["--check", "--no-index", "--offline"])
         else:
             failure = f"The build requirements could not be installed {self._place}"
-            self.environment.install(failure, wanted)
+            self._environment.install(failure, wanted)
 
 
 def _flavour_among(requirements: Collection[str]) -> str:

@@ -15,17 +15,16 @@ from ...requirements import required_name
 from ...source_versions.configs import lookup
 from ...source_versions.project_files import read_pyproject
 from ...stamp.sdist import StampedSdist
-from ...wheels.wheel import open_wheel
 from ..checks.projects import ReleaseProject
 from ..package_files import PackageFile, wheels_for
 from ..pythons import Python
 from ..tensorflows import TensorFlowChoice, pinned_tensorflow
 from ..workspace import advising, short_name
 from .backend import BackendError, Builder, Kind
+from .ignored_notes import left_out_notes
 from .joining import record_build
 from .virtualenvs import Installer
 
-_SHOWN_FILES = 5
 _NO_SDIST = "set sdist = false in [tool.tfplug.release]"
 
 
@@ -36,14 +35,11 @@ class ProjectBuild:
         self, project: ReleaseProject, installer: Installer, epoch: int, alone: bool
     ) -> None:
         self.project = project
-        self.notes: list[str] = []
         self._installer = installer
         self._workspace = installer.workspace
         self._epoch = epoch
         self._owner = "" if alone else f" of {project.name}"
-        self._tensorflows: Sequence[TensorFlowChoice | None] = project.settings.tensorflows or [
-            None
-        ]
+        self._tensorflows = project.settings.tensorflows or (None,)
         self._siblings: Sequence[PackageFile] = ()
         self._builders: dict[tuple[Python, TensorFlowChoice | None], Builder] = {}
 
@@ -61,22 +57,20 @@ class ProjectBuild:
                 with step("build", f"{label} and {tensorflow}" if tensorflow else label):
                     files.append(wheel := self._build("wheel", python, tensorflow, sdist))
                     _check_built(wheel, files[0], python)
-        self._note_ignored(files)
         return files
 
     def environments(self) -> dict[str, dict[str, str]]:
         """The packages of each build environment, by its Python and any chosen TensorFlow."""
         return {
-            python.version
-            + (f" with {tensorflow}" if tensorflow else ""): b.environment.installed()
-            for (python, tensorflow), b in self._builders.items()
+            f"{python.version} with {choice}" if choice else python.version: b.installed()
+            for (python, choice), b in self._builders.items()
         }
 
     def built_with(self, python: Python) -> Mapping[str, str]:
         """The packages that built the wheel which this Python installs. Empty if none was built."""
         for each in (python, self.project.pythons[0]):
             if builder := self._builders.get((each, self._tensorflows[0])):
-                return builder.environment.installed()
+                return builder.installed()
         return {}
 
     def check_rebuilds(self, sdist: StampedSdist) -> None:
@@ -116,12 +110,12 @@ class ProjectBuild:
             raise Error("\n".join([str(error), *self._advice(kind, bool(sdist))])) from None
         if kind == "sdist" or not tensorflow:
             return file
-        built_with = pinned_tensorflow(builder.environment.installed()) or ""
+        built_with = pinned_tensorflow(builder.installed()) or ""
         with advising(f"This is the build for {tensorflow}."):
             return PackageFile.at(record_build(file.path, built_with, self._workspace.new_folder()))
 
     def _advice(self, kind: Kind, from_sdist: bool) -> list[str]:
-        advice = [self._left_out()] if self.project.checkout.left_out else []
+        advice = left_out_notes(self.project)
         if from_sdist:
             advice.append(f"The wheel is built from the sdist. If that lacks a file, {_NO_SDIST}.")
         elif kind == "sdist":
@@ -148,30 +142,6 @@ class ProjectBuild:
             builder = Builder(environment, python, tensorflow, lock, self._epoch)
             self._builders[python, tensorflow] = builder
         return self._builders[python, tensorflow]
-
-    def _note_ignored(self, files: Sequence[PackageFile]) -> None:
-        """Say which git-ignored files are shipped, since the commit does not account for them."""
-        checkout = self.project.checkout
-        if checkout.ignored_sources:
-            members = {name for file in files for name in _members(file)}
-            shipped = [p for p in checkout.ignored_sources if not members.isdisjoint(_endings(p))]
-            if shipped:
-                names = self._listed(shipped)
-                self.notes.append(f"{self.project.name} ships files that git ignores: {names}.")
-        if checkout.left_out:
-            self.notes.append(self._left_out())
-
-    def _left_out(self) -> str:
-        return (
-            f"The build of {self.project.name} was not given these git-ignored files, which are "
-            f"compiled or large: {self._listed(self.project.checkout.left_out)}. "
-            "To ship one, name it in pyproject.toml or MANIFEST.in."
-        )
-
-    def _listed(self, paths: Sequence[Path]) -> str:
-        names = [path.relative_to(self.project.folder).as_posix() for path in paths]
-        more = len(names) - _SHOWN_FILES
-        return ", ".join(names[:_SHOWN_FILES]) + (f" and {more} more" if more > 0 else "")
 
 
 def in_build_order(projects: Sequence[ReleaseProject]) -> list[ReleaseProject]:
@@ -201,16 +171,3 @@ def _check_built(wheel: PackageFile, first: PackageFile, python: Python) -> None
             f"Python {python.version} cannot install {wheel.path.name}{needs}. Name one that can "
             "with --python, or build it elsewhere and give it to --from."
         )
-
-
-def _members(file: PackageFile) -> list[str]:
-    """The paths in a wheel, or below an sdist's top folder."""
-    if file.is_wheel:
-        with open_wheel(file.path) as wheel:
-            return list(wheel.installed)
-    with sdists.read_members(file.path) as members:
-        return [member.name.partition("/")[2] for member, _ in members]
-
-
-def _endings(path: Path) -> list[str]:
-    return ["/".join(path.parts[start:]) for start in range(1, len(path.parts))]

@@ -13,6 +13,7 @@ from ...extra import require_extra
 from ..package_files import PackageFile
 from ..release_settings import ReleaseSettings
 from ..workspace import Workspace, advising
+from .joining import claimed_tensorflows
 
 _KEEP_TAG = "repair = false keeps the linux tag, which PyPI refuses."
 
@@ -28,6 +29,7 @@ def repair(
         raise Error(f"{wheel.path.name} can be repaired only on Linux. {_KEEP_TAG}")
     require_extra("auditwheel")
     output = workspace.new_folder()
+    builds = "".join(f", built for {claim}" for claim in claimed_tensorflows(wheel.path))
     # A plugin with its own copy of TensorFlow would register itself with that copy.
     excluded = (*TENSORFLOW_LIBRARY_GLOBS, *settings.repair_exclude)
     options = [f"--exclude={name}" for name in excluded]
@@ -40,7 +42,7 @@ def repair(
         f"In [tool.tfplug.release], repair-exclude leaves a library out, and {_KEEP_TAG}"
     ):
         workspace.run(
-            f"auditwheel could not repair {wheel.path.name}",
+            f"auditwheel could not repair {wheel.path.name}{builds}",
             [sys.executable, "-m", "auditwheel", "repair", *options, "-w", output, wheel.path],
             {**os.environ, "PATH": path, "SOURCE_DATE_EPOCH": str(epoch)},
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.flavours import usual_flavour
@@ -32,12 +33,17 @@ class SmokeTest(NamedTuple):
     tensorflow: str | None
     """One that a wheel has a build for, such as "tensorflow-cpu==2.18.1"."""
 
-    def label(self, alone: bool) -> str:
-        """Its line in the progress display. `alone` says that the release has one project."""
-        wheel = self.wheels[0]
-        subject = "" if alone and not wheel.version.local else f" {wheel.name} {wheel.version}"
+    @property
+    def place(self) -> str:
         tensorflow = f" with {self.tensorflow}" if self.tensorflow else ""
-        return f"Smoke-testing{subject} on Python {self.python.name}{tensorflow}"
+        return f"on Python {self.python.name}{tensorflow}"
+
+    @property
+    def label(self) -> str:
+        """Its line in the progress display. The wheel is named where there may be several."""
+        wheel = self.wheels[0]
+        subject = f" {wheel.name} {wheel.version}" if self.siblings or wheel.version.local else ""
+        return f"Smoke-testing{subject} {self.place}"
 
 
 class SmokeTargets(NamedTuple):
@@ -47,18 +53,21 @@ class SmokeTargets(NamedTuple):
     plugins: tuple[str, ...]
     """The names of the distributions that declare one."""
     tensorflow_range: str
+    toolkit: Path | None
+    """The wheel that is this toolkit, under any name. It stands in for the running one."""
 
     @classmethod
     def of(cls, files: Iterable[PackageFile]) -> SmokeTargets:
         modules: list[str] = []
-        plugins, ranges = [], []
+        plugins, ranges, toolkit = [], [], None
         for file in files:
             with open_wheel(file.path) as wheel:
-                modules += top_level_modules(wheel.installed)
+                modules += (own := top_level_modules(wheel.installed))
                 declared = declared_plugins(wheel)
+            toolkit = file.path if "tensorflow_plugins_loader" in own else toolkit
             plugins += [file.name] if declared else []
             ranges += [plugin.manifest.tensorflow for plugin in declared if plugin.manifest]
-        return cls(tuple(modules), tuple(plugins), ",".join(filter(None, ranges)))
+        return cls(tuple(modules), tuple(plugins), ",".join(filter(None, ranges)), toolkit)
 
 
 def smoke_tests(files: Mapping[ReleaseProject, Sequence[PackageFile]]) -> Iterator[SmokeTest]:

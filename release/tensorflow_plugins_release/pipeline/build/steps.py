@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -17,12 +17,15 @@ from ...verify import VerifyOptions, verify
 from ..checks.checked_release import CheckedRelease
 from ..checks.projects import ReleaseProject
 from ..package_files import PackageFile
+from .ignored_notes import left_out_notes, shipped_notes
 from .joining import claimed_tensorflows, join_builds
 from .project_build import ProjectBuild, in_build_order
 from .repair import needs_repair, repair
-from .smoke import NoTensorFlowError, run_smoke_test
+from .smoke import SmokeRun
 from .smoke_plan import smoke_tests
 from .virtualenvs import Installer
+
+_UNTESTABLE = "it is for another platform or Python"
 
 
 class BuildSteps:
@@ -66,6 +69,7 @@ class BuildSteps:
             stamping = background.submit(self._stamp_sdists)
             self.verify(self.files)
             self._smoke_test()
+            self.notes += self._untested_notes()
             if not self._sdists:
                 return
             with self._step("stamp", "Stamping the sdist"):
@@ -96,7 +100,7 @@ class BuildSteps:
     def _build(self) -> None:
         for project in in_build_order(self.checked.projects):
             self.files[project] = self.builds[project].run(self.all_files)
-            self.notes += self.builds[project].notes
+            self.notes += shipped_notes(project, self.files[project]) + left_out_notes(project)
         with self._step("check", "Checking the version that was built"):
             self.checked.check_versions({p: files[0].version for p, files in self.files.items()})
 
@@ -175,29 +179,25 @@ class BuildSteps:
     def _smoke_test(self) -> None:
         tested, unavailable = set(), {}
         for test in smoke_tests(self.files):
-            with self._step("smoke", test.label(alone=len(self.files) == 1)):
-                try:
-                    built_with = self.builds[test.project].built_with(test.python)
-                    tensorflow = run_smoke_test(self._installer, test, built_with)
-                except NoTensorFlowError as error:
-                    unavailable[test] = error
+            with self._step("smoke", test.label):
+                run = SmokeRun(self._installer, test)
+                if fault := run.tensorflow_fault():
+                    unavailable[test] = fault
                     continue
+                tensorflow = run.run(self.builds[test.project].built_with(test.python))
             tested.add((test.wheels, test.tensorflow))
             for wheel in test.wheels:
                 facts = {"python": test.python.version, "tensorflow": tensorflow}
                 self.passed.setdefault(wheel, []).append(facts)
-        for test, cause in unavailable.items():
+        for test, fault in unavailable.items():
             with self._step("smoke", "Checking that each TensorFlow was tested"):
                 if (test.wheels, test.tensorflow) not in tested:
-                    raise Error(f"{cause}\nAdd a Python that it supports with --python.")
+                    raise Error(f"{fault}\nAdd a Python that it supports with --python.")
             self.notes.append(f"{test.tensorflow} does not install on Python {test.python.name}.")
+
+    def _untested_notes(self) -> Iterator[str]:
         for project, files in self.files.items():
-            why = (
-                "it is for another platform or Python"
-                if project.settings.smoke
-                else "the test is turned off"
-            )
-            untested = (file for file in files if file not in self.passed)
-            self.notes += [
-                f"{file.path.name} was not smoke-tested here: {why}." for file in untested
-            ]
+            why = _UNTESTABLE if project.settings.smoke else "the test is turned off"
+            for file in files:
+                if file not in self.passed:
+                    yield f"{file.path.name} was not smoke-tested here: {why}."

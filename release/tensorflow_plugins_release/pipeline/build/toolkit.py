@@ -6,19 +6,18 @@ one is packed from the installed files.
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import zipfile
 from collections.abc import Iterator
 from importlib.metadata import distributions
 from importlib.util import find_spec
+from itertools import starmap
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import Error
 
 from ...wheels.names import escaped
-from ...wheels.record import Row
+from ...wheels.record import Row, format_record
 
 TOOLKIT = "tensorflow-plugins"
 
@@ -41,11 +40,11 @@ def pack_toolkit(folder: Path) -> Path:
         members[f"{stem}.dist-info/{name}"] = (installed.read_text(name) or "").encode()
     members[f"{stem}.dist-info/WHEEL"] = _WHEEL.encode()
 
-    record, rows = f"{stem}.dist-info/RECORD", io.StringIO()
-    csv.writer(rows).writerows([*(Row.of(*member) for member in members.items()), (record, "", "")])
+    record = f"{stem}.dist-info/RECORD"
+    members[record] = format_record([*starmap(Row.of, members.items()), Row(record, "", "")])
     path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
-        for name, data in {**members, record: rows.getvalue().encode()}.items():
+        for name, data in members.items():
             wheel.writestr(zipfile.ZipInfo(name), data)
     return path
 

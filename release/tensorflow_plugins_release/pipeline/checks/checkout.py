@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,9 @@ from ..workspace import long_path
 from .untracked import UntrackedFiles
 
 _HEAD = ("--ignore-missing", "HEAD", "--")  # A new repository has no commit.
+_TRACKED = ("--porcelain", "--no-renames", "--untracked-files=no")
 _STATUS = ("--porcelain", "--no-renames", "--untracked-files=all", "--ignored=matching", ".")
+_SHOWN_FILES = 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Checkout:
     """The project's files and folders that git ignores."""
     changes: tuple[str, ...] = ()
     """The project's files that differ from the commit."""
+    changes_elsewhere: tuple[str, ...] = ()
+    """Tracked files outside the project that differ from the commit. A build may read them."""
     commit: str | None = None
     commit_time: int | None = None
 
@@ -43,6 +47,7 @@ class Checkout:
         status = [(line[:2], line[3:]) for line in git_lines(project, "status", *_STATUS)]
         new = [name for code, name in status if code == "??" and not rules.is_product(root / name)]
         edited = [name for code, name in status if code not in ("??", "!!")]
+        everywhere = git_lines(root, "status", *_TRACKED) if root != project else []
         head = run_git(root, "log", "-1", "--no-show-signature", "--format=%H %ct", *_HEAD).split()
         return cls(
             project,
@@ -51,6 +56,7 @@ class Checkout:
             untracked=tuple(root / name for name in new),
             ignored_entries=tuple(root / name for code, name in status if code == "!!"),
             changes=(*edited, *new),
+            changes_elsewhere=tuple(sorted({line[3:] for line in everywhere} - {*edited})),
             commit=head[0] if head else None,
             commit_time=int(head[1]) if head else None,
         )
@@ -58,6 +64,11 @@ class Checkout:
     @property
     def root(self) -> Path:
         return self.repository or self.project
+
+    @property
+    def uncommitted(self) -> tuple[str, ...]:
+        """Every file by which the copy would differ from the commit, ignored ones aside."""
+        return (*self.changes, *self.changes_elsewhere)
 
     @property
     def ignored_sources(self) -> list[Path]:
@@ -116,6 +127,12 @@ class Checkout:
 
     def _names(self, paths: Iterable[Path]) -> set[str]:
         return {path.relative_to(self.root).as_posix() for path in paths}
+
+
+def first_few(names: Sequence[str]) -> str:
+    """A list of file names for a message."""
+    more = len(names) - _SHOWN_FILES
+    return ", ".join(names[:_SHOWN_FILES]) + (f" and {more} more" if more > 0 else "")
 
 
 def source_digest(checkouts: Iterable[Checkout]) -> str:

@@ -12,10 +12,8 @@ from tensorflow_plugins_loader.support.errors import Error
 from ...project_version import bumped
 from ...source_versions.tags import release_tags
 from ...versions import Scheme
-from .checkout import Checkout
+from .checkout import Checkout, first_few
 from .projects import ReleaseProject
-
-_SHOWN_CHANGES = 5
 
 
 class Tags(NamedTuple):
@@ -38,12 +36,10 @@ def makes_release(scheme: Scheme, version: Version | str = "0") -> bool:
 
 
 def check_committed(checkout: Checkout, scheme: Scheme) -> None:
-    if makes_release(scheme) and checkout.changes:
-        shown = ", ".join(checkout.changes[:_SHOWN_CHANGES])
-        more = len(checkout.changes) - _SHOWN_CHANGES
+    if makes_release(scheme) and checkout.uncommitted:
         raise Error(
-            f"A release is made from a commit, but there are uncommitted changes: {shown}"
-            f"{f' and {more} more' if more > 0 else ''}. Commit, ignore or remove them."
+            "A release is made from a commit, but there are uncommitted changes: "
+            f"{first_few(checkout.uncommitted)}. Commit, ignore or remove them."
         )
 
 
@@ -59,7 +55,7 @@ def check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> No
         first = projects[0]
         tags = Tags.of(first.checkout, first.settings.tag_prefix)
         faults = [_reused_tag(tags, scheme, versions[project]) for project in projects]
-        if all(misfits := [tag_misfit(tags, scheme, versions[p], p) for p in projects]):
+        if all(misfits := [_misfit(tags, scheme, versions[p], p) for p in projects]):
             faults += misfits
         for project, fault in zip(projects * 2, faults, strict=False):
             if fault:
@@ -68,7 +64,7 @@ def check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> No
                 raise Error(fault + hint)
 
 
-def tag_misfit(tags: Tags, scheme: Scheme, old: Version, project: ReleaseProject) -> str | None:
+def _misfit(tags: Tags, scheme: Scheme, old: Version, project: ReleaseProject) -> str | None:
     """Why the tags and the new version contradict each other, if they do."""
     new = scheme.apply(old)
     if scheme.kind == "nightly":

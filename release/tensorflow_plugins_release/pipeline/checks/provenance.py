@@ -28,7 +28,7 @@ class Provenance(NamedTuple):
 def provenance_of(project: ReleaseProject, scheme: Scheme) -> Provenance:
     head = project.checkout.commit
     if not project.inputs:
-        return Provenance(head, bool(project.checkout.changes))
+        return Provenance(head, bool(project.checkout.uncommitted))
     listings = _manifests_of(project.inputs)
     manifests = tuple({id(m): m for found in listings.values() for m in found}.values())
     commits = sorted({manifest.commit for manifest in manifests if manifest.commit})

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.files import read_small
 
+from ...source_versions.configs import lookup
+from ...source_versions.project_files import read_pyproject
 from ...wheels.names import CHECKSUMS
 
 IGNORE_ALL = b"*\n"
@@ -21,13 +23,18 @@ MAX_IGNORED_FILES = 5_000
 MAX_IGNORED_BYTES = 64 << 20
 
 _BUILD_FILES = (
-    *("pyproject.toml", "setup.py", "setup.cfg", "MANIFEST.in", "hatch.toml", "hatch_build.py"),
+    *("setup.py", "setup.cfg", "MANIFEST.in", "hatch.toml", "hatch_build.py"),
     *("pdm_build.py", "build.py", "CMakeLists.txt", "meson.build", "Cargo.toml"),
+)
+_BUILD_TABLES = (
+    *("hatch.build", "setuptools", "flit", "poetry.include", "poetry.packages", "pdm.build"),
+    *("scikit-build", "maturin", "uv.build-backend", "meson-python"),
 )
 _TOOL_FOLDERS = {"__pycache__", ".git", ".hg", ".nox", ".tox", ".eggs", "_skbuild"}
 _TOOL_FOLDER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", "CMakeCache.txt", "meson-info")
 _SETUPTOOLS_STAGING = re.compile(r"lib|(lib|temp|bdist)\..*|scripts-.*")
 _COMPILED = re.compile(r".*\.((cpython-[\w-]+|abi3)\.so|pyd|o|pyc)")
+_EXCLUDING_LINE = re.compile(r"(?m)^\s*(#|prune |(\w+-)?exclude ).*")
 _SHIPS_COMPILED = re.compile(r"\.(so|pyd)\b|\bartifacts\b|force-include")
 
 
@@ -61,7 +68,7 @@ class UntrackedFiles:
             if named:
                 found: list[Path] | None = list(self._files_in(entry))
             else:
-                found = _within_limits(files) if entry.parent == self._project else list(files)
+                found = _within_limits(files) if self._may_be_data(entry) else list(files)
             if found is None:
                 left_out.append(entry)
             for file in found or ():
@@ -104,6 +111,12 @@ class UntrackedFiles:
             or (_ignores_all(folder) and (at_top or (folder / CHECKSUMS).exists()))
         )
 
+    def _may_be_data(self, entry: Path) -> bool:
+        """Whether it is at the project's top, or is a folder outside every package."""
+        above = (folder for folder in entry.parents if folder.is_relative_to(self._project))
+        in_package = any((folder / "__init__.py").is_file() for folder in above)
+        return entry.parent == self._project or (entry.is_dir() and not in_package)
+
     def _is_compiled_in_place(self, file: Path) -> bool:
         """Whether an editable install probably left this file, rather than the user."""
         return bool(_COMPILED.fullmatch(file.name)) and not (
@@ -115,9 +128,18 @@ class UntrackedFiles:
 
     @cached_property
     def _configuration(self) -> str:
-        """The text of the files that tell back ends what to ship."""
+        """The text that tells back ends what to ship."""
+        tools = read_pyproject(self._project).get("tool")
+        tables = (repr(_without_exclusions(lookup(tools, name))) for name in _BUILD_TABLES)
         files = (self._project / name for name in _BUILD_FILES)
-        return "\n".join(read_small(f).decode(errors="replace") for f in files if f.is_file())
+        texts = (read_small(file).decode(errors="replace") for file in files if file.is_file())
+        return re.sub(_EXCLUDING_LINE, "", "\n".join([*tables, *texts]))
+
+
+def _without_exclusions(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    return {key: _without_exclusions(each) for key, each in value.items() if "exclude" not in key}
 
 
 def _ignores_all(folder: Path) -> bool:
