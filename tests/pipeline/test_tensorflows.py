@@ -13,7 +13,7 @@ from tests.support.templates import compile_library
 
 FLAVOUR = usual_flavour()
 SCRIPT = """
-from tensorflow import __version__ as version
+from stand_in import __version__ as version
 assert not version.startswith("2.20"), "no such header"
 files = {
     "acme/__init__.py": "",
@@ -29,7 +29,7 @@ make_wheel(folder, files=files, tag="py3-none-manylinux_2_17_x86_64")
 def index(tmp_path, monkeypatch):
     with LoopbackIndex(tmp_path / "index") as index:
         for version in ("2.18.0", "2.18.1", "2.20.0", "2.22.1"):
-            files = {"tensorflow.py": f"__version__ = '{version}'"}
+            files = {"stand_in.py": f"__version__ = '{version}'"}
             index.add(FLAVOUR, version, f"numpy<{version[2:4]}", files=files)
         for version in ("17", "21"):
             index.add("numpy", version)
@@ -40,7 +40,7 @@ def index(tmp_path, monkeypatch):
 
 
 def op_project(folder, settings=""):
-    settings += "\nsmoke-imports = ['tensorflow']"
+    settings += "\nsmoke-imports = ['stand_in']"
     project = scripted_project(folder, SCRIPT, settings, [f"{FLAVOUR}==2.22.*"])
     return write(project, {"library": compile_library("int op;", language="c").read_bytes()})
 
@@ -100,7 +100,7 @@ def test_a_failing_build_names_its_tensorflow(tmp_path, index, version, cause):
 
 
 def test_a_failing_smoke_test_names_its_tensorflow(tmp_path, index):
-    check = "import tensorflow; assert tensorflow.__version__ < '2.22'"
+    check = "import stand_in; assert stand_in.__version__ < '2.22'"
     project = op_project(tmp_path / "p", f'smoke-test = "{check}"')
     error = failure(project, "smoke", tensorflows=["2.18", "2.22"])
     assert f"with {FLAVOUR}==2.22.1 (exit" in str(error)
@@ -120,9 +120,9 @@ def test_builds_from_separate_machines_are_joined_and_none_may_be_missing(tmp_pa
 
 
 @pytest.mark.wide
-def test_a_tensorflow_is_smoked_on_the_pythons_that_it_supports(tmp_path, index):
+def test_a_tensorflow_is_tested_on_the_pythons_that_it_supports(tmp_path, index):
     index.add(
-        FLAVOUR, "2.15.1", files={"tensorflow.py": "__version__ = '2.15.1'"}, tag="cp310-none-any"
+        FLAVOUR, "2.15.1", files={"stand_in.py": "__version__ = '2.15.1'"}, tag="cp310-none-any"
     )
     project, pythons = op_project(tmp_path / "p"), [str(find_python(v)) for v in ("3.10", "3.13")]
     made = release(
