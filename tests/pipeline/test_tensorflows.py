@@ -1,8 +1,11 @@
 """`--tensorflow`, with small stand-ins for TensorFlow. The real one is in tests/authoring."""
 
+import socket
+
 import pytest
 
 from tensorflow_plugins_loader.runtime.flavours import usual_flavour
+from tensorflow_plugins_release.index import gateway
 from tensorflow_plugins_release.pipeline import release
 from tensorflow_plugins_release.pipeline.tensorflows import TensorFlowChoice
 from tests.pipeline.projects import NIGHTLY, failure, member, scripted_project, use_only, write
@@ -64,7 +67,11 @@ def test_with_no_scheme_the_version_stays(tmp_path, index):
     assert printed.startswith("Made acme 1.0 in dist")
 
 
-def test_a_second_release_downloads_no_tensorflow(tmp_path, index):
+def test_a_second_release_downloads_no_tensorflow(tmp_path, index, monkeypatch):
+    # uv caches by URL, and tests in other processes compete for the gateway's usual ports.
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        monkeypatch.setattr(gateway, "_PORTS", [unused.getsockname()[1]])
+
     def downloads():
         index.requests.clear()
         release(project, NIGHTLY, tensorflows=["2.18"], force=True)
