@@ -194,6 +194,13 @@ def test_a_malformed_control_is_refused(project, flag):
     assert "t0ken" not in project.refuse(flag, status=2)
 
 
+@pytest.mark.parametrize("value", ["'soon'", "''", "7"])
+def test_a_malformed_setting_is_refused_with_its_file(project, value):
+    project.write(f"[tool.uv]\nexclude-newer = {value}", "pyproject.toml")
+    project.write("a\n")
+    assert "pyproject.toml" in project.refuse(status=2)
+
+
 def test_upgrading_a_package_to_a_version(project, graph, resolver):
     project.write("lib\n")
     project.lock(resolver)

@@ -152,6 +152,14 @@ def test_an_index_that_refuses_us_is_an_error(project, index, other, resolver, a
     assert ("403" if answer == "403" else "sign-in page") in message
 
 
+def test_403_for_a_project_that_the_index_lists_is_an_error(project, index, other):
+    index.add("corp", "99.0")
+    other.missing = 403
+    other.replies["/simple/"] = page(b'{"projects": [{"name": "Corp"}]}')
+    project.write("corp\n")
+    assert "though it lists" in project.refuse("--extra-index-url", other.url)
+
+
 def test_no_sdist_is_built_while_an_index_refuses_us(project, index, other, resolver):
     add_sdist(index, "corp", "99.0")
     other.missing = 403

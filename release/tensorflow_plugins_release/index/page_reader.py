@@ -11,7 +11,7 @@ from .credentials import host_of
 from .files import UnavailableError
 from .locations import Location
 from .options import as_url, local_path
-from .pages import ACCEPT, Page, lists_projects
+from .pages import ACCEPT, Page, listed_projects
 from .transport import CHUNK_BYTES, TransientError, Transport
 
 if TYPE_CHECKING:
@@ -30,7 +30,8 @@ class PageReader:
         self._lock = Lock()
         self._links: dict[Location, Page] = {}
         self._serving: set[Location] = set()
-        self._forbidding: dict[Location, str] = {}
+        self._forbidding: dict[Location, list[str]] = {}
+        self._roots: dict[Location, set[str]] = {}
 
     def page(self, location: Location, project: str) -> Page | None:
         """The page on which a location would list a project, or None if it has none."""
@@ -47,7 +48,7 @@ class PageReader:
             page = self._read(location, url, project)
         except UnavailableError as error:
             if error.status == 403:
-                self._forbidding.setdefault(location, project)
+                self._forbidding.setdefault(location, []).append(project)
             elif error.status != 404:
                 raise UnavailableError(f"Looking for {project}: {error}", error.status) from None
             return None
@@ -56,7 +57,7 @@ class PageReader:
 
     @property
     def doubted(self) -> list[Location]:
-        """The indexes that have answered 403, and have served no page."""
+        """The indexes that have answered 403, and have served no project's page."""
         return [location for location in self._forbidding.copy() if location not in self._serving]
 
     def require_access(self) -> None:
@@ -66,15 +67,23 @@ class PageReader:
         that one serves no page at all.
         """
         for location in self.doubted:
-            with suppress(UnavailableError):
-                if self._transport.fetch(f"{location.given.rstrip('/')}/", _is_root, Accept=ACCEPT):
-                    self._serving.add(location)
-                    continue
-            raise UnavailableError(
-                f"Looking for {self._forbidding[location]}: {location} answered 403 Forbidden, and "
-                "serves no other page. Check the credentials in the index's URL or in .netrc.",
-                403,
-            )
+            if location not in self._roots:
+                self._roots[location] = self._root(location)
+            listed = self._roots[location]
+            if hidden := [it for it in self._forbidding[location] if it in listed or not listed]:
+                why = "though it lists that project" if listed else "and serves no other page"
+                raise UnavailableError(
+                    f"Looking for {hidden[0]}: {location} answered 403 Forbidden, {why}. "
+                    "Check the credentials in the index's URL or in .netrc.",
+                    403,
+                )
+
+    def _root(self, location: Location) -> set[str]:
+        with suppress(UnavailableError):
+            read = partial(read_body, limit=_ROOT_SAMPLE_BYTES)
+            sample = self._transport.fetch(f"{location.given.rstrip('/')}/", read, Accept=ACCEPT)
+            return listed_projects(sample.decode(errors="replace"))
+        return set()
 
     def _links_page(self, location: Location) -> Page:
         url = as_url(location.given)
@@ -123,10 +132,6 @@ def _page_of(location: Location, project: str, earlier: list[bytes], response: R
             "Check its URL, and the credentials in that or in .netrc."
         )
     return page
-
-
-def _is_root(response: Response) -> bool:
-    return lists_projects(read_body(response, _ROOT_SAMPLE_BYTES).decode(errors="replace"))
 
 
 def _within_limit(url: str, body: bytes) -> bytes:

@@ -121,14 +121,15 @@ def listed_sha256(entry: PageEntry) -> str | None:
     return digest if _SHA256.fullmatch(digest) else None
 
 
-def lists_projects(text: str) -> bool:
-    """Whether the start of an index's root page is a list of projects, and no sign-in page."""
+def listed_projects(text: str) -> set[str]:
+    """The names at the start of an index's root page. A sign-in page has none."""
     if text.lstrip().startswith("{"):
-        return '"projects"' in text
-    # On such a page, a link's text is the last part of its path.
+        names = re.findall(r'"name"\s*:\s*"([\w.-]+)"', text) if '"projects"' in text else []
+        return set(map(normalize, names))
     links = re.findall(r"""(?i)href=["']?([^"'<>\s]+)[^<>]{0,200}>\s*([\w.-]+)/?\s*<""", text)
-    names = ((normalize(href.rstrip("/").rpartition("/")[2]), normalize(it)) for href, it in links)
-    return any(one == other for one, other in names) and not re.search(_INTERACTIVE, text)
+    # On such a page, a link's text is the last part of its path.
+    pairs = ((normalize(href.rstrip("/").rpartition("/")[2]), normalize(it)) for href, it in links)
+    return set() if re.search(_INTERACTIVE, text) else {it for last, it in pairs if it == last}
 
 
 def _shelf(name: str) -> str:

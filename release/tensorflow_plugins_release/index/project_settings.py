@@ -75,6 +75,8 @@ def cooldown_in(section: Section) -> Cooldown:
     packages = section.values.get("exclude-newer-package", {})
     if not isinstance(packages, dict):
         raise section.invalid("exclude-newer-package", "a table")
+    if section.values.get("exclude-newer") == "":
+        raise section.invalid("exclude-newer", "a date, a span or false")
     limits = sorted((normalize(name), _limit(value)) for name, value in packages.items())
     return Cooldown(_limit(section.values.get("exclude-newer", "")), tuple(limits))
 

@@ -60,9 +60,10 @@ def lock(
     """Pin the inputs, with hashes, for each target. Existing pins stay unless they are upgraded."""
     options, index = options or LockOptions.here(), index or IndexChoice()
     require_extra("requests", "uv")
+    settings = project_controls(options)
     machine = machine_controls(options, project_options(options.root, index.assignments).cooldown)
     given = given_controls(options).over(machine)
-    controls = given.over(project_controls(options)).without()
+    controls = given.over(settings).without()
     resolver = resolver_named(options.resolver, controls)
     limits = list(map(_upgrade_limit, upgrade_packages))
     upgrading = {limit.name for limit in limits}

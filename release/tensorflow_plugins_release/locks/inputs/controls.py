@@ -95,7 +95,10 @@ def project_controls(options: LockOptions) -> Controls:
 def machine_controls(options: LockOptions, cooldown: Cooldown) -> Controls:
     """What the cooldown of this machine's uv or pip adds to the project's settings."""
     ours = _controls(cooldown_in(tool_table(options.root, "tfplug", "lock")))
-    return ours.over(_controls(cooldown)).without(project_controls(options).pairs)
+    try:
+        return ours.over(_controls(cooldown)).without(project_controls(options).pairs)
+    except InputError as error:
+        raise InputError(f"UV_EXCLUDE_NEWER, uv.toml or pip's uploaded-prior-to: {error}") from None
 
 
 def _read(section: Section, overrides: str, excludes: str) -> Controls:
