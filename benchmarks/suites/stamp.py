@@ -62,7 +62,7 @@ def comparisons(scratch):
     yield compare("`stamp`: 170,000 small members", ours, runs=3, before=empty_output)
     yield commands("50 wheels, one call against 50", batch, runs=3, target=2)
     yield functions("50 wheels", batch, target=1)
-    yield functions("tensorflow-cpu", large, target=3)
+    yield functions("tensorflow-cpu", large)
 
 
 def _editwheel_accepts(wheel, output):
