@@ -6,6 +6,7 @@ In the code, FOLDER holds `libdriver.so`, which no search path names unless the 
 from dataclasses import dataclass, field
 
 from tests.loader import native
+from tests.support.templates import compile_library
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Host:
 
 
 def driver():
-    return native.plain("void driver(void) {}", "libdriver.so", ["-Wl,-soname,libdriver.so"])
+    flags = ["-Wl,-soname,libdriver.so"]
+    return compile_library("void driver(void) {}", name="libdriver.so", flags=flags, language="c")
 
 
 def plugin_library(kind, then):
@@ -72,16 +74,27 @@ def audit(event, arguments):
         raise RuntimeError("no ctypes here")
 sys.addaudithook(audit)
 """
-_GEVENT = "from gevent import monkey; monkey.patch_all(); import gevent"
 GEVENT, EVENTLET, GUNICORN = "gevent==25.5.1", "eventlet==0.40.0", "gunicorn==23.0.0"
+_OPEN_DRIVER = 'ctypes.CDLL(f"{FOLDER}/libdriver.so")'
+_SHADOW_MODULES = 'for name in "resource", "mmap": open(f"{FOLDER}/{name}.py", "w").close()'
+
+MANY_HABITS = Host(
+    f"""
+{_OPEN_DRIVER}
+{_SHADOW_MODULES}
+{_ODD_SIGNALS}
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+os.environ["PYTHONHOME"] = "/nowhere"
+os.closerange(0, 3); sys.stdout = sys.stderr = None
+""",
+    plugin="linked",
+)
 
 HOSTS = {
-    "gevent": Host(_GEVENT, packages=(GEVENT,)),
+    "gevent": Host("from gevent import monkey; monkey.patch_all()", packages=(GEVENT,)),
     "eventlet": Host("import eventlet; eventlet.monkey_patch()", packages=(EVENTLET,)),
-    "a dependency opened by path": Host('ctypes.CDLL(f"{FOLDER}/libdriver.so")', plugin="linked"),
-    "a dependency that the plugin opens by name": Host(
-        'ctypes.CDLL(f"{FOLDER}/libdriver.so")', plugin="dlopen"
-    ),
+    "a dependency opened by path": Host(_OPEN_DRIVER, plugin="linked"),
+    "a dependency that the plugin opens by name": Host(_OPEN_DRIVER, plugin="dlopen"),
     "a global symbol": Host(
         'ctypes.CDLL(f"{FOLDER}/libdriver.so", ctypes.RTLD_GLOBAL)', plugin="symbol"
     ),
@@ -93,32 +106,25 @@ HOSTS = {
     "the environment cleared": Host(
         "os.environ.clear()", plugin="symbol", variables={"LD_PRELOAD": "{folder}/libdriver.so"}
     ),
-    "a variable set by putenv": Host('os.putenv("LICENCE", "1")', plugin="variable"),
-    "PYTHONHOME reassigned": Host('os.environ["PYTHONHOME"] = "/nowhere"'),
-    "a resource.py beside the script": Host(
-        'open(f"{FOLDER}/resource.py", "w").close(); open(f"{FOLDER}/faulthandler.py", "w").close()'
+    "putenv, asyncio, and a handler that collects every child": Host(
+        f'os.putenv("LICENCE", "1"){_COLLECT_CHILDREN}',
+        "import asyncio\nasync def main():\n import tensorflow\nasyncio.run(main())",
+        plugin="variable",
     ),
+    "a resource.py beside the script": Host(_SHADOW_MODULES),
     "a lock file": Host(plugin="lock"),
-    "asyncio": Host(
-        importing="import asyncio\nasync def main():\n import tensorflow\nasyncio.run(main())"
-    ),
-    "a thread": Host(
-        importing="import threading; t = threading.Thread(target=__import__, args=['tensorflow'])\n"
-        "t.start(); import tensorflow; t.join()"
+    "two threads": Host(
+        "import threading; other = threading.Thread(target=__import__, args=['tensorflow'])",
+        "other.start(); import tensorflow; other.join()",
     ),
     "a forked worker": Host(importing=_IN_WORKER.format("fork")),
     "a spawned worker": Host(importing=_IN_WORKER.format("spawn")),
-    "SIGCHLD ignored": Host("signal.signal(signal.SIGCHLD, signal.SIG_IGN)"),
-    "SIGCHLD handled": Host(_COLLECT_CHILDREN),
-    "signals blocked, and a timer": Host(_ODD_SIGNALS),
-    "closed standard streams": Host("os.closerange(0, 3); sys.stdout = sys.stderr = None"),
-    "a working folder that is gone": Host(
+    "few descriptors, and a working folder that is gone": Host(
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))\n"
         'os.mkdir("gone"); os.chdir("gone"); os.rmdir("../gone")'
     ),
-    "python -I, in the C locale": Host(options=("-I", "-X", "utf8=0"), variables={"LC_ALL": "C"}),
-    "python -S": Host("import site; site.main()", options=("-S",)),
-    "few descriptors": Host(
-        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))"
+    "python -I -S, in the C locale": Host(
+        "import site; site.main()", options=("-IS", "-X", "utf8=0"), variables={"LC_ALL": "C"}
     ),
     "an audit hook against processes": Host(_FORBID_PROCESSES, is_tried=False),
     "an audit hook against ctypes": Host(

@@ -10,6 +10,7 @@ from tensorflow_plugins_loader.trial.verdicts import (
     Pass,
     PluginConflict,
     TrialPlugin,
+    Unlinked,
 )
 
 DEATH = LoadFault("init", message="died", exit_status=-6)
@@ -50,6 +51,26 @@ def test_an_unexplained_conflict_is_traced_to_its_rival(rival):
     assert found.pop("19") == PluginConflict(rival, message="died")
     assert set(found.values()) == {Pass()}
     assert attempts <= 8
+
+
+def test_builds_are_tried_in_turn_and_followers_wait():
+    refused = LoadFault("link", message="undefined symbol: TF_Gone")
+
+    def attempt(plugins, tolerant):
+        unlinked = {plugin.name: refused for plugin in plugins if plugin.builds[0] == ("bad",)}
+        passed = {p.name: Pass() for p in plugins if unlinked.keys().isdisjoint((p.name, *p.after))}
+        return Attempt(passed, unlinked)
+
+    plugins = [
+        TrialPlugin("third", (("bad",), ("bad",), ("good",), ("bad",))),
+        TrialPlugin("none", (("bad",), ("bad",))),
+        TrialPlugin("follower", (("good",),), ("third",)),
+    ]
+    assert judge(plugins, attempt) == {
+        "third": Pass(build=2),
+        "none": Unlinked((refused, refused)),
+        "follower": Pass(),
+    }
 
 
 def test_a_child_that_cannot_start_is_started_once():

@@ -15,7 +15,7 @@ import zipfile
 import pytest
 
 from tests.loader import native
-from tests.loader.hosts import GEVENT, GUNICORN, HOSTS, Host, driver, plugin_library
+from tests.loader.hosts import GEVENT, GUNICORN, HOSTS, MANY_HABITS, Host, driver, plugin_library
 from tests.loader.support import drop, install_package, observe, write
 from tests.support.downloads import cached
 from tests.support.environments import Environment, Installation
@@ -88,16 +88,7 @@ def compare(environment, folder, host, start=None):
 
 
 def test_many_habits_in_one_program(environment, tmp_path):
-    names = (
-        "a dependency opened by path",
-        "a resource.py beside the script",
-        "PYTHONHOME reassigned",
-        "SIGCHLD ignored",
-        "signals blocked, and a timer",
-        "closed standard streams",
-    )
-    before = "\n".join(HOSTS[name].before for name in names)
-    compare(environment, tmp_path / "program", Host(before, plugin="linked"))
+    compare(environment, tmp_path / "program", MANY_HABITS)
 
 
 @pytest.mark.wide

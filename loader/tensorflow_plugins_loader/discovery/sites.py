@@ -12,7 +12,6 @@ from pathlib import Path
 
 from ..runtime.names import ENTRY_POINT_GROUP
 from ..support.names import normalize
-from .zipped import ZippedMetadata
 
 _GROUP = ENTRY_POINT_GROUP.encode()
 _GROUP_HEADER = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*\[%s\]" % _GROUP, re.MULTILINE)
@@ -105,6 +104,9 @@ class ZipSite(Site):
     """A zip file on `sys.path`. Its `names` leave out what cannot declare a plugin."""
 
     def __init__(self, path: str) -> None:
+        # TensorFlow does not import `mmap`, so a program may have a module of that name.
+        from .zipped import ZippedMetadata
+
         self.files = ZippedMetadata(path)
         super().__init__(path, list({name.partition("/")[0] for name in self.files.members}))
 

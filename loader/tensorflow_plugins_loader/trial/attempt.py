@@ -141,8 +141,9 @@ class RunningAttempt:
         elif event == "passed":
             result.passed[self._name] = Pass.of(**details)
         elif event == "described":
-            found = result.passed[self._name]
-            result.passed[self._name] = replace(found, registered=found.registered.plus(**details))
+            if found := result.passed.get(self._name):  # A library's thread may have garbled it.
+                registered = found.registered.plus(**details)
+                result.passed[self._name] = replace(found, registered=registered)
         elif event == "unlinked":
             result.unlinked[self._name] = replace(self._step, message=details["message"])
         elif event == "error":

@@ -43,9 +43,10 @@ def judge(plugins: Sequence[TrialPlugin], attempt: Try) -> dict[str, TrialVerdic
             if len(link_faults[plugin.name]) == len(plugin.builds)
         }
         if result.culprit is None:
-            if result.is_complete and failed.keys() >= result.unlinked.keys():
-                break
-            continue
+            # Go on if a plugin has another build to try, or kept the child from the rest.
+            if any(name not in failed or not result.is_complete for name in result.unlinked):
+                continue
+            break
         name, fault = result.culprit
         if fault.stage == "start":
             return {plugin.name: fault for plugin in remaining} | failed
