@@ -214,7 +214,9 @@ def test_another_flavour_comes_last_and_after_an_uninstall(
     world, for_the_other_flavour, tfplug_compat
 ):
     world.install(for_the_other_flavour)
-    assert tfplug_compat(status=1).out.splitlines()[-2:] == [
+    assert tfplug_compat(status=1).out.splitlines()[-4:] == [
+        "TensorFlow must change, unless you can do without acme.",
+        "With this, acme 1.0 (installed) fits tensorflow 2.19.1:",
         "pip uninstall -y tensorflow-cpu",
         "pip install tensorflow==2.19.1",
     ]
@@ -407,3 +409,65 @@ def test_op_packages_are_found_by_their_libraries_alone(world, tmp_path, monkeyp
         "global-symbols": (world.site / "global_symbols/_ops.so",),
         "linked": (world.site / "linked/_ops.so",),
     }
+
+
+def test_an_in_house_tensorflow_is_no_op_package_and_is_never_replaced(world):
+    world.tensorflow("2.18.1", name="tensorflow")
+    world.install(world.tensorflow("2.20.0", name="corp-tensorflow"), world.package("1.0", 18))
+    report = compat()
+    assert [(it.package, it.flavour) for it in report.verdicts] == [("acme", "corp-tensorflow")]
+    assert report.install == ()
+    world.package("2.0", 20, "tensorflow~=2.20.0")
+    assert compat().install == ("--no-deps", "acme==2.0")
+
+
+def test_the_metadata_of_a_tensorflow_that_is_ruled_out_is_not_fetched(broken):
+    broken.tensorflow("2.19.1")
+    assert compat().install == ("tensorflow-cpu==2.18.1",)
+    assert not [path for path in broken.index.requests if "2.19.1" in path]
+
+
+def test_a_pin_to_the_installed_version_is_met_by_it(broken):
+    assert compat(["acme==1.0", "acme>=1"]).install == ("tensorflow-cpu==2.18.1",)
+
+
+def test_files_among_several_arguments_stay_as_they_are(broken, tmp_path):
+    broken.package("2.0", 20)
+    wheel = op_wheel(tmp_path, "other", "1.0", ops_for(20))
+    library = shutil.copy(ops_for(20).build(), tmp_path / "libloose.so")
+    assert compat(["acme", wheel, library]).install == (str(wheel), "acme==2.0")
+
+
+def test_each_of_several_wheels_of_one_project_is_examined(world, tmp_path):
+    wheels = [op_wheel(tmp_path / str(minor), "acme", "1.0", ops_for(minor)) for minor in (18, 20)]
+    report = compat(wheels, world.tensorflow("2.20.0"))
+    assert ([verdict.fits for verdict in report.verdicts], report.ok) == ([False, True], False)
+
+
+def test_a_loose_plugin_is_not_looked_up_and_holds_tensorflow(broken, monkeypatch, tmp_path):
+    monkeypatch.setenv(
+        "TF_PLUGINS_PATH", str(shutil.copy(ops_for(20).build(), tmp_path / "libloose.so"))
+    )
+    assert (
+        "With tensorflow-cpu 2.20.0, your index has no other version of acme"
+        in compat("acme").errors[0]
+    )
+    assert not [path for path in broken.index.requests if "loose" in path]
+    monkeypatch.setenv("TF_PLUGINS_PATH", str(tmp_path / "libgone.so"))
+    assert not compat("gone").ok
+
+
+def test_a_package_with_no_wheel_for_this_python_gets_no_line(world):
+    world.install(world.tensorflow("2.20.0"))
+    world.package("1.0", 20, tag="cp39-cp39-manylinux_2_27_x86_64")
+    report = compat("acme")
+    assert (report.ok, report.install, "for this Python" in report.errors[0]) == (False, (), True)
+
+
+def test_another_environments_tensorflow_gets_a_line_only_if_it_is_named_alone(broken, tmp_path):
+    broken.package("2.0", 22)
+    folders = [unpack(tmp_path / it, broken.tensorflow(it)) for it in ("2.21.0", "2.22.1")]
+    assert compat("acme", folders[1]).install == ("acme==2.0",)
+    report = compat("acme", folders)
+    assert [verdict.alternative for verdict in report.verdicts] == [None, "acme==2.0"]
+    assert report.install == ()

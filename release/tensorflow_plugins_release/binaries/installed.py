@@ -23,6 +23,7 @@ from tensorflow_plugins_loader.runtime.library_names import (
     is_library_name,
     is_tensorflow_library,
 )
+from tensorflow_plugins_loader.runtime.private_paths import RUNTIME_MODULE
 from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol
 from tensorflow_plugins_loader.support.errors import InputError
 
@@ -63,6 +64,11 @@ class InstalledDistribution:
         """Whether it was installed by name, from a file or its URL, or from a folder or git."""
         record = self.text("direct_url.json")
         return "index" if not record else "archive" if '"archive_info"' in record else "source"
+
+    @property
+    def is_tensorflow(self) -> bool:
+        """Whether it is a flavour, or an in-house build under a name of its own."""
+        return self.name in FLAVOURS or f"\ntensorflow/{RUNTIME_MODULE}." in self.text("RECORD")
 
     def text(self, file: str) -> str:
         """A file of the dist-info folder, or "" if it cannot be read."""
@@ -146,7 +152,9 @@ def as_op_package(installed: InstalledDistribution) -> OpPackage | None:
     found = installed.sizes(only_libraries=True).items()
     # Op packages call their libraries .so on every system.
     sizes = {f: size for f, size in found if f.endswith(".so") or is_library_name(f, HOST_SYSTEM)}
-    requires = bool(sizes) and not FLAVOURS.isdisjoint(map(required_name, installed.requires))
+    if not sizes or installed.is_tensorflow:
+        return None
+    requires = not FLAVOURS.isdisjoint(map(required_name, installed.requires))
     libraries, unreadable = [], {}
     for file, size in sizes.items():
         path = installed.site / file

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
@@ -36,6 +36,7 @@ class PackageFinder:
         self._exact = exact
         self._read: dict[str, Package] = {}
 
+    @cached_property
     def native_names(self) -> list[str]:
         """The installed op packages, and the installed plugins that have libraries."""
         plugins = {it.distribution or it.name for it in self._plugins if it.all_libraries}
@@ -135,7 +136,7 @@ class PackageFinder:
         return {it.name: it for it in installed_distributions()}
 
 
-def companions(name: str, requires: tuple[str, ...]) -> list[tuple[frozenset[str], Requirement]]:
+def companions(name: str, requires: Iterable[str]) -> list[tuple[frozenset[str], Requirement]]:
     """A package's requirements on others that are named after it, each with an extra for it."""
     own = (it for it in parsed(requires) if it.name.startswith(f"{name}-"))
     return [(frozenset(sorted(extras_in(it.marker))[:1]), it) for it in own]

@@ -22,9 +22,15 @@ TENSORFLOW = "<tensorflow>"
 
 
 class PackageVersion(NamedTuple):
+    """One version of a project: the installed copy, or one to install."""
+
     name: str
     version: str
     installed: bool = False
+
+    @property
+    def pin(self) -> str:
+        return f"{self.name}=={self.version}"
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
@@ -151,6 +157,8 @@ class ChangeSearch:
     def _why_stuck(self, key: str) -> str:
         if key in self._goal.fixed or key in self._goal.given:
             return f"{key} does not fit, and must be built again"
+        if not list(self._goal.versions(key)):
+            return f"your index has no other version of {key} for this Python"
         untried = [pin for pin in self._goal.versions(key) if pin not in self._avoided]
         for user, requirement in self._asked_of(key):
             if not all(allows(requirement, pin) for pin in untried):

@@ -61,11 +61,12 @@ def compat(
         run = Examination(packages, wanted, platform is not None, flavour, finder, wheels)
         if current:
             return run.beside_installed(current, errors)
-        if named:
+        if named and packages:
             found: list[Path | IndexFile] = []
             for build in named:
                 found += files[build] if build in files else [run.on_index(str(build))]
-            return run.against_named(workers.map(run.read, list(dict.fromkeys(found))))
+            builds = workers.map(run.read, list(dict.fromkeys(found)))
+            return run.against_named(builds, offline=len(files) == len(set(named)))
         if is_about_here and not (flavour or platform) and packages and run.is_all_installed:
             return run.without_tensorflow()
         return run.survey(workers.map(run.read, run.releases()))
@@ -76,13 +77,13 @@ def _packages(
 ) -> tuple[list[Package], list[str]]:
     """The packages, and the errors of an index that failed where others can still be examined."""
     if not arguments:
-        return list(filter(None, map(finder.installed, finder.native_names()))), []
-    packages: dict[str, Package] = {}
+        return list(filter(None, map(finder.installed, finder.native_names))), []
+    packages: dict[tuple[str, str | None, Path | None], Package] = {}
     errors = []
     for argument in arguments:
         try:
             found = finder.named(argument, current.version if current else None)
-            packages |= {package.name: package for package in found}
+            packages |= {(it.name, it.version, it.source): it for it in found}
         except Error as error:
             if isinstance(error, InputError) or not (current and arguments[1:]):
                 raise

@@ -80,7 +80,9 @@ class PipEnvironment:
     def usual_flavour(self, required: list[str]) -> str:
         """The flavour that has the releases of the installed one, or else of a `required` one."""
         released = map(released_flavour, self.flavours or required)
-        return next((name for name in released if name not in INDIRECT_FLAVOURS), "tensorflow")
+        return next(
+            (name for name in released if name in FLAVOURS - INDIRECT_FLAVOURS), "tensorflow"
+        )
 
     def overwritten_by(self, flavours: set[str]) -> tuple[str, ...]:
         """The flavours to uninstall before installing these. They share files, so all or none."""
@@ -88,9 +90,12 @@ class PipEnvironment:
 
 
 def flavours_beside(folder: Path) -> dict[str, InstalledDistribution]:
-    """The flavours installed into a `tensorflow` package. The one that it counts as is first."""
+    """The distributions installed into a `tensorflow` package. The one it counts as is first."""
     last = tensorflow_in(folder)
-    found = [it for it in _beside(folder) if it.name in FLAVOURS]
+    present = _beside(folder)
+    found = [it for it in present if it.name in FLAVOURS] or [
+        it for it in present if it.is_tensorflow
+    ]
     found.sort(key=lambda it: (it.name in INDIRECT_FLAVOURS, last and it.name != last.flavour))
     return {it.name: it for it in found}
 

@@ -15,7 +15,7 @@ from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, NO_TENSORFLOW
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..platforms import Platform
+from ..platforms import Platform, running_platform
 from . import cautions
 from .arguments import PackageFinder, requirement_argument
 from .compatibility import Compatibility, Verdict
@@ -24,6 +24,8 @@ from .demangling import with_demangled_names
 from .environment import THIS_PYTHON, PipEnvironment
 from .examined_packages import Package
 from .judging import exclusion, verdict_on, works
+from .leeway import Leeway
+from .offers import Offers
 from .remedy import Advisor, Remedy
 from .tensorflow_builds import TensorFlowBuild, read_folder
 from .wheel_reader import WheelReader
@@ -59,12 +61,17 @@ class Examination:
         self.is_all_installed = all(package.origin == "installed" for package in packages)
 
     def beside_installed(self, build: TensorFlowBuild, errors: Sequence[str]) -> Compatibility:
+        self._environment = PipEnvironment(running_platform())
         verdicts = self._verdicts(self._native, [build])
         ok = all(map(works, self._native, verdicts)) and not errors
         result = replace(self._result(verdicts), ok=ok, errors=tuple(errors))
         if ok and self.is_all_installed:
             return self._with(result, Remedy(f"{build.flavour}=={build.version}"))
-        return self._advised(result, [build], self._flavour) if self._native else result
+        # No release can stand in for a build of the user's own.
+        is_released = build.flavour in FLAVOURS and self._environment.flavours
+        flavour = self._flavour if is_released else None
+        result = self._advised(result, [build], flavour) if self._native else result
+        return replace(result, ok=ok and not result.errors)
 
     def without_tensorflow(self) -> Compatibility:
         result = replace(self._result([]), ok=not self._native)
@@ -72,14 +79,14 @@ class Examination:
             return result
         return self._advised(replace(result, errors=(NO_TENSORFLOW,)), [], self._flavour)
 
-    def against_named(self, builds: Sequence[TensorFlowBuild]) -> Compatibility:
+    def against_named(self, builds: Sequence[TensorFlowBuild], offline: bool) -> Compatibility:
+        """`offline` says that the builds are files, so that a pass should need no index."""
         verdicts = self._verdicts(self._packages, builds)
         result = replace(self._result(verdicts), ok=all(verdict.fits for verdict in verdicts))
         fitting = self._fitting(builds)
-        folder = next((it.folder for it in (*fitting, *builds) if it.folder), None)
-        if folder and len(builds) == 1 and not builds[0].installed:
-            self._environment = replace(self._environment, elsewhere=folder)
-        if self._is_all_files or (result.ok and self.is_all_installed):
+        if len(builds) == 1 and not builds[0].installed:
+            self._environment = replace(self._environment, elsewhere=builds[0].folder)
+        if self._is_all_files or (offline and result.ok and self.is_all_installed):
             return self._with_tensorflow(result, fitting)
         try:
             result = replace(result, verdicts=tuple(self._with_alternatives(result, builds)))
@@ -87,8 +94,11 @@ class Examination:
             return replace(result, errors=(str(error),))
         for verdict in () if fitting else result.verdicts:
             if verdict.alternative:
-                self._advisor.allow_any_version(verdict.package)
-        return self._advised(result, list(dict.fromkeys([*fitting, *builds])), None)
+                self._advisor.unpin(verdict.package)
+        # pip cannot bring the TensorFlow of another environment into this one.
+        ordered = dict.fromkeys([*fitting, *builds])
+        usable = [it for it in ordered if it.installed or it.folder == self._environment.elsewhere]
+        return self._advised(result, usable, None) if usable else result
 
     def survey(self, builds: Sequence[TensorFlowBuild]) -> Compatibility:
         fitting = self._fitting(builds)
@@ -98,7 +108,8 @@ class Examination:
             return self._with_tensorflow(result, fitting)
         result = self._advised(result, fitting, self._flavour)
         # Another flavour may do, but another version of the package is not what was asked about.
-        kept = {it.package_version for it in result.advised} >= {it.version for it in self._native}
+        advised = {(it.package, it.package_version) for it in result.advised}
+        kept = all((it.name, it.version) in advised for it in self._native)
         return replace(result, ok=result.ok or kept)
 
     def releases(self) -> list[IndexFile]:
@@ -144,7 +155,9 @@ class Examination:
         environment = self._environment
         folder = environment.tensorflow if environment.is_running or environment.elsewhere else None
         current = read_folder(folder, self._wheels.progress) if folder else None
-        return Advisor(self._native, current, environment, self._finder, self._wheels)
+        offers = Offers(self._wheels, environment)
+        leeway = Leeway(self._native, current, environment, self._finder, offers)
+        return Advisor(leeway, offers, environment)
 
     def _verdicts(
         self, packages: Sequence[Package], builds: Sequence[TensorFlowBuild]
@@ -217,6 +230,8 @@ class Examination:
             *cautions.python_warnings(next(iter(remedy.verdicts), None), self._environment.python),
             *cautions.environment_warnings(self._environment, changes_tensorflow),
         )
+        if self._environment.python != THIS_PYTHON and not self._is_all_files:
+            warnings += (f"No wheel suits this Python, so this is for {self._environment.python}.",)
         return replace(
             result,
             requirement=remedy.tensorflow,

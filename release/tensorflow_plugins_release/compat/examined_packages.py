@@ -134,7 +134,11 @@ def from_library(path: Path) -> Package:
 
 def from_installed(installed: InstalledDistribution | None, plugins: Sequence[Plugin]) -> Package:
     """A distribution with the plugins that it declares, or one plugin that belongs to none."""
-    site = installed.site if installed else plugins[0].libraries[0].parent.parent
+    site = (
+        installed.site
+        if installed
+        else (*plugins[0].libraries, plugins[0].location)[0].parent.parent
+    )
     declared = [relative_path(site, it) for plugin in plugins for it in plugin.all_libraries]
     paths = [*declared, *(installed.sizes() if installed else ())]
     own, copies = _libraries_among(paths)

@@ -40,7 +40,9 @@ class Offers:
         """How many versions of each project were read from the index."""
 
     def add_package(self, package: Package) -> PackageVersion:
-        key = PackageVersion(package.name, package.version or "0", package.origin == "installed")
+        # A loose library is where it is: pip has nothing to do for it.
+        is_in_place = package.origin == "installed" or package.version is None
+        key = PackageVersion(package.name, package.version or "0", is_in_place)
         self._packages[key], self._lines[key] = package, package.requires
         return key
 

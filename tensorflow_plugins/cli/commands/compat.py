@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from tensorflow_plugins_loader.support.text import printable
 from tensorflow_plugins_release.extra import require_extra
+from tensorflow_plugins_release.platforms import running_platform
 
 from ..output import ProgressDisplay, add_json_option, print_json, print_table
 
@@ -96,6 +97,8 @@ def _print(report: Compatibility, with_symbols: bool) -> None:
         _print_comparison(verdicts)
     else:
         _say(*map(_sentence, sorted(verdicts, key=lambda verdict: verdict.fits)))
+    if verdicts and report.platform != running_platform().label:
+        _say(f"All of this is for {report.platform}.")
     fitting = [it for it in (*verdicts, *report.advised) if it.fits]
     remarks = dict.fromkeys(remark for verdict in fitting for remark in verdict.remarks)
     _say(*(f"Note: {it}" for it in remarks), *(f"Warning: {it}" for it in report.warnings))
@@ -164,6 +167,13 @@ def _cause(problems: Sequence[LinkProblem]) -> str:
 
 
 def _advice(report: Compatibility) -> Iterator[str]:
+    failing = {it.package: None for it in report.verdicts if not it.fits and it.package_installed}
+    if (
+        failing
+        and report.requirement in report.install
+        and all(it.installed for it in report.verdicts)
+    ):
+        yield f"TensorFlow must change, unless you can do without {', '.join(failing)}."
     subject = _package(report.advised[0]) if len(report.advised) == 1 else "everything"
     yield f"With this, {subject} fits {_build(report.advised[0])}:"
     if report.uninstall:
