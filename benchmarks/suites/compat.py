@@ -7,13 +7,14 @@ import os
 import shutil
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import BIN, Comparison, call, command, compare, in_turn
 from tensorflow_plugins_release.compat import compat
+from tests.compat.real_environments import environment_with
 from tests.support.downloads import download_wheel
 from tests.support.environments import Environment, Installation
-from tests.support.templates import template_wheel
 from tests.support.wheels import make_wheel
 
 MAC = "macosx_12_0_arm64"
@@ -27,15 +28,23 @@ READERS = {
 
 
 def comparisons(scratch):
-    template = template_wheel("device", Installation.running())
-    zentf = download_wheel("zentf==2.21.0.0")
-    itex = download_wheel("intel-extension-for-tensorflow-lib==2.15.0.0.0")
-    yield from _against_installing("the device template", template, "2.22.1", scratch, runs=3)
-    yield from _against_installing("zentf", zentf, "2.21.0", scratch)
-    yield from _against_installing("Intel's extension", itex, "2.15.1", scratch)
+    yield _advice(scratch)
+    yield from _against_installing("zentf", download_wheel("zentf==2.21.0.0"), "2.21.0", scratch)
     yield from _other_platforms()
     yield from _growth(scratch)
     yield _reading()
+
+
+def _advice(scratch):
+    """Both start with an empty cache, and download what they need from the index."""
+    python = environment_with(scratch / "broken", "2.20.0", "tensorflow-text==2.18.1").python
+    run = partial(command, python, "-m", "tensorflow_plugins", "compat", cwd=scratch)
+    contenders = {
+        "tfplug": _first(run("tensorflow-text", status=1)),
+        "a survey of each release": _first(run("tensorflow-text==2.22.0")),
+    }
+    job = "compat, first: advice for tensorflow-text 2.18.1 beside 2.20.0"
+    return compare(job, contenders, runs=1, warm_up=False, target=5, max_megabytes=MEMORY)
 
 
 def _tfplug(plugin, build, status=0):
@@ -50,7 +59,7 @@ def _first(contender):
     return once
 
 
-def _against_installing(name, plugin, version, scratch, runs=1):
+def _against_installing(name, plugin, version, scratch):
     requirement = f"tensorflow-cpu=={version}"
     build, dependencies = download_wheel(requirement), Installation.of(requirement)
 
@@ -68,7 +77,7 @@ def _against_installing(name, plugin, version, scratch, runs=1):
     ours, peer = _tfplug(plugin, build), "uv install and import"
     ours()
     contenders = {"first": _first(ours), "repeat": ours, peer: install_and_import}
-    samples = compare(name, contenders, runs=runs, warm_up=False).samples
+    samples = compare(name, contenders, runs=1, warm_up=False).samples
     for run, target in (("first", 2), ("repeat", 10)):
         job = f"compat, {run}: {name} on {version}"
         yield Comparison(job, {"tfplug": samples[run], peer: samples[peer]}, target, MEMORY)
@@ -86,7 +95,9 @@ def _other_platforms():
         ),
     ]:
         contenders = {"tfplug": _first(_tfplug(plugin, build, status=1))}
-        yield compare(f"compat, first: {job}", contenders, runs=1, max_megabytes=MEMORY)
+        yield compare(
+            f"compat, first: {job}", contenders, runs=1, warm_up=False, max_megabytes=MEMORY
+        )
 
 
 def _growth(scratch):
@@ -106,4 +117,6 @@ def _reading():
     contenders = {
         name: command(sys.executable, "-c", start + code, library) for name, code in READERS.items()
     }
-    return compare("Read the symbols of libtensorflow_framework", contenders, runs=1, target=2)
+    return compare(
+        "Read the symbols of libtensorflow_framework", contenders, runs=1, warm_up=False, target=2
+    )
