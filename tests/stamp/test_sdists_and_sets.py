@@ -1,5 +1,6 @@
 """`stamp()` with sdists, with several variants, and with several projects."""
 
+import re
 import tarfile
 import time
 
@@ -7,7 +8,7 @@ import pytest
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.sdists import read_pkg_info
+from tensorflow_plugins_release.sdists import read_pkg_info, unpack
 from tensorflow_plugins_release.stamp import stamp
 from tensorflow_plugins_release.stamp.sdist import stamp_sdists
 from tensorflow_plugins_release.versions import Scheme
@@ -183,6 +184,10 @@ def test_a_nightly_may_start_from_a_later_version(tmp_path):
 )
 def test_a_published_sdist_rebuilds_under_its_new_name(tmp_path, pin):
     (result,) = stamp(download_sdist(pin), NIGHTLY, name="{name}-nightly", output=tmp_path)
-    uv("build", "--wheel", "--no-build-logs", "--no-config", result.output, "-o", tmp_path)
+    tree = unpack(result.output, tmp_path / "unpacked")
+    # Its build must have nowhere else to turn.
+    for file in (path for path in tree.iterdir() if path.suffix in (".toml", ".cfg", ".py")):
+        file.write_bytes(re.sub(rb"://[\w.-]+", b"://removed.invalid", file.read_bytes()))
+    uv("build", "--wheel", "--no-build-logs", "--no-config", tree, "-o", tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
     assert wheel.name.startswith(result.output.name.removesuffix(".tar.gz") + "-")
