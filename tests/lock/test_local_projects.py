@@ -129,6 +129,7 @@ def test_files_that_setuptools_reads_need_no_back_end(project, index):
     project.lock("--extra=test")
     assert names(project) == "base pytest"
     assert "/simple/tool/" not in index.requests
+    assert "one of the inputs" in project.refuse("-o", "needs.txt", status=2)
     project.write("base\nsphinx\n", "needs.txt")
     assert "sphinx (needs.txt:2) is not in the lock" in project.refuse("--check", "--extra=test")
 

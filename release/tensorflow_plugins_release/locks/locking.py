@@ -79,28 +79,31 @@ def lock(
         locks.append(_NewLock(path, target, header, old, kept, controls.dropped_from(earlier)))
 
     with open_index(inputs, options, index, progress) as gateway:
-        gateway.client.prefetch(pin.name for lock in locks for pin in lock.kept)
+        gateway.client.prefetch(pin.name for pending in locks for pin in pending.kept)
         pin_files = PinFiles(gateway, inputs)
         progress("Resolving", 0, 1)
-        tasks = [ResolveTask(lock.target, lock.kept, limits) for lock in locks]
+        tasks = [ResolveTask(pending.target, pending.kept, limits) for pending in locks]
         resolved = resolve_installable(tasks, inputs, resolver, pin_files)
         progress("Resolving", 1, 1)
-        locks = [lock._replace(new=pins) for lock, pins in zip(locks, resolved, strict=True)]
+        locks = [pending._replace(new=pins) for pending, pins in zip(locks, resolved, strict=True)]
         _require_known(upgrading | accepted, locks)
         if problems := [
-            LockProblem(lock.path, *finding)
-            for lock in locks
-            for finding in _surprises(lock, accepted, inputs, pin_files)
+            LockProblem(pending.path, *finding)
+            for pending in locks
+            for finding in _surprises(pending, accepted, inputs, pin_files)
         ]:
             raise Error("\n".join(["No lock was changed.", *map(str, dict.fromkeys(problems))]))
-        locks = [_hashed(lock, pin_files) for lock in locks]
+        locks = [_hashed(pending, pin_files) for pending in locks]
         contents = {
             path: text.encode()
-            for lock in locks
-            for path, text in _render(lock, options, inputs, index, pin_files)
+            for pending in locks
+            for path, text in _render(pending, options, inputs, index, pin_files)
         }
         stale = {path: data for path, data in contents.items() if not _holds(path, data)}
-        results = [_result(lock, stale, options, _notes(lock, inputs, pin_files)) for lock in locks]
+        results = [
+            _result(pending, stale, options, _notes(pending, inputs, pin_files))
+            for pending in locks
+        ]
     for path in stale:
         path.parent.mkdir(parents=True, exist_ok=True)
     write_all(stale, keep_owner=True)
@@ -135,74 +138,77 @@ def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> tuple[list[Pi
     return pins, lockfile.controls or lockfile.given
 
 
-def _hashed(lock: _NewLock, pin_files: PinFiles) -> _NewLock:
-    pins = lock.new
-    files = {pin: pin_files.files_for(pin, lock.target) or pin_files.files(pin) for pin in pins}
+def _hashed(pending: _NewLock, pin_files: PinFiles) -> _NewLock:
+    pins = pending.new
+    files = {pin: pin_files.files_for(pin, pending.target) or pin_files.files(pin) for pin in pins}
     if bare := [pin for pin in pins if not files[pin]]:
         raise Error(f"The index lists no wheel or sdist of {bare[0]}, so it cannot be hashed.")
     hashes = pin_files.hashes(file for own in files.values() for file in own)
     new = [pin._replace(hashes=frozenset(hashes[file] for file in files[pin])) for pin in pins]
-    return lock._replace(new=new)
+    return pending._replace(new=new)
 
 
 def _require_known(names: set[str], locks: list[_NewLock]) -> None:
-    known = {pin.name for lock in locks for pin in (*lock.old, *lock.new)}
+    known = {pin.name for pending in locks for pin in (*pending.old, *pending.new)}
     if unknown := sorted(names - known):
         raise InputError(f'No package "{unknown[0]}" is locked. {suggestion(unknown[0], known)}')
 
 
 def _surprises(
-    lock: _NewLock, accepted: set[str], inputs: Inputs, pin_files: PinFiles
+    pending: _NewLock, accepted: set[str], inputs: Inputs, pin_files: PinFiles
 ) -> Iterator[Discrepancy]:
-    yield from namesakes(lock.new, lock.target, pin_files)
-    yield from departures(lock.kept, lock.new, lock.target, inputs, pin_files)
-    staying = {(pin.name, pin.version, pin.url) for pin in lock.new}
-    for pin in lock.old:
+    yield from namesakes(pending.new, pending.target, pin_files)
+    yield from departures(pending.kept, pending.new, pending.target, inputs, pin_files)
+    staying = {(pin.name, pin.version, pin.url) for pin in pending.new}
+    for pin in pending.old:
         if (pin.name, pin.version, pin.url) in staying and pin.name not in accepted:
-            yield from altered_files(pin, lock.target, pin_files)
+            yield from altered_files(pin, pending.target, pin_files)
 
 
 def _render(
-    lock: _NewLock, options: LockOptions, inputs: Inputs, index: IndexChoice, pin_files: PinFiles
+    pending: _NewLock, options: LockOptions, inputs: Inputs, index: IndexChoice, pin_files: PinFiles
 ) -> Iterator[tuple[Path, str]]:
-    pip_options = written_options(inputs, lock.path, options)
-    yield lock.path, render_lockfile(lock.header, pip_options, lock.new)
+    pip_options = written_options(inputs, pending.path, options)
+    yield pending.path, render_lockfile(pending.header, pip_options, pending.new)
     if options.pylock:
-        places = PylockPlaces(lock.path, inputs, options, index)
+        places = PylockPlaces(pending.path, inputs, options, index)
 
         def hashes_of(pin: Pin) -> dict[IndexFile, str]:
-            return pin_files.hashes(pin_files.files_for(pin, lock.target))
+            return pin_files.hashes(pin_files.files_for(pin, pending.target))
 
-        yield pylock_path(lock.path), render_pylock(lock.new, lock.target, hashes_of, places)
+        yield (
+            pylock_path(pending.path),
+            render_pylock(pending.new, pending.target, hashes_of, places),
+        )
 
 
 def _holds(path: Path, data: bytes) -> bool:
     return path.is_file() and path.read_bytes() == data
 
 
-def _notes(lock: _NewLock, inputs: Inputs, pin_files: PinFiles) -> Iterator[str]:
-    if lock.dropped.pairs:
-        yield f"The lock was resolved with {lock.dropped} before, and is not now."
+def _notes(pending: _NewLock, inputs: Inputs, pin_files: PinFiles) -> Iterator[str]:
+    if pending.dropped.pairs:
+        yield f"The lock was resolved with {pending.dropped} before, and is not now."
     for name in inputs.local:
         yield f"{name} is local, so only its dependencies are locked."
-    for pin in lock.new:
+    for pin in pending.new:
         if all(file.yanked for file in pin_files.files(pin)):
             yield f"{pin} is yanked."
-    unnamed = () if lock.target.platforms else lock.new
-    yield from map(str, find_gaps(unnamed, lock.target, USUAL_PLATFORMS, pin_files))
-    yield from map(str, later_gaps(lock.new, lock.target, pin_files))
+    unnamed = () if pending.target.platforms else pending.new
+    yield from map(str, find_gaps(unnamed, pending.target, USUAL_PLATFORMS, pin_files))
+    yield from map(str, later_gaps(pending.new, pending.target, pin_files))
 
 
 def _result(
-    lock: _NewLock, stale: Collection[Path], options: LockOptions, notes: Iterable[str]
+    pending: _NewLock, stale: Collection[Path], options: LockOptions, notes: Iterable[str]
 ) -> Locked:
-    pylock = pylock_path(lock.path) if options.pylock else None
+    pylock = pylock_path(pending.path) if options.pylock else None
     return Locked(
-        path=lock.path,
-        target=str(lock.target),
-        pins=tuple(dict.fromkeys(map(str, lock.new))),
-        changes=tuple(changes(lock.old, lock.new)),
+        path=pending.path,
+        target=str(pending.target),
+        pins=tuple(dict.fromkeys(map(str, pending.new))),
+        changes=tuple(changes(pending.old, pending.new)),
         notes=tuple(dict.fromkeys(notes)),
-        written=lock.path in stale or pylock in stale,
+        written=pending.path in stale or pylock in stale,
         pylock=pylock,
     )

@@ -39,6 +39,12 @@ class PinFiles:
             self._files[key] = self.client.files(pin.name, pin.version)
         return self._files[key]
 
+    def all_versions(self, name: str) -> list[IndexFile]:
+        """The files of every version of a project that the cooldown admits."""
+        if name not in self._files:
+            self._files[name] = self.aged(self.client.files(name))
+        return self._files[name]
+
     def files_for(self, pin: Pin, target: Target) -> list[IndexFile]:
         """The files to hash. A newer release of a named platform may prefer a newer wheel."""
         platforms = [platform.family for platform in target.platforms]

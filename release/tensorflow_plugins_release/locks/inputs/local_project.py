@@ -24,6 +24,8 @@ class LocalProject:
         self._pyproject = path if path.suffix.lower() == ".toml" else path / PROJECT_FILES[0]
         path = path.parent if path == self._pyproject else path
         self.path = path
+        self.lists: set[Path] = set()
+        """The requirements files that were read for it."""
         self._ask = ask
         self._asked_for: set[str] = set()
         self._document = read_toml(shown(self._pyproject)) if self._pyproject.is_file() else {}
@@ -40,6 +42,7 @@ class LocalProject:
     def name(self) -> str:
         if self._project or not self._is_buildable:
             return normalize(str(self._project.get("name", "")))
+        self._asked_for.add("")
         return self._built.name
 
     @property
@@ -60,12 +63,9 @@ class LocalProject:
         """The requirements of an extra, or the dependencies for ""."""
         key = "optional-dependencies" if extra else "dependencies"
         if not self._is_dynamic(key):
-            listed = (
-                self._extra(self._table("project", key), extra)
-                if extra
-                else self._project.get(key, [])
-            )
-            return self._placed(listed, extra)
+            if extra:
+                return self._placed(self._extra(self._table("project", key), extra), extra)
+            return self._placed(self._project.get(key, []), extra)
         if files := self._table("tool", "setuptools", "dynamic", key):
             return self._from_files(self._extra(files, extra) if extra else files)
         if extra not in self._built.requires and not self._built.is_whole:
@@ -127,10 +127,9 @@ class LocalProject:
         names = directive.get("file") if isinstance(directive, dict) else None
         if not isinstance(names, str | list):
             raise InputError(f"{shown(self.file)}: tool.setuptools.dynamic must name files.")
-        files = [
-            shown(self.path / str(it)) for it in ([names] if isinstance(names, str) else names)
-        ]
-        return [line for file in files for line in logical_lines(read_text(file), file)]
+        files = [self.path / str(it) for it in ([names] if isinstance(names, str) else names)]
+        self.lists.update(files)
+        return [line for file in map(shown, files) for line in logical_lines(read_text(file), file)]
 
     def _extra(self, table: Any, extra: str) -> Any:
         extras = {normalize(name): table[name] for name in table}

@@ -64,12 +64,13 @@ def read_inputs(
     requirements = [it for it in expansion.requirements(reader.wanted) if it.name not in excluded]
     overrides = _parsed(controls.values("--override"), "The overrides", "--override")
     limits = uv_settings(options.root).strings("constraint-dependencies")
+    lists = (path for project in expansion.projects.values() for path in project.lists)
     own = own or expansion.projects.get(options.root)
     return Inputs(
         requirements=list(_overridden(requirements, overrides)),
         constraints=reader.constraints + _parsed(limits, "tool.uv", "-c pyproject.toml"),
         directives=reader.directives,
-        files=reader.files,
+        files=reader.files | {(path.resolve(), False) for path in lists},
         controls=controls,
         overrides=overrides,
         local={name: project.path for name, project in sorted(expansion.left_out.items())},

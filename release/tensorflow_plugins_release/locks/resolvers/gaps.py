@@ -44,7 +44,7 @@ def later_gaps(pins: Sequence[Pin], target: Target, pin_files: PinFiles) -> Iter
     for _, *later in _places(pins, target, target.platforms):
         for gap in later:
             if gap.pin.version and _is_open(gap, pin_files):
-                files = pin_files.aged(pin_files.client.files(gap.pin.name))
+                files = pin_files.all_versions(gap.pin.name)
                 tags = (tag for file in files for tag in file.tags)
                 if any(tag.interpreter == f"cp3{gap.minor}" for tag in tags):
                     yield gap
@@ -69,7 +69,7 @@ def _is_open(gap: Gap, pin_files: PinFiles) -> bool:
 def limit_for(gap: Gap, pin_files: PinFiles) -> Limit | None:
     """The constraint that rules out every version with the same gap, unless that is all of them."""
     name = gap.pin.name
-    files = pin_files.aged(pin_files.client.files(name)) if gap.pin.version else []
+    files = pin_files.all_versions(name) if gap.pin.version else []
 
     def usable_on(minor: int) -> set[Version]:
         place = (gap.target, minor, gap.platform)
