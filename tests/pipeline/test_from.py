@@ -64,6 +64,13 @@ def test_a_commit_is_claimed_only_if_a_manifest_vouches_for_every_file(tmp_path)
     assert commit_of(candidate.output, stray) is None
 
 
+def test_a_file_that_a_promotion_leaves_behind_is_named(project, tmp_path):
+    built = [make_wheel(tmp_path, version="1.2.0", tag=f"py3-none-{p}") for p in ("any", "win32")]
+    candidate = release(project, Scheme.release("rc1"), built=built, smoke=False)
+    final = release(project, Scheme.release(), built=candidate.files[0], smoke=False)
+    assert final.notes[0].startswith("acme-1.2.0rc1-py3-none-win32.whl was built with these files")
+
+
 def test_a_linux_wheel_is_repaired(tmp_path):
     library = compile_library('#include <stdio.h>\nvoid f() { puts("a"); }', language="c")
     files = {"acme/__init__.py": "", "acme/libacme.so": library.read_bytes()}

@@ -58,6 +58,8 @@ class BuildSteps:
         if self.checked.builds:
             self._build()
         for project in self.files:
+            for name in self.checked.provenance[project].not_given:
+                self.notes.append(f"{name} was built with these files, but not given to --from.")
             self._repair(project)
             self._join(project)
         with self._step("stamp", "Stamping the wheels"):

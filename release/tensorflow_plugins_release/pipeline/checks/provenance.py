@@ -23,6 +23,8 @@ class Provenance(NamedTuple):
     uncommitted_changes: bool
     manifests: tuple[Manifest, ...] = ()
     """Those of the runs that built the files, if this run builds none."""
+    not_given: tuple[str, ...] = ()
+    """The files that those manifests list, and that `--from` does not."""
 
 
 def provenance_of(project: ReleaseProject, scheme: Scheme) -> Provenance:
@@ -40,7 +42,9 @@ def provenance_of(project: ReleaseProject, scheme: Scheme) -> Provenance:
     if uncommitted and makes_release(scheme, project.inputs[0].version):
         raise Error("The files were built with uncommitted changes, so they cannot be released.")
     known = all(any(manifest.commit for manifest in found) for found in listings.values())
-    return Provenance(commits[0] if known else None, uncommitted, manifests)
+    listed = {file.name for manifest in manifests for file in manifest.files}
+    not_given = tuple(sorted(listed - {file.path.name for file in project.inputs}))
+    return Provenance(commits[0] if known else None, uncommitted, manifests, not_given)
 
 
 def check_not_renamed(project: ReleaseProject, scheme: Scheme, settings: Sequence[Path]) -> None:
