@@ -68,6 +68,8 @@ def wine(*command, env=None, **options):
     """Run a Windows program. Arguments that are a `Path` become Windows paths."""
     arguments = [windows_path(part) if isinstance(part, Path) else part for part in command]
     variables = {**_WINE_VARIABLES, "WINEPREFIX": _wine_prefix(), **(env or {})}
+    # Wine's server and services would hold the pipes of the call that starts them until they end.
+    run("sh", "-c", "exec >/dev/null 2>&1; wineserver -p30; wine cmd /c exit", env=variables)
     return run("wine", *arguments, env=variables, **{"input": "", **options})
 
 
