@@ -1,6 +1,7 @@
 """What the loader adds to Python's start and to the import, and how fast it finds plugins."""
 
 import os
+import shutil
 import sys
 import zipfile
 from dataclasses import replace
@@ -16,7 +17,7 @@ START_BUDGET = 0.0005
 FIND = """
 import importlib.util, sys, time
 {setup}
-sys.path.insert(0, sys.argv[1])
+sys.path[:0] = [sys.argv[1], sys.argv[1] + ".zip"]
 find()
 sys.path[:] = [sys.argv[2]]
 importlib.util.find_spec('absent')  # Python reads a zip's directory at the first import.
@@ -80,6 +81,7 @@ def make_site(folder, count):
 
 def discovery(scratch):
     warm_up = make_site(scratch / "warm-up", 3)
+    shutil.make_archive(warm_up, "zip", warm_up)
 
     def finders(site, least):
         def contender(setup):

@@ -89,10 +89,10 @@ def test_a_traceback_shows_the_note_on_every_python():
 
 
 @pytest.mark.wide
-def test_tensorflow_text_beside_a_newer_tensorflow(tmp_path):
+def test_a_real_package_beside_a_newer_tensorflow(tmp_path):
     environment = Environment.create(tmp_path / "env", Installation.of("tensorflow-cpu==2.20.0"))
-    environment.install(download_wheel("tensorflow-text==2.18.1"))
-    *_, error, note = environment.run("-c", "import tensorflow_text", status=1).stderr.splitlines()
+    environment.install(download_wheel("scann==1.3.5"))
+    *_, error, note = environment.run("-c", "import scann", status=1).stderr.splitlines()
     assert error.startswith("tensorflow.python.framework.errors_impl.NotFoundError: ")
-    assert note.startswith("tensorflow-text 2.18.1 does not fit tensorflow-cpu 2.20.0: ")
-    assert 'Run "tfplug compat tensorflow-text"' in note
+    assert note.startswith("scann 1.3.5 does not fit tensorflow-cpu 2.20.0: ")
+    assert 'Run "tfplug compat scann"' in note
