@@ -75,7 +75,7 @@ class IndexClient:
         """
         listed = self.listing(project).by_version
         self.require_access()
-        versions = sorted(listed) if version is None else [version]
+        versions = self.versions(project) if version is None else [version]
         return [offer.file(name) for it in versions for offer, name in listed.get(it, ())]
 
     def require_trusted(self, file: IndexFile) -> None:
