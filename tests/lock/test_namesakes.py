@@ -275,7 +275,7 @@ def test_an_install_through_the_gateway(project, index, other, monkeypatch, tmp_
         install(gateway, tmp_path / "refused", "corp")
     assert not list(tmp_path.glob("refused/corp*"))
     project.write(f"[tool.tfplug.lock.sources]\ncorp = '{other.url}'", "pyproject.toml")
-    with IndexGateway(project_options(project.folder)) as gateway:
+    with IndexGateway(project_options(project.folder / "docs")) as gateway:
         assert install(gateway, tmp_path / "chosen", "corp") == ["corp-1.0"]
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import InputError
 
+from ..settings import find_project
 from .cooldown import Cooldown
 from .options import IndexOptions, lacks_scheme, local_path
 from .project_settings import chosen_sources, uv_cooldown
@@ -23,7 +24,11 @@ _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
 
 
 def project_options(project: Path | None, sources: Iterable[str] = ()) -> IndexOptions:
-    """pip's options, with a project's sources, those given as NAME=URL, and uv's cooldown."""
+    """pip's options, with a project's sources, those given as NAME=URL, and uv's cooldown.
+
+    `project` may be any folder in the project.
+    """
+    project = project and (find_project(project) or project)
     options, cooldown = pip_options(), uv_cooldown(project)
     cooldown = cooldown._replace(limit=cooldown.limit or options.cooldown.limit)
     return replace(options, sources=chosen_sources(project, sources), cooldown=cooldown)
