@@ -209,15 +209,14 @@ def test_real_packages(version, cause, tmp_path):
 @pytest.mark.wide
 def test_on_windows(tmp_path):
     environment = WindowsEnvironment.create(tmp_path / "environment", TENSORFLOWS[-1])
-    for name, function in {"good": "TF_NewStatus", "stale": "TF_Removed"}.items():
-        # To link against: a DLL with the name of TensorFlow's own.
-        export = f"__declspec(dllexport) void {function}(void) {{}}"
-        stand_in = compile_dll(export, "_pywrap_tensorflow_common.dll")
-        call = f"void {function}(void); __declspec(dllexport) void call(void) {{ {function}(); }}"
+    # Wine lets a DLL load that only lacks a function, so the stale one lacks a whole DLL.
+    for name, dll in {"good": "_pywrap_tensorflow_common.dll", "stale": "tensorflow.dll"}.items():
+        stand_in = compile_dll("__declspec(dllexport) void TF_NewStatus(void) {}", dll)
+        call = "void TF_NewStatus(void); __declspec(dllexport) void call(void) { TF_NewStatus(); }"
         # Op packages name their DLLs .so on Windows too.
         package(environment, name, _LAZY, {"_ops.so": compile_dll(call, flags=[stand_in])})
 
-    found = doctor(environment, status=1)
+    found = doctor(environment, "--timeout", "900", status=1, timeout=1800)
 
-    assert verdicts(found) == {"good": "works", "stale": "link"}
-    assert "lacks a function it calls" in found["stale"]["reason"]
+    assert verdicts(found) == {"good": "works", "stale": "link"}, found
+    assert "a DLL it needs is missing" in found["stale"]["reason"]
