@@ -1,28 +1,36 @@
-"""Imports point downward, and nothing is imported before it is needed."""
+"""Imports point downward, a name means one thing, and nothing is imported before it is needed."""
 
 import ast
+import re
 import sys
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
 
 import pytest
 
 from tensorflow_plugins.cli import COMMANDS
+from tests.project.imports import import_graph, source_files, syntax_of
 from tests.support.paths import ROOT
 from tests.support.processes import run
 
-LAYERS = [
-    ROOT / "tensorflow_plugins",
-    ROOT / "release" / "tensorflow_plugins_release",
-    ROOT / "loader" / "tensorflow_plugins_loader",
-]
 HEAVY = {"tensorflow", "numpy", "rich", "tomlkit", "elftools", "macholib", "pefile", "twine", "pip"}
 
 
-def imported_packages(source):
-    for node in ast.walk(ast.parse(source.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module.partition(".")[0]
+def rows_of_the_diagram():
+    """For each subpackage and top-level module, its row in architecture.md, from the top."""
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    diagram = page.partition("```mermaid\n")[2].partition("```")[0]
+    rows = {}
+    for number, line in enumerate(diagram.splitlines()):
+        if heading := re.search(r"subgraph (\w+)", line):
+            package = heading[1]
+        elif names := re.search(r'\["(.*)"\]', line):
+            rows |= {f"{package}.{name}": number for name in names[1].split(", ")}
+    return rows
+
+
+def part_of(module):
+    return ".".join([*module.split("."), "__init__"][:2])
 
 
 def packages_after(code):
@@ -32,12 +40,40 @@ def packages_after(code):
     return {module.partition(".")[0] for module in modules}
 
 
-@pytest.mark.parametrize("depth", [1, 2])
-def test_no_layer_imports_one_above_it(depth):
-    above = {layer.name for layer in LAYERS[:depth]}
-    sources = list(LAYERS[depth].rglob("*.py"))
-    assert sources
-    assert [source for source in sources if above & set(imported_packages(source))] == []
+def test_the_diagram_names_every_subpackage():
+    assert set(rows_of_the_diagram()) == set(map(part_of, source_files()))
+
+
+def test_imports_point_down_the_diagram():
+    row = rows_of_the_diagram()
+    upward = [
+        (module, imported)
+        for module, imports in import_graph().items()
+        for imported in imports
+        if part_of(imported) != part_of(module) and row[part_of(imported)] <= row[part_of(module)]
+    ]
+    assert upward == []
+
+
+@pytest.mark.parametrize("depth", [3, None], ids=["folders", "files"])
+def test_no_import_circle(depth):
+    graph = defaultdict(set)
+    for module, imports in import_graph().items():
+        own = tuple(module.split(".")[:depth])
+        graph[own] |= {tuple(imported.split(".")[:depth]) for imported in imports} - {own}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)  # Or CycleError.
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for module in source_files() for node in syntax_of(module).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_modules_share_a_name_only_where_their_folder_completes_it():
+    files = [file for file in source_files().values() if file.parent.name != "commands"]
+    repeated = {name for name, count in Counter(file.stem for file in files).items() if count > 1}
+    assert repeated <= {"__init__", "entry_points", "files", "metadata", "names", "options"}
 
 
 def test_the_api_imports_neither_tensorflow_nor_the_release_tools():
