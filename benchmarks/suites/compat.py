@@ -43,6 +43,7 @@ def _advice(scratch):
         "tfplug": _first(run("tensorflow-text", status=1)),
         "a survey of each release": _first(run("tensorflow-text==2.22.0")),
     }
+    contenders["tfplug"]()  # Compiles the modules that both import.
     job = "compat, first: advice for tensorflow-text 2.18.1 beside 2.20.0"
     return compare(job, contenders, runs=1, warm_up=False, target=5, max_megabytes=MEMORY)
 

@@ -471,3 +471,12 @@ def test_another_environments_tensorflow_gets_a_line_only_if_it_is_named_alone(b
     report = compat("acme", folders)
     assert [verdict.alternative for verdict in report.verdicts] == [None, "acme==2.0"]
     assert report.install == ()
+
+
+def test_what_an_egg_info_requires_is_respected(broken):
+    (info := broken.site / "app-1.0.egg-info").mkdir()
+    (info / "PKG-INFO").write_text("Name: app\nVersion: 1.0\n")
+    (info / "requires.txt").write_text("acme<3\n")
+    broken.package("2.0", 20)
+    broken.package("3.0", 20)
+    assert compat().install == ("acme==2.0",)

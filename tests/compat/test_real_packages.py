@@ -128,7 +128,8 @@ def test_compat_and_doctor_agree_with_a_real_load(tmp_path, tensorflow):
         ("2.16.2", "tensorflow-text==2.18.1", "import tensorflow_text", False),
         (
             "2.15.1",
-            "tensorflow-decision-forests==1.11.0 tf-keras==2.15.1",
+            "tensorflow-decision-forests==1.11.0 tf-keras==2.15.1 "
+            "pandas==2.1.4 python-dateutil==2.9.0.post0 pytz==2024.2 ydf==0.8.0",
             "import tensorflow_decision_forests",
             False,
         ),

@@ -56,8 +56,11 @@ class InstalledDistribution:
     @property
     def requires(self) -> list[str]:
         """Its Requires-Dist lines."""
-        metadata = self.place.read(self.info, "METADATA")
-        return header_values(metadata, "Requires-Dist")
+        if metadata := self.place.read(self.info, "METADATA"):
+            return header_values(metadata, "Requires-Dist")
+        with suppress(OSError, ValueError, TypeError):  # An egg-info keeps them in requires.txt.
+            return self.distribution.requires or []
+        return []
 
     @property
     def origin(self) -> Literal["index", "archive", "source"]:

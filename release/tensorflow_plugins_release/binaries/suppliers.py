@@ -42,6 +42,7 @@ _GPU_RUNTIME_SYMBOL = re.compile(r"(__)?(cuda|hip)[A-Z]")
 _BUNDLED_SYMBOL = re.compile(
     r"[A-Z]{2}|X509|[a-z]2[a-z]_|sk_|Absl|Brotli|Gif|Tf|__xla|[Cc]url|descriptor_table_|scc_info_"
     r"|(envoy|google|gpr|grpc|hwloc|jpeg|llvm|nsync|png|snappy|upb|dnnl)_|mlir|sqlite3"
+    r"|Highway|SipHash|OpenSSL|Riegeli|utf8_range|[cr]dft|d[df][cs]t"
     r"|nccl|cu(blas|dnn|fft|rand|solver|sparse|[A-Z])"
 )
 
