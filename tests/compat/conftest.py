@@ -3,6 +3,7 @@ import importlib
 import pytest
 
 from tensorflow_plugins.cli import main
+from tensorflow_plugins_release.compat import environment
 from tests.support.index import LoopbackIndex, isolated
 
 
@@ -28,6 +29,12 @@ def site(tmp_path, monkeypatch):
     (folder := tmp_path / "site-packages").mkdir()
     monkeypatch.syspath_prepend(folder)
     return folder
+
+
+@pytest.fixture
+def no_tensorflow(monkeypatch):
+    """Hide the TensorFlow beside which the tests run."""
+    monkeypatch.setattr(environment, "tensorflow_folder", lambda: None)
 
 
 @pytest.fixture

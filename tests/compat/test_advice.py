@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tensorflow_plugins_release.binaries.installed import op_packages
-from tensorflow_plugins_release.compat import compat, environment
+from tensorflow_plugins_release.compat import compat
 from tests.compat.standins import FRAMEWORK, op_wheel, tensorflow_wheel, unpack
 from tests.compat.toolchain import MACOS, Lib
 from tests.support.index import LoopbackIndex
@@ -299,8 +299,7 @@ def front(world):
     return world.index.add("acme", "1.0", "tensorflow~=2.15.0", *pins)
 
 
-def test_a_package_is_followed_to_its_libraries_and_its_range_is_kept(world, front, monkeypatch):
-    monkeypatch.setattr(environment, "tensorflow_folder", lambda: None)
+def test_a_package_is_followed_to_its_libraries_and_its_range_is_kept(world, front, no_tensorflow):
     report = compat("acme", flavour="tensorflow-cpu")
     assert [(it.package, it.fits, it.excluded_by) for it in report.verdicts] == [
         ("acme-lib", True, None),
@@ -367,8 +366,7 @@ def test_a_library_that_cannot_be_read_is_named_and_installed_again(broken, tfpl
     assert line == "pip install --no-deps --force-reinstall acme==2.0 other==1.0"
 
 
-def test_with_no_tensorflow_it_names_one(world, monkeypatch):
-    monkeypatch.setattr(environment, "tensorflow_folder", lambda: None)
+def test_with_no_tensorflow_it_names_one(world, no_tensorflow):
     world.install(world.package("1.0", 18, "tensorflow<2.20"))
     for version in ("2.18.1", "2.20.0"):
         world.tensorflow(version, "boards", name="tensorflow")
@@ -480,3 +478,12 @@ def test_what_an_egg_info_requires_is_respected(broken):
     broken.package("2.0", 20)
     broken.package("3.0", 20)
     assert compat().install == ("acme==2.0",)
+
+
+def test_a_conflict_below_the_new_tensorflow_is_settled_for_the_package(world):
+    world.install(world.tensorflow("2.20.0"), world.package("1.0", 18, "arrays==1"))
+    world.install(world.index.add("arrays", "1"), world.index.add("dtypes", "7", "arrays>=2"))
+    world.index.add("arrays", "2")
+    world.index.add("dtypes", "5", "arrays")
+    world.tensorflow("2.18.1", "dtypes")
+    assert compat().install == ("tensorflow-cpu==2.18.1", "dtypes==5")

@@ -18,9 +18,8 @@ def plugin(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def installed(monkeypatch, tmp_path):
+def installed(monkeypatch, tmp_path, no_tensorflow):
     """A function that installs stand-ins for some flavours. Until then no TensorFlow is found."""
-    monkeypatch.setattr(environment, "tensorflow_folder", lambda: None)
 
     def install(*names):
         for name in names:

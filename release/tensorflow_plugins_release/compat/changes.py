@@ -81,7 +81,6 @@ class ChangeSearch:
         self._rejected = rejected
         self._avoided = set(rejected)
         self._extras: dict[str, frozenset[str]] = defaultdict(frozenset)
-        self._extended: set[str] = set()
         self.state = {**goal.installed, **goal.given}
         self.changes = dict(goal.given)
 
@@ -98,7 +97,8 @@ class ChangeSearch:
             user, requirement, key = conflict
             if self._move(key, requirement):
                 continue
-            if user in self.changes or user not in self._goal.movable or not self._move(user):
+            may_yield = user in self._goal.movable or user in self._reached()
+            if user in self.changes or not may_yield or not self._move(user):
                 chosen = (it for it in (user, key) if it not in self._goal.given)
                 culprit = next((self.changes[it] for it in chosen if it in self.changes), None)
                 wants = f"{requirement.name}{requirement.specifier}"
@@ -112,25 +112,36 @@ class ChangeSearch:
             yield requirement, TENSORFLOW if is_any_flavour else requirement.name
 
     def _conflicts(self) -> Iterator[tuple[str, Requirement, str]]:
-        """Unmet requirements of or on what has changed. Those that were unmet before are left."""
-        # A version that rules out this TensorFlow should go before its dependencies are chosen.
+        """Unmet requirements on what has changed, and of all that it depends on, as pip sees them.
+
+        Those that were unmet before, elsewhere in the environment, are left.
+        """
+        reached = self._reached()
         needs = [(user, *need) for user in self.state for need in self.needs(user)]
+        # A version that rules out this TensorFlow should go before its dependencies are chosen.
         for user, requirement, key in sorted(needs, key=lambda need: need[2] != TENSORFLOW):
-            if not requirement.extras <= self._extras[key] and self._is_new(user):
-                self._extras[key] |= requirement.extras
-                self._extended.add(key)
-                yield from self._conflicts()
-            if self._is_unmet(user, requirement, key):
+            if key not in self.state:
+                is_unmet = user in reached and (self._goal.complete or key in self._goal.movable)
+            else:
+                # An installed package that links is left alone beside the installed TensorFlow.
+                is_new = user in self.changes or (user in reached and key != TENSORFLOW)
+                is_unmet = (is_new or key in self.changes) and not allows(
+                    requirement, self.state[key]
+                )
+            if is_unmet:
                 yield user, requirement, key
 
-    def _is_new(self, key: str) -> bool:
-        return key in self.changes or key in self._extended
-
-    def _is_unmet(self, user: str, requirement: Requirement, key: str) -> bool:
-        is_new = self._is_new(user)
-        if key not in self.state:
-            return is_new and (self._goal.complete or key in self._goal.movable)
-        return (is_new or key in self.changes) and not allows(requirement, self.state[key])
+    def _reached(self) -> set[str]:
+        """The changes and their dependencies, whose extras it notes. It stops at TensorFlow."""
+        pending, reached = list(self.changes), set(self.changes)
+        for user in pending:
+            for requirement, key in self.needs(user):
+                is_news = key not in reached or not requirement.extras <= self._extras[key]
+                self._extras[key] |= requirement.extras
+                if is_news and key in self.state and key != TENSORFLOW:
+                    reached.add(key)
+                    pending.append(key)
+        return reached
 
     def _move(self, key: str, *also: Requirement) -> bool:
         """Take another version, if one meets all that is asked of it by what cannot move."""

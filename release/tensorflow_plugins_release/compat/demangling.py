@@ -22,6 +22,7 @@ demangle = runpy.run_path(sys.argv[1])["demangle"]
 if sys.platform == "linux":
     import resource
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CPU, (2, 2))
     resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
 for name in sys.stdin:
     text = demangle(name.strip())
