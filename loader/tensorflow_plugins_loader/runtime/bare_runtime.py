@@ -49,16 +49,17 @@ class BareRuntime:
 
     def _call(self, extension: str, function: str, *arguments: object) -> Any:
         if extension not in self._extensions:
-            self._extensions[extension] = self._import(extension)
+            # `_pywrap_tfe` looks for NumPy, which is slow to import. Only conda-forge's insists.
+            module = self._import(extension, path=[]) or self._import(extension, sys.path)
+            self._extensions[extension] = module
         found = getattr(self._extensions[extension], function, None)
         return found(*arguments) if found else ()
 
-    def _import(self, extension: str) -> object:
+    def _import(self, extension: str, path: list[str]) -> object:
         name = "tensorflow." + extension.replace("/", ".")
         loader = ExtensionFileLoader(name, self._path(extension + _SUFFIX))
         spec = ModuleSpec(name, loader, origin=loader.path)
-        # `_pywrap_tfe` looks for NumPy, which is slow to import and not needed here.
-        path, sys.path = sys.path, []
+        path, sys.path = sys.path, path
         try:
             module = loader.create_module(spec)
             module.__spec__ = spec  # pybind11 3, which conda-forge builds with, reads it.
