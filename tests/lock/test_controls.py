@@ -46,6 +46,7 @@ def test_exclude_newer(project, dated, resolver):
         ("pyproject.toml", "[tool.uv]\nexclude-newer-package = { A = 'P7D' }"),
         ("uv.toml", f"exclude-newer = {days_ago(7)}"),
     ],
+    ids=["ours", "uv", "a date", "one package", "a time"],
 )
 def test_a_cooldown_in_the_projects_settings(project, dated, name, text):
     project.write(text, name)
