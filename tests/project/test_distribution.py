@@ -47,11 +47,13 @@ def files_in(folder):
     return {path for path in folder.rglob("*") if "__pycache__" not in path.parts}
 
 
-def test_the_wheel_holds_the_three_packages_and_the_start_up_files(checkout, built):
+def test_the_wheel_holds_the_packages_the_start_up_files_and_the_cmake_package(checkout, built):
     expected = {"tensorflow_plugins.pth", "tensorflow_plugins.start"}
     for root, package in zip(SOURCE_ROOTS, PACKAGES, strict=True):
         folder = checkout / root.relative_to(ROOT) / package
         expected |= {f"{package}/{name}" for name in tracked(folder)}
+    shared = f"{built[1].name.partition('-py3')[0]}.data/data/share/cmake/tensorflow_plugins"
+    expected |= {f"{shared}/{name}" for name in tracked(checkout / "tensorflow_plugins" / "cmake")}
     with zipfile.ZipFile(built[1]) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
 
