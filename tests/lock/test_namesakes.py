@@ -14,6 +14,7 @@ from tensorflow_plugins_release.index import (
     project_options,
     uv_environment,
 )
+from tensorflow_plugins_release.index.gateway import _usual_ports
 from tensorflow_plugins_release.index.pages import Page
 from tests.lock.conftest import PASSWORD, add_sdist, indexes
 from tests.support.index import sha256
@@ -277,6 +278,16 @@ def test_an_install_through_the_gateway(project, index, other, monkeypatch, tmp_
     project.write(f"[tool.tfplug.lock.sources]\ncorp = '{other.url}'", "pyproject.toml")
     with IndexGateway(project_options(project.folder / "docs")) as gateway:
         assert install(gateway, tmp_path / "chosen", "corp") == ["corp-1.0"]
+
+
+def test_neither_a_lock_nor_another_cache_competes_for_the_ports_of_an_install(monkeypatch):
+    def ports(cache, locks=False):
+        monkeypatch.setenv("UV_CACHE_DIR", cache)
+        return list(_usual_ports(locks))
+
+    assert ports("") == list(range(28417, 28425))
+    groups = [ports(cache, locks) for cache in ("", "one", "two") for locks in (False, True)]
+    assert len({port for group in groups for port in group}) == 6 * 8
 
 
 def test_the_gateway_installs_no_file_with_a_wrong_hash(index, tmp_path):

@@ -13,7 +13,8 @@ import hmac
 import os
 import re
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -34,8 +35,9 @@ from .gateway_pages import UNHASHED, WITHHELD, best_copy, owner_of, render_page,
 from .locations import Location
 from .options import LOOPBACK, IndexOptions
 
-# uv caches by URL, so the port is the same from run to run wherever it is free.
-_PORTS = (*range(28417, 28425), 0)
+# They end below the ports that systems hand out at random.
+_PORTS = range(28417, 32513)
+_PORTS_TRIED = 8
 # The client's own limits end a stall. The child's must not come first.
 _CHILD_TIMEOUT_SECONDS = 900
 _USER = "tfplug"
@@ -53,8 +55,12 @@ class _Reply(NamedTuple):
 class IndexGateway:
     """For a `with` block, inside which `guarding` goes around each run of uv or pip."""
 
-    def __init__(self, options: IndexOptions | None = None, progress: Progress = silent) -> None:
+    def __init__(
+        self, options: IndexOptions | None = None, progress: Progress = silent, locks: bool = False
+    ) -> None:
+        """`locks` says that it serves a lock, which then leaves the ports of installs free."""
         self.client = IndexClient(options, progress)
+        self._ports = _usual_ports(locks)
         self._password = os.urandom(16).hex()
         self._pages = Background(render_page, 1)
         self._served: set[str] = set()
@@ -63,7 +69,7 @@ class IndexGateway:
         self._file_errors: list[Error] = []
 
     def __enter__(self) -> IndexGateway:
-        self._server = _listening(self)
+        self._server = _listening(self, self._ports)
         Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
         return self
 
@@ -184,8 +190,17 @@ class _GatewayServer(ThreadingTCPServer):
     gateway: IndexGateway
 
 
-def _listening(gateway: IndexGateway) -> _GatewayServer:
-    for port in _PORTS:
+def _usual_ports(locks: bool) -> Sequence[int]:
+    """uv caches by URL, so a run finds its earlier downloads only if it gets the same port.
+
+    Runs that would find nothing of use under each other's port do not compete for one.
+    """
+    group = 2 * zlib.crc32(os.fsencode(os.environ.get("UV_CACHE_DIR", ""))) + locks
+    return _PORTS[group * _PORTS_TRIED % len(_PORTS) :][:_PORTS_TRIED]
+
+
+def _listening(gateway: IndexGateway, ports: Sequence[int]) -> _GatewayServer:
+    for port in (*ports, 0):
         with suppress(OSError):
             server = _GatewayServer((LOOPBACK, port), _GatewayHandler)
             server.gateway = gateway

@@ -40,7 +40,7 @@ def back_end(
         label, digest = f"Asking the back end of {project.name}", source_digest(project)
         progress(label, 0, 1)
         indexes = index_options(directives, controls, options, choice)
-        with IndexGateway(indexes, progress) as gateway, gateway.guarding() as guarded:
+        with IndexGateway(indexes, progress, locks=True) as gateway, gateway.guarding() as guarded:
             printed = _run(project, uv_environment(guarded))
         progress(label, 1, 1)
         return _parsed(printed, project)._replace(digest=digest)

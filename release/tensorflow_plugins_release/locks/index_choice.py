@@ -62,9 +62,8 @@ def index_options(
 def open_index(
     inputs: Inputs, options: LockOptions, choice: IndexChoice, progress: Progress
 ) -> Iterator[IndexGateway]:
-    with IndexGateway(
-        index_options(inputs.directives, inputs.controls, options, choice), progress
-    ) as gateway:
+    indexes = index_options(inputs.directives, inputs.controls, options, choice)
+    with IndexGateway(indexes, progress, locks=True) as gateway:
         gateway.client.prefetch(it.name for it in inputs.requirements if not it.url)
         yield gateway
 
