@@ -110,6 +110,14 @@ def test_a_member_has_the_sources_and_the_settings_of_its_workspace(project, mon
     assert names(project, "libs/two/requirements_lock.txt") == "base"
 
 
+def test_a_project_that_a_workspace_excludes_has_none_of_its_settings(project, monkeypatch):
+    root = "workspace = { members = ['libs/*'], exclude = ['libs/one'] }\n"
+    project.write(f"[tool.uv]\n{root}exclude-dependencies = ['base']", "pyproject.toml")
+    monkeypatch.chdir(project.write(APP, "libs/one/pyproject.toml").parent)
+    project.lock()
+    assert names(project, "libs/one/requirements_lock.txt") == "base"
+
+
 def test_a_dependency_that_uv_takes_from_git_is_not_taken_from_the_index(project):
     text = f"{APP}[tool.uv.sources]\nbase.git = 'https://example.org/base.git'\n"
     project.write(text, "pyproject.toml")

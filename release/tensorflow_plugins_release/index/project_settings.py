@@ -63,10 +63,13 @@ def uv_workspace(project: Path) -> Path | None:
 def uv_members(root: Path) -> list[Path]:
     """The folders of the workspace at `root`, or none if there is no workspace."""
     workspace = tool_table(root, "uv", "workspace")
-    patterns = (
-        it for it in workspace.strings("members") if it.strip("./") and not os.path.isabs(it)
-    )
-    members = [root, *(path for pattern in patterns for path in sorted(root.glob(pattern)))]
+
+    def matching(key: str) -> list[Path]:
+        patterns = (it for it in workspace.strings(key) if it.strip("./") and not os.path.isabs(it))
+        return [path for pattern in patterns for path in sorted(root.glob(pattern))]
+
+    excluded = matching("exclude")
+    members = [root, *(path for path in matching("members") if path not in excluded)]
     return members if workspace.values else []
 
 
