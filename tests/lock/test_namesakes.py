@@ -102,9 +102,10 @@ def test_a_folder_with_copies_from_both_makes_no_mirrors(project, index, other, 
     [
         "[tool.tfplug.lock.sources]\ncorp = 'http://reader:${{PASSWORD}}@{host}/simple'",
         "[tool.tfplug.lock]\nsources = {{ Corp = 'wheels' }}",
-        "[tool.uv]\nindex = [{{ name = 'x', url = 'http://{host}/simple' }}]\n"
+        "[tool.uv]\nindex = [{{ name = 'x', url = 'http://{host}/simple', explicit = true }}]\n"
         "sources.corp.index = 'x'",
-        "[tool.poetry]\nsource = [{{ name = 'x', url = 'http://{host}/simple' }}]\n"
+        "[tool.poetry]\n"
+        "source = [{{ name = 'x', url = 'http://{host}/simple', priority = 'explicit' }}]\n"
         "dependencies.corp.source = 'x'",
     ],
 )
@@ -123,6 +124,25 @@ def test_a_source_in_the_settings_is_the_only_place_asked(
     project.lock()
     assert project.pins() == ["corp==1.0", "lib==1"]
     assert "/simple/corp/" not in index.requests
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "[[tool.uv.index]]\nurl = '{it.url}'",
+        "[[tool.uv.index]]\nurl = '{it.links_url}'\nformat = 'flat'",
+        "[tool.uv.pip]\nextra-index-url = ['{it.url}']",
+        "[tool.poetry]\nsource = [{{ name = 'x', url = '{it.url}' }}, {{ name = 'PyPI' }}]",
+    ],
+)
+def test_an_index_in_the_projects_settings_is_not_passed_over(project, index, other, settings):
+    other.add("corp", "1.0")
+    project.write(settings.format(it=other), "pyproject.toml")
+    project.write("corp\n")
+    project.lock("--pylock")
+    assert project.pins() == ["corp==1.0"]
+    index.add("corp", "99.0")
+    assert "two places" in project.refuse("--upgrade")
 
 
 def test_a_source_may_be_the_host_that_was_shown_or_the_default(project, index, other):

@@ -17,21 +17,29 @@ from tensorflow_plugins_loader.support.errors import InputError
 from ..settings import find_project
 from .cooldown import Cooldown
 from .options import IndexOptions, lacks_scheme, local_path
-from .project_settings import chosen_sources, uv_cooldown
+from .project_settings import chosen_sources, expanded, uv_cooldown, written_indexes
 
 _FILE_NAME = "pip.ini" if sys.platform == "win32" else "pip.conf"
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
 
 
 def project_options(project: Path | None, sources: Iterable[str] = ()) -> IndexOptions:
-    """pip's options, with a project's sources, those given as NAME=URL, and uv's cooldown.
+    """pip's options, with a project's indexes and cooldown, and the sources given as NAME=URL.
 
     `project` may be any folder in the project.
     """
     project = project and (find_project(project) or project)
     options, cooldown = pip_options(), uv_cooldown(project)
     cooldown = cooldown._replace(limit=cooldown.limit or options.cooldown.limit)
-    return replace(options, sources=chosen_sources(project, sources), cooldown=cooldown)
+    # Without these, a stranger's package would stand in for a private one that only they have.
+    indexes, links = ([expanded(it, project) for it in own] for own in written_indexes(project))
+    return replace(
+        options,
+        extra_index_urls=(*options.extra_index_urls, *indexes),
+        find_links=(*options.find_links, *links),
+        sources=chosen_sources(project, sources),
+        cooldown=cooldown,
+    )
 
 
 def pip_options() -> IndexOptions:

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -94,20 +95,40 @@ def uv_cooldown(project: Path | None) -> Cooldown:
 def written_sources(project: Path | None) -> dict[str, str]:
     """The one location that a project's files name for a package, with variables unexpanded."""
     ours = tool_table(project, "tfplug", "lock")
-    try:
+    with _well_formed(project):
         theirs = [*_poetry_sources(project), *_uv_sources(project)]
-    except (KeyError, TypeError, AttributeError):
-        raise InputError(
-            f"{ours.file}: a source for uv or Poetry is malformed, or names an index with no URL."
-        ) from None
     return {normalize(name): url for name, url in (*theirs, *ours.mapping("sources").items())}
+
+
+def written_indexes(project: Path | None) -> tuple[list[str], list[str]]:
+    """The indexes, and the find-links, in which a project's uv or Poetry looks for any package."""
+    uv, poetry = uv_settings(project), tool_table(project, "poetry").values
+    indexes = [*filter(None, [uv.value("index-url", str)]), *uv.strings("extra-index-url")]
+    links = list(uv.strings("find-links"))
+    with _well_formed(project):
+        for entry in (*uv.values.get("index", ()), *poetry.get("source", ())):
+            is_explicit = entry.get("explicit") or entry.get("priority") == "explicit"
+            # Poetry names the default index without a URL.
+            if "url" in entry and not is_explicit:
+                (links if entry.get("format") == "flat" else indexes).append(entry["url"].strip())
+    return indexes, links
 
 
 def chosen_sources(project: Path | None, flags: Iterable[str]) -> dict[str, str]:
     """The location of each package that has one: by a flag's NAME=URL, or else by the project."""
     flagged = dict(map(split_assignment, flags))
     written = {name: it for name, it in written_sources(project).items() if name not in flagged}
-    return {name: _expanded(name, it, project or Path()) for name, it in written.items()} | flagged
+    return {name: expanded(it, project) for name, it in written.items()} | flagged
+
+
+def expanded(location: str, project: Path | None) -> str:
+    """A location in a project's settings, with its variables filled in and its path found."""
+    if unset := [it for it in re.findall(VARIABLE, location) if not os.environ.get(it)]:
+        file = (project or Path()) / "pyproject.toml"
+        raise InputError(f"{file}: an index needs the variable {unset[0]}, which is not set.")
+    location = re.sub(VARIABLE, lambda match: os.environ[match[1]], location)
+    beside = os.path.join(project or Path(), location)
+    return beside if location != MAIN_INDEX and os.path.exists(beside) else location
 
 
 def split_assignment(text: str) -> tuple[str, str]:
@@ -125,12 +146,15 @@ def _limit(value: object) -> str:
     return OFF if value is False else str(value)
 
 
-def _expanded(name: str, location: str, folder: Path) -> str:
-    if unset := [it for it in re.findall(VARIABLE, location) if not os.environ.get(it)]:
-        raise InputError(f"The source of {name} needs the variable {unset[0]}, which is not set.")
-    location = re.sub(VARIABLE, lambda match: os.environ[match[1]], location)
-    beside = os.path.join(folder, location)
-    return beside if location != MAIN_INDEX and os.path.exists(beside) else location
+@contextmanager
+def _well_formed(project: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError):
+        file = (project or Path()) / "pyproject.toml"
+        raise InputError(
+            f"{file}: a source or an index for uv or Poetry is malformed, or has no URL."
+        ) from None
 
 
 def _uv_sources(project: Path | None) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,7 +13,7 @@ from ..index import IndexFile, secrets_in
 from ..index.credentials import has_private_path, split_credentials
 from ..index.locations import default_index
 from ..index.options import local_path
-from ..index.project_settings import VARIABLE, written_sources
+from ..index.project_settings import VARIABLE, written_indexes, written_sources
 from .formats.pylock import pylock_path
 from .index_choice import IndexChoice
 from .inputs.directives import LOCATION_OPTIONS, Directive
@@ -39,7 +40,7 @@ class PylockPlaces:
         self._options = options
         located = (it for it in inputs.directives if it.option in LOCATION_OPTIONS)
         lines = (it.location for it in located if "${" not in it.line.text.rpartition("@")[2])
-        sources = written_sources(options.root).values()
+        sources = chain(written_sources(options.root).values(), *written_indexes(options.root))
         settings = (re.sub(rf"(?<=://)[^/]*{VARIABLE}[^/]*@", "", url) for url in sources)
         flags = (choice.index_url, *choice.extra_index_urls, *choice.find_links)
         self._shown = set(map(_bare, (default_index(), *lines, *settings)))
