@@ -170,6 +170,13 @@ def test_the_default_index_is_pips():
     assert f"(default {default_index()})" in usage
 
 
+def test_the_default_index_needs_the_release_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "twine", None)
+    default_index.cache_clear()
+    with pytest.raises(InputError, match="missing: twine"):
+        IndexClient(IndexOptions())
+
+
 def test_uv_gets_no_variable_that_changes_a_resolution(monkeypatch):
     monkeypatch.setenv("UV_EXCLUDE_NEWER", "2020-01-01")
     monkeypatch.setenv("UV_INDEX_URL", "https://example.org/other")

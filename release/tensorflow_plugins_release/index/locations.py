@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 
+from ..extra import require_extra
 from .credentials import host_of, split_credentials
 from .options import IndexOptions, as_url, local_path
 from .project_settings import MAIN_INDEX
@@ -32,6 +33,7 @@ class Location(NamedTuple):
 @cache
 def default_index() -> str:
     """The index that pip and uv use when none is named. Of our dependencies, twine names it."""
+    require_extra("twine")
     from twine.utils import DEFAULT_REPOSITORY
 
     return DEFAULT_REPOSITORY.replace("//upload.", "//").replace("/legacy/", "/simple")

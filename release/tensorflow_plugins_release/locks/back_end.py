@@ -49,12 +49,10 @@ def back_end(
 
 
 def _run(project: Path, variables: dict[str, str]) -> bytes:
-    # Elsewhere, a project's build.py or build folder cannot stand in for the module.
+    command = [*_COMMAND, str(project)]
+    env = {**variables, "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    # In the project's folder, a build.py or a build folder would be run in place of the module.
     with TemporaryDirectory(prefix="tfplug-") as elsewhere:
-        command, env = (
-            [*_COMMAND, str(project)],
-            {**variables, "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"},
-        )
         status, stdout, stderr = run(command, env=env, cwd=elsewhere, timeout=_TIMEOUT_SECONDS)
     if status != 0:
         lines = (stdout + stderr).decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]

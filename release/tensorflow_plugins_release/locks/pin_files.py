@@ -61,8 +61,10 @@ class PinFiles:
 
     def namesake(self, pin: Pin, target: Target) -> str:
         """Why a pin may be of a stranger's package, or "" if it cannot be."""
+        if not pin.version:
+            return ""
         try:
-            for file in self.files_for(pin, target) or self.files(pin) if pin.version else ():
+            for file in self.files_for(pin, target) or self.files(pin):
                 self.client.require_trusted(file)
         except NamesakeError as error:
             return str(error)

@@ -78,9 +78,8 @@ def _files(lock: CheckedLock, pin_files: PinFiles) -> Iterator[Discrepancy]:
         yield "gone", pin.name, f"{pin}: {file.filename} is listed, but is not served."
     for pin in listed:
         if pin.hashes and pin not in absent.values():
-            yield from list(altered_files(pin, lock.target, pin_files)) or _unlocked(
-                pin, lock, pin_files
-            )
+            altered = list(altered_files(pin, lock.target, pin_files))
+            yield from altered or _unlocked(pin, lock, pin_files)
 
 
 def _avoidable_gaps(
@@ -121,11 +120,8 @@ def _completeness(
         return
     for pin in needed:
         if missing := lock.where(pin) - lock.where(*lock.pins[pin.name]):
-            yield (
-                "incomplete",
-                pin.name,
-                f"{pin.name} is needed for {min(missing)}, but has no pin.",
-            )
+            message = f"{pin.name} is needed for {min(missing)}, but has no pin."
+            yield "incomplete", pin.name, message
     names = {pin.name for pin in needed}
     for pin in pins:
         if pin.name not in names:

@@ -35,10 +35,8 @@ class Expansion:
 
     def add_own(self, file: Path) -> LocalProject:
         """Add the chosen parts of the project that is being locked."""
-        project, options = (
-            self._project(file.parent if file.name in PROJECT_FILES else file),
-            self._options,
-        )
+        options = self._options
+        project = self._project(file.parent if file.name in PROJECT_FILES else file)
         if file in options.input_files or options.extras:
             self._add_extras(project, map(normalize, options.extras), ())
         for group in map(normalize, options.groups):

@@ -101,9 +101,8 @@ def _parsed(texts: Iterable[str], place: str, via: str) -> list[Wanted]:
 def _overridden(requirements: list[Wanted], overrides: list[Wanted]) -> Iterator[Wanted]:
     """As in uv, an override takes the place of every requirement of its name, marker and all."""
     for wanted in requirements:
-        yield from [it._replace(via=wanted.via) for it in overrides if it.name == wanted.name] or [
-            wanted
-        ]
+        replacements = [it._replace(via=wanted.via) for it in overrides if it.name == wanted.name]
+        yield from replacements or [wanted]
 
 
 class _InputReader:
