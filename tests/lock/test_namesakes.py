@@ -79,6 +79,20 @@ def test_a_pin_from_find_links_alone_needs_no_source(project, index, other, reso
     assert downloads(index) == []
 
 
+def test_folders_alone_give_the_same_lock_and_ask_no_index(project, index, other, tmp_path):
+    other.add("corp", "1.0", "lib")
+    other.add("corp", "2.0", "lib", python=">=3.12")
+    add_sdist(other, "lib", "1")
+    make_wheel(tmp_path / "a, b", "lib", "2")
+    project.write("corp\n")
+    folders = ("-f", other.folder, "-f", tmp_path / "a, b")
+    project.lock(*folders, "--no-index")
+    assert index.requests == []
+    assert "unchanged" in project.lock(*folders, "--upgrade").out
+    project.lock(*folders, "--no-index", f"--source=lib={other.folder}", "-o", "source.txt")
+    assert (project.pins()[-1], project.pins("source.txt")[-1]) == ("lib==2", "lib==1")
+
+
 @indexes({"hashes": True}, {"hashes": False})
 def test_mirrors_need_no_source(project, index, other, resolver):
     other.add("corp", "1.0")

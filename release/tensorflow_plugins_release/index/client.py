@@ -15,7 +15,7 @@ from .file_reader import FileReader
 from .files import IndexFile
 from .listings import Listing, Offer
 from .locations import common_locations, source_locations
-from .options import IndexOptions
+from .options import IndexOptions, local_path
 from .page_reader import PageReader
 from .pip_config import pip_options
 from .transport import CONNECTIONS, Transport
@@ -46,6 +46,13 @@ class IndexClient:
         for background in (self._listings, self._hashes, self._metadata):
             background.close()
         self._transport.close()
+
+    @property
+    def only_folders(self) -> tuple[str, ...]:
+        """The find-links folders, if there is no other location and no package has a source."""
+        paths = (None if it.is_index else local_path(it.given) for it in self.locations)
+        is_plain = not self._sources and all(path and path.is_dir() for path in paths)
+        return tuple(it.given for it in self.locations) if is_plain else ()
 
     def prefetch(self, projects: Iterable[str]) -> None:
         """Start reading these projects' pages in the background."""

@@ -10,6 +10,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from uv import find_uv_bin
@@ -78,6 +79,10 @@ def _compile(
         *_prereleases(inputs),
     ]
     with scratch_folder(task, inputs) as folder, gateway.guarding() as index:
+        if folders := gateway.client.only_folders:
+            # These have no stranger, login or upload time for the gateway to deal with.
+            index = replace(index, find_links=folders)
+            command.append("--no-index")
         # uv takes `environments` only from a pyproject.toml, which UV_NO_CONFIG would hide.
         settings = f"[tool.uv]\nenvironments = {json.dumps(environments)}\nworkspace = {{}}\n"
         (folder / "pyproject.toml").write_text(settings, encoding="utf-8")
