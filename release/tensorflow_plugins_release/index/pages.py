@@ -11,7 +11,7 @@ from functools import cached_property
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 from packaging.version import Version
 
@@ -28,6 +28,7 @@ ACCEPT = (
 
 PageEntry = dict[str, Any]
 _SHA256 = re.compile(r"[0-9a-f]{64}")
+_WHOLE_URL = re.compile(r"https?://[\w.-]+(/[\w%+-][\w%+.-]*)+", re.ASCII)
 OTHER_HASHES = ("md5", "sha1", "sha224", "sha384", "sha512")
 _INTERACTIVE = r"(?i)<(form|input|button|script|iframe)\b|http-equiv=.?refresh"
 _LISTING_HEADINGS = ("links for", "index of", "directory listing for", "simple index")
@@ -93,7 +94,10 @@ class Page:
 
     def file(self, project: str, version: Version, entry: PageEntry) -> IndexFile:
         with _understood(self.base_url):
-            url = split_credentials(urldefrag(urljoin(self.base_url, entry["url"])).url)[0]
+            url = entry["url"].partition("#")[0]
+            # Most links are whole already, and parsing thousands of them would show.
+            if not _WHOLE_URL.fullmatch(url):
+                url = split_credentials(urljoin(self.base_url, url))[0]
             hashes = {name.lower(): it.lower() for name, it in (entry.get("hashes") or {}).items()}
             requires_python = (entry.get("requires-python") or "").strip()
         if "://" not in url or (local_path(url) and not self.is_local):
@@ -116,8 +120,10 @@ class Page:
 
 
 def listed_sha256(entry: PageEntry) -> str | None:
-    hashes = entry.get("hashes")
-    digest = str(hashes.get("sha256")).lower() if isinstance(hashes, dict) else ""
+    try:
+        digest: str = entry["hashes"]["sha256"].lower()
+    except (KeyError, TypeError, AttributeError):
+        return None
     return digest if _SHA256.fullmatch(digest) else None
 
 
