@@ -104,6 +104,13 @@ def test_outside_site_folders_only_listed_libraries_count(site, tmp_path, monkey
     assert names() == ["listed"]
 
 
+@pytest.mark.parametrize("entry", ["site-packages-extra", "site-packages/vendor"])
+def test_a_folder_that_the_stock_scan_takes_for_a_site_counts_as_one(site, tmp_path, entry):
+    drop(tmp_path / entry, "copied", "copied")
+    sys.path.append(str(tmp_path / entry))
+    assert names() == ["copied"]
+
+
 @pytest.mark.parametrize("editable", [False, True])
 def test_the_working_folder_cannot_stand_in_for_a_package(site, tmp_path, monkeypatch, editable):
     home = tmp_path / "source" if editable else site

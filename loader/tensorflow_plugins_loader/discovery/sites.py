@@ -32,7 +32,8 @@ class Site:
     @cached_property
     def is_site_folder(self) -> bool:
         """Whether installers own this folder, so that whatever lies in it counts as installed."""
-        if self.path.name in ("site-packages", "dist-packages"):
+        # TensorFlow's own scan takes any entry that has this word somewhere in its path.
+        if "site-packages" in self._prefix or self.path.name == "dist-packages":
             return True
         return any(_same_folder(self.path, folder) for folder in site.getsitepackages())
 
