@@ -106,7 +106,9 @@ def _fault(package: OpPackage, result: PackageLoad, tensorflow: str) -> tuple[Ca
         errors = [(path, message) for path, message in errors if _blames_tensorflow(message)]
     if errors:
         library, message = max(errors, key=lambda error: _blames_tensorflow(error[1]))
-        return "link", f"{_words(library, message, tensorflow)}. {compat}"
+        failure = parse_link_error(message, str(library))
+        remedy = failure.own_remedy if failure else None
+        return "link", f"{_words(library, message, tensorflow)}. {remedy or compat}"
     if result.import_error:
         error = shortened(" ".join(result.import_error.split()), _MAX_QUOTE).rstrip(".")
         return "import", f'importing it raises {error}. "pip check" shows what it may lack.'

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-import sys
 import traceback
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
@@ -14,9 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
-from ..fresh import call_fresh
+from tensorflow_plugins_loader.runtime.dynamic_linker import linkers_message
 
-_LOAD_WITH_ALTERED_SEARCH_PATH = 8  # How TensorFlow opens a library on Windows.
+from ..fresh import call_fresh
 
 
 @dataclass(frozen=True)
@@ -100,17 +98,7 @@ def _link_error(library: Path, journal: Path | None) -> str | None:
     except tf.errors.AlreadyExistsError:
         pass  # It linked, and another of the package's libraries has the same op.
     except tf.errors.OpError as error:
-        message = _windows_cause(library) or str(error.message)
+        message = linkers_message(str(library), str(error.message))
     if journal:
         journal.write_bytes(b"")
     return message
-
-
-def _windows_cause(library: Path) -> str | None:
-    """On Windows, TensorFlow says "not found" whatever the cause."""
-    if sys.platform == "win32":
-        try:
-            ctypes.CDLL(str(library), winmode=_LOAD_WITH_ALTERED_SEARCH_PATH)
-        except OSError as error:
-            return str(error)
-    return None

@@ -78,18 +78,21 @@ def test_a_library_that_does_not_link_is_found_however_it_is_loaded(environment,
         environment, "helped", opens + _LAZY, {"_ops.so": library("help"), "libhelp.so": helper}
     )
     package(environment, "helpless", _LAZY, {"_ops.so": library("help")})
+    driver = compile_library('extern "C" void *drive() { return 0; }', flags=["-Wl,-soname,libx.so"])
+    package(environment, "driverless", _LAZY, {"_ops.so": library("drive", flags=[driver])})
 
     found = doctor(environment, status=1)
 
     works = dict.fromkeys(["good", "choice", "helped", "partly"], "works")
     assert verdicts(found) == works | dict.fromkeys(
-        ["eager", "lazy", "quiet", "icu", "helpless", "gpu"], "link"
+        ["eager", "lazy", "quiet", "icu", "helpless", "gpu", "driverless"], "link"
     )
     for name in ("eager", "lazy", "quiet"):
         assert "lacks a symbol it needs (TF_Removed)" in found[name]["reason"]
         assert f'Run "tfplug compat {name}"' in found[name]["reason"]
     assert "icudt77_dat, which none of its libraries defines" in found["icu"]["reason"]
     assert found["partly"]["reason"].startswith("its _gpu.so does not load (it needs the symbol")
+    assert "libx.so, which was not found. Install the driver" in found["driverless"]["reason"]
     assert found["good"]["reason"] is None
     assert found["lazy"]["libraries"] == [str(environment.site / "lazy" / "_ops.so")]
 

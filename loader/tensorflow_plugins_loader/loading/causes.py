@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..planning.builds import built_for, install_line
@@ -22,13 +21,6 @@ TOO_LATE = (
 )
 
 _REINSTALL = "Reinstall or remove it."
-_SEARCH_PATH = "PATH" if sys.platform == "win32" else "the library path"
-_LINK_ADVICE = {
-    "symbol version": "Update that library, or install a build of the plugin for this system.",
-    "library": f"Install the driver or package that has it, or add its folder to {_SEARCH_PATH}.",
-    "architecture": "Install the build for this one.",
-    "damaged": _REINSTALL,
-}
 _MAX_QUOTE = 300
 
 
@@ -54,8 +46,8 @@ def explain_unlinked(plugin: Plugin, faults: Sequence[LoadFault], tensorflow: Te
     if failure is None:
         return f"{fault.library} cannot be linked{_quote(fault.message)}. {_REINSTALL}"
     cause = failure.cause(fault.library, tensorflow.version)
-    if not failure.blames_tensorflow and failure.kind in _LINK_ADVICE:
-        return f"{cause}. {_LINK_ADVICE[failure.kind]}"
+    if failure.own_remedy:
+        return f"{cause}. {failure.own_remedy}"
     if failure.blames_tensorflow and (
         line := install_line(plugin.builds, tensorflow.version, tensorflow.flavour or None)
     ):

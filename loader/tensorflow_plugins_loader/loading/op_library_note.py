@@ -24,7 +24,7 @@ def op_library_note(library: str, message: str, tensorflow: TensorFlow) -> str |
     cause = failure.cause(os.path.basename(library), tensorflow.version)
     name, version = owner_of(Path(library)) or (None, None)
     subject = " ".join(filter(None, (name, version))) or os.path.basename(library)
-    if failure.blames_tensorflow or (failure.kind == "symbol" and name):
+    if failure.blames_tensorflow or (name and not failure.own_remedy):
         advice = f'Run "tfplug compat {name}" to see what to install.'
         advice = advice if name else "Build it again, against this TensorFlow."
         return printable(f"{subject} does not fit {installed}: {cause}. {advice}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from typing import Literal, NamedTuple
 
 from ..support.text import printable, shortened
@@ -30,6 +31,13 @@ _PATTERNS: tuple[tuple[LinkFailureKind, str], ...] = (
     ("damaged", r"WinError (?:193|216)\]|is not a valid Win32 application"),
 )
 _MAX_MESSAGE = 4096
+_SEARCH_PATH = "PATH" if sys.platform == "win32" else "the library path"
+_REMEDIES = {
+    "symbol version": "Update that library, or install a build for this system.",
+    "library": f"Install the driver or package that has it, or add its folder to {_SEARCH_PATH}.",
+    "architecture": "Install the build for this one.",
+    "damaged": "Reinstall or remove it.",
+}
 
 
 class LinkFailure(NamedTuple):
@@ -47,6 +55,11 @@ class LinkFailure(NamedTuple):
         if self.kind == "symbol" and not self.file:
             return is_tensorflow_symbol(self.name) or namespace_of(self.name) in BUNDLED_NAMESPACES
         return is_tensorflow_library(self.name if self.kind == "library" else self.file)
+
+    @property
+    def own_remedy(self) -> str | None:
+        """What to do about a fault of the system or the file. None where other versions may do."""
+        return None if self.blames_tensorflow else _REMEDIES.get(self.kind)
 
     def cause(self, library: str, tensorflow: str) -> str:
         """A clause about `library` or its package ("it"), beside that version of TensorFlow."""
