@@ -6,11 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from tensorflow_plugins_loader import is_installed, is_turned_off
-from tensorflow_plugins_loader.runtime.flavours import (
-    INDIRECT_FLAVOURS,
-    TensorFlow,
-    released_flavour,
-)
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow, are_mixed
 
 Hook = Literal["active", "turned off", "not started"]
 
@@ -31,16 +27,10 @@ def overwritten(installed: Sequence[TensorFlow]) -> Iterator[str]:
     """A problem for each folder that several flavours were installed into."""
     for folder in dict.fromkeys(one.folder for one in installed):
         sharing = [one for one in installed if one.folder == folder]
-        if len(sharing) > 1 and not _is_stub_and_real(sharing):
+        if are_mixed([(one.flavour, one.version) for one in sharing]):
             yield (
                 f"{' and '.join(f'{one.flavour} {one.version}' for one in sharing)} are installed "
                 f"over each other in {folder}, which now mixes their files. "
                 f'Run "pip uninstall {" ".join(sorted({one.flavour for one in sharing}))}", '
                 "then install just one."
             )
-
-
-def _is_stub_and_real(sharing: Sequence[TensorFlow]) -> bool:
-    """On some platforms "tensorflow" is an empty distribution that requires the real one."""
-    real = [one for one in sharing if released_flavour(one.flavour) in INDIRECT_FLAVOURS]
-    return len(real) == 1 and len({one.version for one in sharing}) == 1

@@ -240,6 +240,12 @@ def test_flavours_over_each_other_are_both_removed_or_else_mentioned(broken):
     assert "installed over each other" in compat().warnings[0]
 
 
+def test_a_nightly_stub_and_the_flavour_behind_it_are_not_over_each_other(world):
+    names = ("tf-nightly", "tf-nightly-intel")
+    world.install(*(world.tensorflow("2.20.0", name=it) for it in names), world.package("1.0", 20))
+    assert compat().warnings == ()
+
+
 def test_a_package_that_is_not_installed_gets_the_version_for_this_tensorflow(world):
     world.install(world.tensorflow("2.20.0"))
     world.package("2.0", 20, "tensorflow~=2.20.0")

@@ -6,9 +6,14 @@ import pytest
 
 from tensorflow_plugins import discover
 from tensorflow_plugins_loader.planning.builds import install_line, no_build_reason
-from tensorflow_plugins_loader.plugin import PluginBuild
+from tensorflow_plugins_loader.planning.load_plan import make_plan
+from tensorflow_plugins_loader.planning.variables import LoaderSettings
+from tensorflow_plugins_loader.plugin import Plugin, PluginBuild
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow, tensorflow_in
+from tensorflow_plugins_loader.runtime.pip_commands import pip_commands
 from tests.loader import native
 from tests.loader.support import install, install_builds, observe, tensorflow_release, write
+from tests.support import processes
 
 
 def lacking(symbol):
@@ -51,7 +56,7 @@ def test_with_no_build_in_range_one_message_says_what_to_install(run, this):
 def test_a_build_in_range_that_does_not_link_names_its_flavour(run, this):
     warning = run.warning("flavour")
     assert "but no build links: TensorFlow" in warning
-    assert warning.endswith(f' && pip install "tensorflow-rocm=={this}.0"')
+    assert warning.endswith(f" && pip install tensorflow-rocm=={this}.0")
 
 
 def test_a_missing_driver_or_a_crash_is_not_blamed_on_tensorflow(run):
@@ -64,27 +69,66 @@ NIGHTLY = PluginBuild("==2.23.0.dev1", ("b.so",), "tf_nightly==2.23.0.dev1")
 
 
 @pytest.mark.parametrize(
-    ("builds", "version", "flavour", "line"),
+    ("builds", "version", "flavours", "line"),
     [
         ([NIGHTLY, RELEASE], "2.15.1", "tensorflow", 'pip install "tensorflow==2.18.*"'),
-        ([RELEASE], "2.15.1", "tensorflow-intel", 'pip install "tensorflow==2.18.*"'),
-        ([RELEASE], "2.18.0", "tensorflow-cpu", 'pip install "tensorflow-cpu==2.18.1"'),
+        ([RELEASE], "2.18.0", "tensorflow-cpu", "pip install tensorflow-cpu==2.18.1"),
         ([RELEASE], "2.18.1", "tensorflow-cpu", None),
-        ([NIGHTLY], "2.23.0.dev2", "tf-nightly", 'pip install "tf-nightly==2.23.0.dev1"'),
+        ([NIGHTLY], "2.23.0.dev2", "tf-nightly", "pip install tf-nightly==2.23.0.dev1"),
         (
             [RELEASE],
             "2.23.0.dev1",
             "tf-nightly-cpu",
             'pip uninstall -y tf-nightly-cpu && pip install "tensorflow-cpu==2.18.*"',
         ),
+        (
+            [RELEASE],
+            "2.15.1",
+            "tensorflow-intel tensorflow-cpu",
+            "pip uninstall -y tensorflow-intel tensorflow-cpu && "
+            'pip install "tensorflow-cpu==2.18.*"',
+        ),
     ],
 )
-def test_the_line_never_lets_one_flavour_land_on_another(builds, version, flavour, line):
-    assert install_line(builds, version, flavour) == line
+def test_the_line_never_lets_one_flavour_land_on_another(builds, version, flavours, line):
+    assert install_line(builds, version, flavours.split()) == line
+
+
+def reason_beside(site, *distributions):
+    for name in distributions:
+        install(site, name, {"tensorflow/__init__.py": ""}, version="2.15.1")
+    folder = site / "tensorflow"
+    tensorflow = tensorflow_in(folder) or TensorFlow("", "2.15.1", folder)
+    plugin = Plugin("acme", "entry point", site, builds=(RELEASE,))
+    return make_plan([plugin], LoaderSettings(), tensorflow, {}).settled[0].reason
+
+
+def test_a_stub_goes_together_with_the_flavour_behind_it(site):
+    removal, _ = reason_beside(site, "tensorflow-macos", "tensorflow").split(" && ")
+    assert sorted(removal.partition(" -y ")[2].split()) == ["tensorflow", "tensorflow-macos"]
+
+
+def test_no_line_overwrites_an_in_house_tensorflow(site):
+    assert reason_beside(site, "corp-tensorflow").endswith("or build it for this one.")
+
+
+def test_a_shell_reads_the_line_as_it_was_meant():
+    words = ["a==1.0+cpu", "b>=2,!=2.1", "c==1!2.*", "my wheels/$HOME`id`\\.whl", "it's[x].whl"]
+    (line,) = pip_commands(words)
+    printed = processes.run("sh", "-c", f'pip() {{ printf "%s\\n" "$@"; }}; {line}').stdout
+    assert printed.splitlines() == ["install", *words]
+
+
+def test_a_path_on_windows_gets_the_quotes_that_cmd_knows(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        lines = pip_commands([r"dist\acme.whl"])
+    assert lines == [r'pip install "dist\acme.whl"']
 
 
 def test_a_range_that_is_no_single_version_is_shown_as_written():
-    assert no_build_reason([PluginBuild(">=2.20, <2.22", ("a.so",))], "2.15.1") == (
+    builds = [PluginBuild(">=2.20, <2.22", ("a.so",))]
+    assert no_build_reason(builds, "2.15.1", ["tensorflow"]) == (
         "it was built for TensorFlow >=2.20, <2.22, and this is 2.15.1. "
         'Run: pip install "tensorflow>=2.20,<2.22"'
     )

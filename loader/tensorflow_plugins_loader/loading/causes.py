@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..planning.builds import built_for, install_line
 from ..plugin import Plugin
-from ..runtime.flavours import TensorFlow
+from ..runtime.flavours import TensorFlow, flavours_sharing
 from ..runtime.internals import LOADING_MODULE
 from ..runtime.link_errors import parse_link_error
 from ..support.process_trees import describe_exit
@@ -49,7 +49,7 @@ def explain_unlinked(plugin: Plugin, faults: Sequence[LoadFault], tensorflow: Te
     if failure.own_remedy:
         return f"{cause}. {failure.own_remedy}"
     if failure.blames_tensorflow and (
-        line := install_line(plugin.builds, tensorflow.version, tensorflow.flavour or None)
+        line := install_line(plugin.builds, tensorflow.version, flavours_sharing(tensorflow))
     ):
         versions = built_for(plugin.builds)
         return f"it was built for TensorFlow {versions}, but no build links: {cause}. Run: {line}"

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..plugin import LibraryPath, PluginBuild
-from ..runtime.flavours import INDIRECT_FLAVOURS, in_range, released_flavour
+from ..runtime.flavours import in_range, is_indirect, released_flavour
+from ..runtime.pip_commands import pip_commands, to_uninstall
 from ..support.names import normalize
 
 
@@ -25,21 +26,25 @@ def built_for(builds: Sequence[PluginBuild[Any]]) -> str:
 
 
 def no_build_reason(
-    builds: Sequence[PluginBuild[Any]], tensorflow: str, flavour: str | None = None
+    builds: Sequence[PluginBuild[Any]], tensorflow: str, flavours: Sequence[str]
 ) -> str:
     """Why a plugin cannot load when no build's range holds, with the line that mends it."""
-    line = install_line(builds, tensorflow, flavour)
-    return f"it was built for TensorFlow {built_for(builds)}, and this is {tensorflow}. Run: {line}"
+    line = install_line(builds, tensorflow, flavours)
+    advice = f"Run: {line}" if line else "Use such a TensorFlow, or build it for this one."
+    return f"it was built for TensorFlow {built_for(builds)}, and this is {tensorflow}. {advice}"
 
 
 def install_line(
-    builds: Sequence[PluginBuild[Any]], tensorflow: str, flavour: str | None
+    builds: Sequence[PluginBuild[Any]], tensorflow: str, flavours: Sequence[str]
 ) -> str | None:
-    """The pip commands for a TensorFlow that a build suits, given that this one suits none.
+    """The pip commands that replace the installed `flavours` with a TensorFlow that a build suits.
 
-    None if the builds name no other TensorFlow than this one.
+    None if the builds name no other TensorFlow than this one. None too for an in-house build,
+    which has no flavour, and whose files pip would overwrite.
     """
-    installed = "tensorflow" if flavour is None or flavour in INDIRECT_FLAVOURS else flavour
+    if not flavours:
+        return None
+    installed = next((name for name in flavours if not is_indirect(name)), "tensorflow")
     fitting = fitting_builds(builds, tensorflow)
     # A build whose range holds did not link, so it needs exactly what it was built with.
     choices = [_pin(build.built_with) for build in fitting if build.built_with]
@@ -50,9 +55,7 @@ def install_line(
             choices.append((released_flavour(installed), build.tensorflow.replace(" ", "")))
     for name, specifier in choices:
         if (name, specifier) != (installed, f"=={tensorflow}"):
-            # Two flavours overwrite each other's files.
-            removal = f"pip uninstall -y {flavour} && " if flavour and name != installed else ""
-            return f'{removal}pip install "{name}{specifier}"'
+            return " && ".join(pip_commands([name + specifier], to_uninstall(flavours, [name])))
     return None
 
 

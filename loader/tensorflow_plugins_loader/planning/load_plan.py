@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..plugin import Outcome, Plugin
-from ..runtime.flavours import TensorFlow, in_range
+from ..runtime.flavours import TensorFlow, flavours_sharing, in_range
 from .builds import fitting_builds, no_build_reason
 from .order import in_load_order, prerequisites
 from .variables import LoaderSettings
@@ -60,7 +60,7 @@ def make_plan(
 
 def _range_fault(plugin: Plugin, tensorflow: TensorFlow) -> str | None:
     if plugin.builds and not fitting_builds(plugin.builds, tensorflow.version):
-        return no_build_reason(plugin.builds, tensorflow.version, tensorflow.flavour or None)
+        return no_build_reason(plugin.builds, tensorflow.version, flavours_sharing(tensorflow))
     if not plugin.tensorflow or in_range(tensorflow.version, plugin.tensorflow):
         return None
     return (

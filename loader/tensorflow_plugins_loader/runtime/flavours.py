@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,10 +36,7 @@ FLAVOURS = frozenset(
 )
 """The normalised names under which the `tensorflow` package ships."""
 
-INDIRECT_FLAVOURS = frozenset(
-    f"tensorflow-{end}" for end in ("aarch64", "cpu-aws", "gpu", "intel", "macos")
-)
-"""Those never to advise: the `tensorflow` wheel brings them, or they ended before 2.15."""
+_INDIRECT = {f"tensorflow-{end}" for end in ("aarch64", "cpu-aws", "gpu", "intel", "macos")}
 
 NO_TENSORFLOW = "TensorFlow is not installed. Install one flavour, such as tensorflow-cpu."
 
@@ -61,6 +59,21 @@ def is_flavour(name: str) -> bool:
 def released_flavour(flavour: str) -> str:
     """The flavour that has a nightly's releases: `tf-nightly-cpu` gives `tensorflow-cpu`."""
     return normalize(flavour).replace("tf-nightly", "tensorflow")
+
+
+def is_indirect(flavour: str) -> bool:
+    """Whether never to advise a flavour: another's wheel brings it, or it ended before 2.15."""
+    return released_flavour(flavour) in _INDIRECT
+
+
+def are_mixed(sharing: Collection[tuple[str, str]]) -> bool:
+    """Whether the flavours and versions that share one folder have overwritten each other.
+
+    On some platforms `tensorflow` is an empty distribution that requires the real one.
+    """
+    real = [flavour for flavour, _ in sharing if is_indirect(flavour)]
+    is_stub_and_real = len(real) == 1 and len({version for _, version in sharing}) == 1
+    return len(sharing) > 1 and not is_stub_and_real
 
 
 def usual_flavour() -> str:
@@ -92,6 +105,12 @@ def find_tensorflow() -> TensorFlow | None:
 def tensorflow_in(folder: Path) -> TensorFlow | None:
     """The flavour that a `tensorflow` package came from; of several, the last installed."""
     return next(iter(_flavours_in(folder.parent)), None)
+
+
+def flavours_sharing(tensorflow: TensorFlow) -> list[str]:
+    """Its flavour and any others in its folder. There are none for an in-house build."""
+    found = [tensorflow, *_flavours_in(tensorflow.folder.parent)]
+    return list(dict.fromkeys(one.flavour for one in found if one.flavour))
 
 
 def release_of(version: str) -> str:

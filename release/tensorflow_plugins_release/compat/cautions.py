@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tensorflow_plugins_loader.runtime.flavours import INDIRECT_FLAVOURS
+from tensorflow_plugins_loader.runtime.flavours import are_mixed
 from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
 
 from ..binaries.linker import vendor_libraries
@@ -45,10 +45,10 @@ def package_warnings(package: Package, examined: Sequence[LibraryFile]) -> Itera
 
 
 def environment_warnings(environment: PipEnvironment, changes_tensorflow: bool) -> Iterator[str]:
-    direct = [name for name in environment.flavours if name not in INDIRECT_FLAVOURS]
-    if direct[1:] and not changes_tensorflow:
+    sharing = [(it.name, it.version) for it in environment.flavours.values()]
+    if are_mixed(sharing) and not changes_tensorflow:
         yield (
-            f"{' and '.join(direct)} are installed over each other. Uninstall both, and then "
+            f"{' and '.join(environment.flavours)} are installed over each other. Uninstall both, and then "
             "install one."
         )
     installers = {it.text("INSTALLER").strip() for it in environment.flavours.values()}

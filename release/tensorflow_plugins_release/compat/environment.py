@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from tensorflow_plugins_loader.discovery.sites import Site
 from tensorflow_plugins_loader.runtime.flavours import (
     FLAVOURS,
-    INDIRECT_FLAVOURS,
+    is_indirect,
     released_flavour,
     tensorflow_folder,
     tensorflow_in,
@@ -77,16 +77,12 @@ class PipEnvironment:
             else None
         )
 
-    def usual_flavour(self, required: list[str]) -> str:
+    def default_flavour(self, required: list[str]) -> str:
         """The flavour that has the releases of the installed one, or else of a `required` one."""
         released = map(released_flavour, self.flavours or required)
         return next(
-            (name for name in released if name in FLAVOURS - INDIRECT_FLAVOURS), "tensorflow"
+            (name for name in released if name in FLAVOURS and not is_indirect(name)), "tensorflow"
         )
-
-    def overwritten_by(self, flavours: set[str]) -> tuple[str, ...]:
-        """The flavours to uninstall before installing these. They share files, so all or none."""
-        return () if self.flavours.keys() <= flavours else tuple(self.flavours)
 
 
 def flavours_beside(folder: Path) -> dict[str, InstalledDistribution]:
@@ -96,7 +92,7 @@ def flavours_beside(folder: Path) -> dict[str, InstalledDistribution]:
     found = [it for it in present if it.name in FLAVOURS] or [
         it for it in present if it.is_tensorflow
     ]
-    found.sort(key=lambda it: (it.name in INDIRECT_FLAVOURS, last and it.name != last.flavour))
+    found.sort(key=lambda it: (is_indirect(it.name), last and it.name != last.flavour))
     return {it.name: it for it in found}
 
 

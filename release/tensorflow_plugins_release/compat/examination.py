@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, NO_TENSORFLOW
+from tensorflow_plugins_loader.runtime.pip_commands import to_uninstall
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
 
@@ -143,7 +144,7 @@ class Examination:
             line for it in self._packages for line in (*it.requires, *it.inherited)
         )
         required = applicable(lines, self._environment.platform, self._environment.python)
-        return self._named_flavour or self._environment.usual_flavour([it.name for it in required])
+        return self._named_flavour or self._environment.default_flavour([it.name for it in required])
 
     @property
     def _is_all_files(self) -> bool:
@@ -217,7 +218,7 @@ class Examination:
         build = fitting[0]
         pin = f"{build.flavour}=={build.version}"
         flavours = {build.flavour, normalize(build.wheel.partition("-")[0])} & FLAVOURS
-        remedy = Remedy(pin, (pin,), self._environment.overwritten_by(flavours))
+        remedy = Remedy(pin, (pin,), to_uninstall(self._environment.flavours, flavours))
         remedy = Remedy(pin) if build.folder else remedy
         return self._with(
             result, remedy._replace(verdicts=tuple(self._verdicts(self._native, [build])))

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.pip_commands import to_uninstall
 from tensorflow_plugins_loader.support.errors import Error
 
 from ..requirements import Requirement
@@ -99,7 +100,7 @@ class Advisor:
         options = ["--no-deps"] if is_repair or _wants_another_flavour(search) else []
         options += ["--force-reinstall"] if is_repair else []
         flavours = {key.name for key in changes} & FLAVOURS
-        uninstall = self._environment.overwritten_by(flavours) if flavours else ()
+        uninstall = to_uninstall(self._environment.flavours, flavours) if flavours else ()
         install = (*options, *map(self._argument, changes))
         return Remedy(tensorflow.pin, install, uninstall, verdicts)
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from tensorflow_plugins_loader.runtime.pip_commands import pip_commands
 from tensorflow_plugins_loader.support.text import printable
 from tensorflow_plugins_release.extra import require_extra
 from tensorflow_plugins_release.platforms import running_platform
@@ -176,9 +176,7 @@ def _advice(report: Compatibility) -> Iterator[str]:
         yield f"TensorFlow must change, unless you can do without {', '.join(failing)}."
     subject = _package(report.advised[0]) if len(report.advised) == 1 else "everything"
     yield f"With this, {subject} fits {_build(report.advised[0])}:"
-    if report.uninstall:
-        yield f"pip uninstall -y {' '.join(report.uninstall)}"
-    yield f"pip install {shlex.join(report.install)}"
+    yield from pip_commands(report.install, report.uninstall)
 
 
 def _symbol_lines(verdicts: Sequence[Verdict]) -> Iterator[str]:
