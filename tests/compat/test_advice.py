@@ -109,6 +109,33 @@ def test_a_flavour_that_a_dependency_requires_is_kept_out_too(broken):
     assert compat().install == ("--no-deps", "acme==2.0")
 
 
+@pytest.mark.parametrize(
+    ("version", "its_needs", "helpers_needs"),
+    [
+        ("2.20.0", "arrays", "tensorflow<2.19"),
+        ("2.20.0", "arrays>=2", "tensorflow"),
+        ("2.20.0rc1", "arrays", "tensorflow>=2.20.0"),
+    ],
+)
+def test_pip_is_kept_from_replacing_what_the_line_leaves(world, version, its_needs, helpers_needs):
+    world.install(
+        world.tensorflow(version, its_needs, name="tensorflow"),
+        world.package("1.0", 18),
+        world.index.add("helper", "1.0", helpers_needs),
+        world.index.add("arrays", "1"),
+        world.index.add("app", "1.0", "arrays<2"),
+    )
+    world.package("2.0", 20, "helper")
+    assert compat().install == ("--no-deps", "acme==2.0")
+
+
+def test_a_dependency_from_a_url_is_not_swapped_for_a_namesake(broken):
+    broken.index.add("helper")
+    broken.package("2.0", 20)
+    broken.package("3.0", 20, f"helper @ {broken.index.url}private/helper-1.0-py3-none-any.whl")
+    assert compat().install == ("acme==2.0",)
+
+
 def test_a_healthy_environment_needs_no_index(world, tfplug_compat):
     world.install(world.tensorflow("2.20.0"))
     assert tfplug_compat().out == "No installed package has a library that uses TensorFlow.\n"

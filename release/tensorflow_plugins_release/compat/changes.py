@@ -67,8 +67,13 @@ class Goal:
 def allows(requirement: Requirement, pin: PackageVersion) -> bool:
     if pin.name in FLAVOURS:
         return admits(requirement, pin.version)
+    return meets(pin.version, requirement)
+
+
+def meets(version: str, requirement: Requirement) -> bool:
+    """Whether pip would leave that version installed. To it, a candidate is not its release."""
     try:
-        return requirement.specifier.contains(pin.version, prereleases=True)
+        return requirement.specifier.contains(version, prereleases=True)
     except ValueError:
         return False
 
@@ -152,6 +157,8 @@ class ChangeSearch:
         for user, requirement in self._asked_of(key):
             may_yield = user in self._goal.movable and user not in self.changes
             (soft if may_yield else firm).append(requirement)
+        if any(requirement.url for requirement in firm):  # The index has only a namesake.
+            return False
         offered = [pin for pin in self._goal.versions(key) if pin not in self._avoided]
         for asked in (firm + soft, firm):
             for pin in offered:

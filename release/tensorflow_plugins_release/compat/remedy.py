@@ -12,7 +12,7 @@ from tensorflow_plugins_loader.runtime.pip_commands import to_uninstall
 from tensorflow_plugins_loader.support.errors import Error
 
 from ..requirements import Requirement
-from .changes import TENSORFLOW, ChangeSearch, DeadEndError, Goal, PackageVersion, allows
+from .changes import TENSORFLOW, ChangeSearch, DeadEndError, Goal, PackageVersion, allows, meets
 from .compatibility import Verdict
 from .environment import PipEnvironment
 from .examined_packages import Package
@@ -92,12 +92,12 @@ class Advisor:
     def _remedy_with(self, tensorflow: PackageVersion) -> Remedy:
         # With no TensorFlow installed, pip can add the dependencies itself, if it may see them.
         search, verdicts = self._search(tensorflow, complete=self._current is not None)
-        if self._current is None and _wants_another_flavour(search):
+        if self._current is None and _pip_would_do_more(search):
             search, verdicts = self._search(tensorflow, complete=True)
         changes = list(search.changes.values())
         present = {key.pin for key in self._leeway.installed.values()}
         is_repair = any(key.pin in present for key in changes)
-        options = ["--no-deps"] if is_repair or _wants_another_flavour(search) else []
+        options = ["--no-deps"] if is_repair or _pip_would_do_more(search) else []
         options += ["--force-reinstall"] if is_repair else []
         flavours = {key.name for key in changes} & FLAVOURS
         uninstall = to_uninstall(self._environment.flavours, flavours) if flavours else ()
@@ -178,13 +178,18 @@ class Advisor:
         return str(self._leeway.packages[key].source) if self._is_file(key) else key.pin
 
 
-def _wants_another_flavour(search: ChangeSearch) -> bool:
-    """Whether pip, following the dependencies of the changes, would install a second flavour."""
+def _pip_would_do_more(search: ChangeSearch) -> bool:
+    """Whether pip, following the dependencies of the changes, would replace what is to stay.
+
+    It would add the flavour that a package names, and mend each unmet requirement on its way,
+    TensorFlow's own included, whatever other packages require.
+    """
     keys = list(search.changes)
     for key in keys:
         for requirement, target in search.needs(key):
-            if target == TENSORFLOW and requirement.name != search.state[TENSORFLOW].name:
-                return True
-            if target in search.state and target not in keys:
-                keys.append(target)
+            if present := search.state.get(target):
+                if present.name != requirement.name or not meets(present.version, requirement):
+                    return True
+                if target not in keys:
+                    keys.append(target)
     return False
