@@ -11,6 +11,7 @@ from tensorflow_plugins_loader.runtime.link_errors import parse_link_error
 from tensorflow_plugins_loader.support.text import shortened
 from tensorflow_plugins_release.binaries.installed import OpPackage
 from tensorflow_plugins_release.binaries.suppliers import is_gpu_runtime_symbol
+from tensorflow_plugins_release.binaries.usage import Excuse, excuses
 
 from .package_loading import PackageJob, PackageLoad
 
@@ -58,20 +59,18 @@ def judge(
         job = replace(job, libraries=tuple(path for path in job.libraries if path not in unused))
         result = load(job)
 
-    errors, optional = dict(result.link_errors), {}
-    if linked := {path.name for path in job.libraries if path not in errors}:
-        # One name in several folders is a choice, as between cpu/ and cuda/.
-        errors = {path: message for path, message in errors.items() if path.name not in linked}
-        unused = package.never_loaded() if errors else frozenset()
-        errors = {path: message for path, message in errors.items() if path not in unused}
-        optional = {
-            path: errors.pop(path) for path in [*errors] if _is_optional(path, errors[path])
-        }
-
+    errors = result.link_errors
+    excused = excuses(
+        errors,
+        (path for path in job.libraries if path not in errors),
+        package.never_loaded() if errors else (),
+        lambda path: _is_optional(path, errors[path]),
+    )
+    counted = {path: message for path, message in errors.items() if path not in excused}
     health = PackageHealth(package.name, package.version, package.libraries, "works")
-    if fault := _fault(package, replace(result, link_errors=errors), tensorflow):
+    if fault := _fault(package, replace(result, link_errors=counted), tensorflow):
         return replace(health, status="broken", cause=fault[0], reason=fault[1])
-    return replace(health, reason=_remark(optional, tensorflow) if optional else None)
+    return replace(health, reason=_remark(excused, errors, tensorflow))
 
 
 def _is_optional(library: Path, message: str) -> bool:
@@ -83,10 +82,17 @@ def _is_optional(library: Path, message: str) -> bool:
     return lacks_library or is_gpu_runtime_symbol(failure.name)
 
 
-def _remark(optional: Mapping[Path, str], tensorflow: str) -> str:
-    (first, message), *others = optional.items()
+def _remark(
+    excused: Mapping[Path, Excuse], errors: Mapping[Path, str], tensorflow: str
+) -> str | None:
+    """Words on the libraries that do not link, and that a user may yet miss."""
+    missed = [path for path, why in excused.items() if why != "unused"]
+    if not missed:
+        return None
+    first, *others = missed
+    name = f"{first.parent.name}/{first.name}" if excused[first] == "variant" else first.name
     more = f", nor do {len(others)} more of its libraries" if others else ""
-    return f"its {first.name} does not load ({_words(first, message, tensorflow)}){more}."
+    return f"its {name} does not load ({_words(first, errors[first], tensorflow)}){more}."
 
 
 def _fault(package: OpPackage, result: PackageLoad, tensorflow: str) -> tuple[Cause, str] | None:

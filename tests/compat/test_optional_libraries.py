@@ -69,7 +69,14 @@ def test_an_extension_module_counts_though_nothing_imports_it(tmp_path, verdict)
 
 
 def test_one_name_in_several_folders_is_a_choice(tmp_path, verdict):
-    assert verdict(shipping(tmp_path, {}, path="acme/newer/_ops.so")).fits
+    found = verdict(shipping(tmp_path, {}, path="acme/newer/_ops.so"))
+    assert found.fits
+    assert found.remarks == ("acme/newer/_ops.so does not link, but another of that name does.",)
+
+
+def test_no_library_is_passed_over_unless_another_links(tmp_path, verdict):
+    helper = Lib("_ops.so", ("start",)).build().read_bytes()
+    assert not verdict(shipping(tmp_path, {"acme/_ops.so": helper})).fits
 
 
 def test_ops_for_a_gpu_are_only_mentioned_while_others_link(tmp_path, verdict):

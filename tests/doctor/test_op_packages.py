@@ -93,6 +93,7 @@ def test_a_library_that_does_not_link_is_found_however_it_is_loaded(environment,
     assert "icudt77_dat, which none of its libraries defines" in found["icu"]["reason"]
     assert found["partly"]["reason"].startswith("its _gpu.so does not load (it needs the symbol")
     assert "libx.so, which was not found. Install the driver" in found["driverless"]["reason"]
+    assert found["choice"]["reason"].startswith("its cuda/_ops.so does not load (TensorFlow")
     assert found["good"]["reason"] is None
     assert found["lazy"]["libraries"] == [str(environment.site / "lazy" / "_ops.so")]
 

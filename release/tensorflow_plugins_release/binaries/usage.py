@@ -1,4 +1,4 @@
-"""Telling which of a package's libraries it never loads, such as a test that slipped in.
+"""Telling which of its libraries a package can do without, such as a test that slipped in.
 
 To load a library, a package must name it. Where there is doubt, a library counts as loaded.
 """
@@ -7,16 +7,42 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from pathlib import PurePath
+from typing import Literal, TypeVar
 
 from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
 from tensorflow_plugins_loader.runtime.names import PLUGIN_FOLDER
 
 ReadChunks = Callable[[str], Iterable[bytes]]
+Excuse = Literal["unused", "variant", "optional"]
+File = TypeVar("File", bound="str | PurePath")
 
 # A string such as "*.so", f"_{name}_ops.so" or ".so", from which any library's name may be made.
 _COMPUTED_NAME = rb"""(?:[{*%][^"'\s{*%]{0,80}|["'])\.(?:so|dylib|dll)["']"""
 _EXTENSION_MODULE = r"\.(cpython-[\w-]+\.so|abi3\.so|pyd)$"
 _OVERLAP_BYTES = 256
+
+
+def excuses(
+    failed: Iterable[File],
+    linked: Iterable[File],
+    unused: Collection[File],
+    is_optional: Callable[[File], bool],
+) -> dict[File, Excuse]:
+    """The `failed` libraries that a package works without, and why. None unless another links.
+
+    A variant has the name of one that links in another folder, as in cpu/ and cuda/.
+    """
+    names = {PurePath(library).name for library in linked}
+    found: dict[File, Excuse] = {}
+    for library in failed if names else ():
+        if library in unused:
+            found[library] = "unused"
+        elif PurePath(library).name in names:
+            found[library] = "variant"
+        elif is_optional(library):
+            found[library] = "optional"
+    return found
 
 
 def never_loaded(libraries: Iterable[str], paths: Collection[str], read: ReadChunks) -> set[str]:

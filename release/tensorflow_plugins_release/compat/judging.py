@@ -12,6 +12,7 @@ from tensorflow_plugins_loader.runtime.names import MANIFEST_FILE
 
 from ..binaries.linker import LinkProblem, link
 from ..binaries.suppliers import is_gpu_runtime_symbol
+from ..binaries.usage import excuses
 from ..platforms import Platform
 from .compatibility import Verdict
 from .declared_ranges import admits, applicable, on_tensorflow
@@ -85,23 +86,21 @@ def _problems_of_builds(
 
 def _dispensable(package: Package, failures: _Failures, build: str) -> tuple[set[str], list[str]]:
     """The libraries that fail to link while the package works, and remarks on them."""
-    linked = {file_name(path) for path, problems in failures.items() if not problems}
-    failed = [path for path, problems in failures.items() if problems]
-    optional = [path for path in failed if path not in package.declared]
-    unused = [path for path in optional if path in package.never_loaded]
-    # One name in several folders is a choice that the package makes, as between cpu/ and cuda/.
-    twins = [path for path in optional if file_name(path) in linked]
-    for_gpu = [
-        path
-        for path in optional
-        if linked
-        and path not in (*unused, *twins)
-        and all(is_gpu_runtime_symbol(problem.name) for problem in failures[path])
+    excused = excuses(
+        (path for path, problems in failures.items() if problems and path not in package.declared),
+        (path for path, problems in failures.items() if not problems),
+        package.never_loaded,
+        lambda path: all(is_gpu_runtime_symbol(problem.name) for problem in failures[path]),
+    )
+    endings = {"unused": f"{package.name} never loads it", "variant": "another of that name does"}
+    remarks = [
+        f"{path} does not link, but {endings[why]}."
+        for path, why in excused.items()
+        if why in endings
     ]
-    remarks = [f"{path} does not link, but {package.name} never loads it." for path in unused]
-    if for_gpu:
+    if for_gpu := [path for path, why in excused.items() if why == "optional"]:
         remarks.append(
             f"{build} has no GPU runtime, so {package.name} cannot use the ops in "
             f"{', '.join(map(file_name, for_gpu))}."
         )
-    return {*unused, *twins, *for_gpu}, remarks
+    return set(excused), remarks
