@@ -18,8 +18,13 @@ from .library import Library
 _RUNTIME_LIBRARY = re.compile(
     r"lib(atomic|c|c\+\+|c\+\+abi|dl|gcc_s|gomp|m|pthread|python[\d.]*|resolv|rt|stdc\+\+|util|z)"
     r"\.so"
-    r"|ld-linux|ld64\.so|/usr/lib/|/System/Library/"
-    r"|(?i:api-ms-win-|(advapi32|dbghelp|kernel32|msvcp\w*|ntdll|python\d*|vcruntime\w*)\.dll)"
+    r"|ld-linux|ld-musl|ld64\.so|lib(anl\.so|mvec\.so|c\.musl-)|/usr/lib/|/System/Library/"
+    r"|(?i:(api|ext)-ms-win-|(msvcp\w*|python\d*t?|vcruntime\w*"
+    r"|advapi32|bcrypt(primitives)?|cfgmgr32|combase|comctl32|comdlg32|crypt32|d3d1[12]|dbghelp"
+    r"|dnsapi|dwmapi|dxgi|gdi32|gdiplus|imagehlp|imm32|iphlpapi|kernel32|kernelbase|mpr|msvcrt"
+    r"|mswsock|ncrypt|netapi32|normaliz|ntdll|ole32|oleaut32|opengl32|pdh|powrprof|propsys|psapi"
+    r"|rpcrt4|secur32|setupapi|shell32|shlwapi|ucrtbase|user32|userenv|uxtheme|version|winhttp"
+    r"|wininet|winmm|wintrust|wldap32|ws2_32|wsock32|wtsapi32)\.dll)"
 )
 # The C names that every process can supply. A library that links glibc has a version on all the
 # names of libc itself, so these are the names of the libraries that it may have failed to link.
