@@ -78,7 +78,9 @@ def test_a_library_that_does_not_link_is_found_however_it_is_loaded(environment,
         environment, "helped", opens + _LAZY, {"_ops.so": library("help"), "libhelp.so": helper}
     )
     package(environment, "helpless", _LAZY, {"_ops.so": library("help")})
-    driver = compile_library('extern "C" void *drive() { return 0; }', flags=["-Wl,-soname,libx.so"])
+    driver = compile_library(
+        'extern "C" void *drive() { return 0; }', flags=["-Wl,-soname,libx.so"]
+    )
     package(environment, "driverless", _LAZY, {"_ops.so": library("drive", flags=[driver])})
 
     found = doctor(environment, status=1)

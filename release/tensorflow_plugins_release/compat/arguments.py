@@ -28,7 +28,10 @@ from .wheel_reader import WheelReader
 
 
 class PackageFinder:
-    """Unless `exact`, a requirement with no wheel for `platform` may give another platform's."""
+    """Finds the package that an argument names: installed, in a file or on the index.
+
+    Unless `exact`, a requirement with no wheel for `platform` may give another platform's.
+    """
 
     def __init__(self, wheels: WheelReader, platform: Platform, exact: bool) -> None:
         self._wheels = wheels

@@ -48,8 +48,8 @@ def environment_warnings(environment: PipEnvironment, changes_tensorflow: bool) 
     sharing = [(it.name, it.version) for it in environment.flavours.values()]
     if are_mixed(sharing) and not changes_tensorflow:
         yield (
-            f"{' and '.join(environment.flavours)} are installed over each other. Uninstall both, and then "
-            "install one."
+            f"{' and '.join(environment.flavours)} are installed over each other. "
+            "Uninstall both, and then install one."
         )
     installers = {it.text("INSTALLER").strip() for it in environment.flavours.values()}
     if "conda" in installers and changes_tensorflow:

@@ -65,17 +65,10 @@ class PipEnvironment:
     def installed_from(self, file: IndexFile) -> Path | None:
         """Its TensorFlow's folder, if that was installed from this wheel of the index."""
         found = next(iter(self.flavours.values()), None) if self.is_running else None
-        if (
-            not found
-            or found.origin != "index"
-            or found.text("INSTALLER").strip() not in ("pip", "uv")
-        ):
+        if not found or (found.name, found.version) != (file.project, str(file.version)):
             return None
-        return (
-            self.tensorflow
-            if (found.name, found.version) == (file.project, str(file.version))
-            else None
-        )
+        is_the_wheel = found.origin == "index" and found.text("INSTALLER").strip() in ("pip", "uv")
+        return self.tensorflow if is_the_wheel else None
 
     def default_flavour(self, required: list[str]) -> str:
         """The flavour that has the releases of the installed one, or else of a `required` one."""

@@ -144,7 +144,9 @@ class Examination:
             line for it in self._packages for line in (*it.requires, *it.inherited)
         )
         required = applicable(lines, self._environment.platform, self._environment.python)
-        return self._named_flavour or self._environment.default_flavour([it.name for it in required])
+        return self._named_flavour or self._environment.default_flavour(
+            [it.name for it in required]
+        )
 
     @property
     def _is_all_files(self) -> bool:

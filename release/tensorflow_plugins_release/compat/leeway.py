@@ -17,7 +17,10 @@ from .tensorflow_builds import TensorFlowBuild
 
 
 class Leeway:
-    """`packages` are those to make fit, and `current` is the environment's TensorFlow."""
+    """The installed packages, sorted by what advice may do to them.
+
+    `packages` are those to make fit, and `current` is the environment's TensorFlow.
+    """
 
     def __init__(
         self,

@@ -26,6 +26,8 @@ MAX_VERSIONS_READ = 4
 
 
 class Offers:
+    """The installed and the indexed versions of projects, with their requirements and verdicts."""
+
     def __init__(self, wheels: WheelReader, environment: PipEnvironment) -> None:
         self._wheels = wheels
         self._environment = environment
@@ -91,11 +93,8 @@ class Offers:
 
     def verdict(self, key: PackageVersion, tensorflow: PackageVersion) -> Verdict | None:
         """The verdict on a pair that works, or None. This may download both."""
-        package, platform, python = (
-            self._package(key),
-            self._environment.platform,
-            self._environment.python,
-        )
+        package = self._package(key)
+        platform, python = self._environment.platform, self._environment.python
         # A version with no library is a placeholder, or another project under the same name.
         if not (package.is_native or key.installed or package.origin == "file"):
             return None

@@ -26,6 +26,8 @@ _MAX_DEAD_ENDS = 200
 
 
 class Remedy(NamedTuple):
+    """The arguments for pip that make the packages fit, and the verdicts that then hold."""
+
     tensorflow: str
     """A pin to the TensorFlow that the environment then has."""
     install: tuple[str, ...] = ()
@@ -34,6 +36,8 @@ class Remedy(NamedTuple):
 
 
 class Advisor:
+    """Finds a `Remedy` among the `offers`, changing only what `leeway` allows."""
+
     def __init__(self, leeway: Leeway, offers: Offers, environment: PipEnvironment) -> None:
         self._leeway = leeway
         self._offers = offers

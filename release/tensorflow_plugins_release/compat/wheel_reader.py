@@ -27,7 +27,7 @@ _MAX_STUBS = 3
 
 
 class WheelReader(ExitStack):
-    """For a `with` block. The index is not touched, nor its code imported, until it is needed."""
+    """Reads wheels within a `with` block. The index client is opened only when it is needed."""
 
     def __init__(
         self, index: IndexOptions | None, sources: Sequence[str], progress: Progress
