@@ -159,6 +159,13 @@ def test_an_index_in_the_projects_settings_is_not_passed_over(project, index, ot
     assert "two places" in project.refuse("--upgrade")
 
 
+def test_nor_is_one_whose_folder_is_missing(project, index):
+    index.add("corp", "99.0")
+    project.write("[[tool.uv.index]]\nurl = './private'", "pyproject.toml")
+    project.write("corp\n")
+    assert "name ./private, which does not exist" in project.refuse(status=2)
+
+
 def test_a_source_may_be_the_host_that_was_shown_or_the_default(project, index, other):
     other.password, other.token = PASSWORD, "t0ken"
     other.add("corp", "1.0")

@@ -81,7 +81,13 @@ def as_url(location: str) -> str:
     return location if path is None else Path(os.path.abspath(path)).as_uri()
 
 
-def lacks_scheme(location: str) -> bool:
+def is_absent(location: str) -> bool:
+    """Whether a location is a path at which there is nothing."""
+    path = local_path(location)
+    return path is not None and not os.path.exists(path) and not _lacks_scheme(location)
+
+
+def _lacks_scheme(location: str) -> bool:
     """Whether a location is no file, and looks like a URL that was written without its scheme."""
     pattern = r"[^/\\]*@|[\w-]{2,}(\.[\w-]+)+[:/]|[\w.-]{2,}:(?!//)"
     is_file = location.lower().startswith("file:") or os.path.exists(re.split(r"/", location)[0])
@@ -89,7 +95,7 @@ def lacks_scheme(location: str) -> bool:
 
 
 def _check(location: str) -> None:
-    if lacks_scheme(location):
+    if _lacks_scheme(location):
         raise InputError(f"{host_of(location)} is no folder. Is https:// missing?")
     if local_path(location):
         return

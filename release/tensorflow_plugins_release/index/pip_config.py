@@ -16,7 +16,8 @@ from tensorflow_plugins_loader.support.errors import InputError
 
 from ..settings import find_project
 from .cooldown import Cooldown
-from .options import IndexOptions, lacks_scheme, local_path
+from .credentials import host_of
+from .options import IndexOptions, is_absent
 from .project_settings import chosen_sources, expanded, uv_cooldown, written_indexes
 
 _FILE_NAME = "pip.ini" if sys.platform == "win32" else "pip.conf"
@@ -33,6 +34,8 @@ def project_options(project: Path | None, sources: Iterable[str] = ()) -> IndexO
     cooldown = cooldown._replace(limit=cooldown.limit or options.cooldown.limit)
     # Without these, a stranger's package would stand in for a private one that only they have.
     indexes, links = ([expanded(it, project) for it in own] for own in written_indexes(project))
+    if absent := next(filter(is_absent, (*indexes, *links)), None):
+        raise InputError(f"The settings in {project} name {host_of(absent)}, which does not exist.")
     return replace(
         options,
         extra_index_urls=(*options.extra_index_urls, *indexes),
@@ -72,8 +75,7 @@ def _limit(text: str) -> str:
 
 
 def _existing(locations: str) -> tuple[str, ...]:
-    paths = {location: local_path(location) for location in locations.split()}
-    return tuple(it for it, path in paths.items() if not path or path.exists() or lacks_scheme(it))
+    return tuple(it for it in dict.fromkeys(locations.split()) if not is_absent(it))
 
 
 def _values() -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..index import IndexGateway, IndexOptions, host_of, project_options
-from ..index.options import lacks_scheme, local_path
+from ..index.options import is_absent
 from ..progress import Progress
 from .inputs.controls import Controls
 from .inputs.directives import LOCATION_OPTIONS, Directive
@@ -46,7 +45,7 @@ def index_options(
             chosen = _apply(directive, chosen)
     links = tuple(map(str, choice.find_links))
     for location in filter(None, (choice.index_url, *choice.extra_index_urls, *links)):
-        if _is_absent(location):
+        if is_absent(location):
             raise InputError(f"{host_of(location)}: there is no such folder or file.")
     return replace(
         chosen,
@@ -70,7 +69,7 @@ def open_index(
 
 def _apply(directive: Directive, options: IndexOptions) -> IndexOptions:
     location = directive.location
-    if directive.option in LOCATION_OPTIONS and _is_absent(location):
+    if directive.option in LOCATION_OPTIONS and is_absent(location):
         raise directive.line.error("There is no such folder or file.")
     match directive.option:
         case "--index-url":
@@ -85,8 +84,3 @@ def _apply(directive: Directive, options: IndexOptions) -> IndexOptions:
         case "--no-index":
             return replace(options, no_index=True)
     return options
-
-
-def _is_absent(location: str) -> bool:
-    path = local_path(location)
-    return path is not None and not os.path.exists(path) and not lacks_scheme(location)
