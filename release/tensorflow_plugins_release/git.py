@@ -12,13 +12,12 @@ from tensorflow_plugins_loader.support.errors import Error
 GIT_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
-def run_git(folder: Path, *arguments: str) -> str:
+def run_git(folder: Path, *arguments: str, input: str = "") -> str:
     """The output of a git command. Raises `Error` if it fails."""
     variables = {k: v for k, v in os.environ.items() if k not in GIT_LOCATION_VARIABLES}
+    command = ["git", "--no-optional-locks", *arguments]
     try:
-        result = processes.run(
-            ["git", "--no-optional-locks", *arguments], cwd=folder, env=variables
-        )
+        result = processes.run(command, cwd=folder, env=variables, input=os.fsencode(input))
     except FileNotFoundError as error:
         raise Error(f"{folder} is a git checkout, but git is not on PATH. Install it.") from error
     if result.status:
@@ -27,9 +26,9 @@ def run_git(folder: Path, *arguments: str) -> str:
     return os.fsdecode(result.stdout)
 
 
-def git_lines(folder: Path, command: str, *options: str) -> list[str]:
+def git_lines(folder: Path, command: str, *options: str, input: str = "") -> list[str]:
     """The entries that a command with a `-z` option lists."""
-    return run_git(folder, command, "-z", *options).split("\0")[:-1]
+    return run_git(folder, command, "-z", *options, input=input).split("\0")[:-1]
 
 
 def find_repository(project: Path) -> Path | None:

@@ -1,12 +1,14 @@
 """A release ships what a build in the checkout ships, but no stale build output."""
 
+import tarfile
+
 import pytest
 
 from tensorflow_plugins_release.pipeline import release
 from tensorflow_plugins_release.pipeline.checks import untracked
 from tensorflow_plugins_release.pipeline.checks.checkout import Checkout
 from tensorflow_plugins_release.versions import Scheme
-from tests.pipeline.projects import NIGHTLY, commit, members, pure_project, snapshot, write
+from tests.pipeline.projects import NIGHTLY, commit, git, members, pure_project, snapshot, write
 
 IGNORE = "*_pb2.py\n*.so\n*.c\n.env\nbuild/\ndist/\ndata/\nstatic/\n*.egg-info\nvenv/\nout/\n"
 EXTENSION = "src/acme/_fast.cpython-311-x86_64-linux-gnu.so"
@@ -24,6 +26,7 @@ def test_a_generated_file_that_hatch_declares_is_shipped_and_named(tmp_path):
     settings = '[tool.hatch.build]\nartifacts = ["*_pb2.py"]'
     project = commit(pure_project(tmp_path, settings, files={".gitignore": IGNORE}))
     write(project, {"src/acme/api_pb2.py": "", "src/acme/scratch.c": ""})
+    write(project, {"data/README.md": "", "data/acme/__init__.py": ""})  # Namesakes, not shipped.
     made = release(project, Scheme.release())
     assert members(made.files[0]) == {"acme/__init__.py", "acme/api_pb2.py"}
     assert made.notes == ("acme ships files that git ignores: src/acme/api_pb2.py.",)
@@ -86,6 +89,59 @@ def test_a_large_ignored_folder_is_not_copied_and_is_reported(tmp_path, monkeypa
     assert Checkout.read(project, []).left_out == [
         project / n for n in ("data", EXTENSION, "web/data")
     ]
+
+
+def test_a_data_set_that_git_lists_file_by_file_is_not_copied_either(tmp_path, monkeypatch):
+    monkeypatch.setattr(untracked, "MAX_IGNORED_FILES", 2)
+    files = {
+        ".gitignore": "*.jpg\n*_pb2.py\nnode_modules\ndata/\n",
+        "setup.py": 'data = setup(description="Big data", packages=find(exclude=["data"]))',
+        "setup.cfg": "[metadata]\nkeywords = data\n",
+    }
+    project = commit(pure_project(tmp_path / "project", files=files))
+    folders = ("data", "samples", "src/acme/web/node_modules")
+    write(project, {f"{folder}/{n}.jpg": "" for folder in folders for n in range(3)})
+    checkout = Checkout.read(write(project, {"samples/api_pb2.py": ""}), [])
+    assert checkout.ignored_sources == [project / "samples/api_pb2.py"]
+    assert checkout.left_out == [project / n for n in ("data", "samples/**/*.jpg", folders[2])]
+    named = Checkout.read(write(project, {"MANIFEST.in": "graft samples"}), [])
+    assert project / "samples/0.jpg" in named.ignored_sources
+
+
+def with_secrets(project):
+    """Ignore files in each way that a fresh clone does not know of."""
+    write(commit(write(project, {"src/acme/old.key": ""})), {".gitignore": "*.key\n"})
+    git(project, "rm", "--cached", "src/acme/old.key")
+    names = ("src/acme/private/token", "src/acme/acme", "src/acme/mine", "src/acme/new.key")
+    rules = {"src/acme/private/.gitignore": "*", ".git/info/exclude": "/src/acme/acme\nmine\n"}
+    return write(project, dict.fromkeys(names, "") | rules)
+
+
+def test_what_git_ignores_in_the_checkout_it_ignores_in_the_copy(project, tmp_path):
+    with_secrets(write(project, {"MANIFEST.in": "graft src/acme"}))
+    copy = Checkout.read(project, []).copy(tmp_path / "copy", 10**9)
+    seen = git(copy, "ls-files", "--cached", "--others", "--exclude-standard", "src").split()
+    assert [name for name in seen if (copy / name).exists()] == ["src/acme/__init__.py"]
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_back_end_that_asks_git_ships_no_ignored_file(tmp_path, committed):
+    pyproject = """
+build-system = { requires = ["poetry-core"], build-backend = "poetry.core.masonry.api" }
+project = { name = "acme", version = "1.0" }
+tool.poetry.packages = [{ include = "acme", from = "src" }]
+"""
+    project = write(tmp_path, {"pyproject.toml": pyproject, "src/acme/__init__.py": ""})
+    if committed:
+        with_secrets(project)
+    else:
+        git(write(project, {".gitignore": "*.key", "src/acme/new.key": ""}), "init")
+    wheel, sdist = release(project, NIGHTLY, smoke=False).files
+    assert members(wheel) == {"acme/__init__.py"}
+    with tarfile.open(sdist) as archive:
+        code = [file.name for file in archive if file.isfile() and "/src/" in file.name]
+    assert code == ["acme-1.0.dev20250131/src/acme/__init__.py"]
 
 
 def test_a_generated_file_looks_older_than_its_source(tmp_path):

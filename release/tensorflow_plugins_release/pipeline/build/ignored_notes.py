@@ -14,9 +14,15 @@ from ..package_files import PackageFile
 
 def shipped_notes(project: ReleaseProject, files: Sequence[PackageFile]) -> list[str]:
     """The commit does not account for these files, so they are never shipped in silence."""
-    ignored = project.checkout.ignored_sources
-    members = {name for file in files for name in _members(file)} if ignored else set()
-    if shipped := [path for path in ignored if not members.isdisjoint(_endings(path))]:
+    checkout = project.checkout
+    if not (ignored := checkout.ignored_sources):
+        return []
+    members = {name for file in files for name in _members(file)}
+    # A back end may drop leading folders, but "README.md" is not "data/README.md" if both exist.
+    others = {checkout.root / name for name in checkout.files}.difference(ignored)
+    moved = members.difference(*(_endings(path, checkout.root) for path in others))
+    endings = {path: _endings(path, project.folder) for path in ignored}
+    if shipped := [p for p, names in endings.items() if names[0] in members or moved & {*names}]:
         return [f"{project.name} ships files that git ignores: {_listed(project, shipped)}."]
     return []
 
@@ -39,9 +45,9 @@ def _members(file: PackageFile) -> list[str]:
         return [member.name.partition("/")[2] for member, _ in members]
 
 
-def _endings(path: Path) -> list[str]:
-    """The paths that a source file may have in an archive."""
-    return ["/".join(path.parts[start:]) for start in range(1, len(path.parts))]
+def _endings(path: Path, top: Path) -> list[str]:
+    """The paths that a source file may have in an archive, the longest first."""
+    return ["/".join(path.parts[start:]) for start in range(len(top.parts), len(path.parts))]
 
 
 def _listed(project: ReleaseProject, paths: Sequence[Path]) -> str:

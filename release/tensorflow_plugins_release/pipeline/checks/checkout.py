@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from .untracked import UntrackedFiles
 _HEAD = ("--ignore-missing", "HEAD", "--")  # A new repository has no commit.
 _TRACKED = ("--porcelain", "--no-renames", "--untracked-files=no")
 _STATUS = ("--porcelain", "--no-renames", "--untracked-files=all", "--ignored=matching", ".")
+_WITH_RULES = ("--stdin", "--no-index", "--verbose")  # Four fields each: file, line, rule, name.
 _SHOWN_FILES = 5
 
 
@@ -28,8 +30,8 @@ class Checkout:
     rules: UntrackedFiles
     repository: Path | None = None
     untracked: tuple[Path, ...] = ()
-    ignored_entries: tuple[Path, ...] = ()
-    """The project's files and folders that git ignores."""
+    ignored_entries: tuple[str, ...] = ()
+    """The project's files and folders that git ignores, relative to `root`."""
     changes: tuple[str, ...] = ()
     """The project's files that differ from the commit."""
     changes_elsewhere: tuple[str, ...] = ()
@@ -47,6 +49,8 @@ class Checkout:
         status = [(line[:2], line[3:]) for line in git_lines(project, "status", *_STATUS)]
         new = [name for code, name in status if code == "??" and not rules.is_product(root / name)]
         edited = [name for code, name in status if code not in ("??", "!!")]
+        # After "git rm --cached", a file is ignored in the checkout but tracked in a clone.
+        ignored = {name for code, name in status if code == "!!"}.difference(edited)
         everywhere = git_lines(root, "status", *_TRACKED) if root != project else []
         head = run_git(root, "log", "-1", "--no-show-signature", "--format=%H %ct", *_HEAD).split()
         return cls(
@@ -54,7 +58,7 @@ class Checkout:
             rules,
             root,
             untracked=tuple(root / name for name in new),
-            ignored_entries=tuple(root / name for code, name in status if code == "!!"),
+            ignored_entries=tuple(sorted(ignored)),
             changes=(*edited, *new),
             changes_elsewhere=tuple(sorted({line[3:] for line in everywhere} - {*edited})),
             commit=head[0] if head else None,
@@ -86,14 +90,19 @@ class Checkout:
         if self.repository is None:
             return sorted(self._names(self.rules.without_git()))
         tracked = git_lines(self.root, "ls-files", "--recurse-submodules")
-        return sorted({*tracked, *self._names([*self.untracked, *self.ignored_sources])})
+        # Back ends keep ignored files out by these, even where they are themselves ignored.
+        folders = {folder for file in self.ignored_sources for folder in file.parents}
+        rules = (folder / ".gitignore" for folder in folders if folder.is_relative_to(self.root))
+        others = [*self.untracked, *self.ignored_sources, *filter(os.path.isfile, rules)]
+        return sorted({*tracked, *self._names(others)})
 
     def copy(self, folder: Path, epoch: int) -> Path:
         """Copy the sources, with fixed times and modes, and return the project's folder there."""
-        if self.commit:
+        if self.repository:
             # Back ends that take the version or the file list from git need the history too.
             options = ("--quiet", "--shared", "--no-checkout", "--config=core.longpaths=true")
             run_git(self.root, "clone", *options, ".", str(folder))
+        if self.commit:
             run_git(folder, "reset", "--quiet", self.commit)
         ignored = self._names(self.ignored_sources)
         sources, targets = long_path(self.root), long_path(folder)
@@ -102,6 +111,8 @@ class Checkout:
         for name in self.files:
             # A generated file looks older than its source, so that a build that can renews it.
             self._copy_one(sources / name, targets / name, epoch - 60 * (name in ignored))
+        if named := sorted(name for name in self._personal if os.path.lexists(targets / name)):
+            _exclude(folder, named)
         return folder / self.project.relative_to(self.root)
 
     def _copy_one(self, source: Path, target: Path, time: int) -> None:
@@ -119,14 +130,32 @@ class Checkout:
 
     @cached_property
     def _ignored(self) -> tuple[list[Path], list[Path]]:
+        return self.rules.ignored_sources(
+            {self.root / name: name in self._personal for name in self.ignored_entries}
+        )
+
+    @cached_property
+    def _personal(self) -> set[str]:
+        """The entries that the user's own git configuration ignores, and no .gitignore."""
         if not self.ignored_entries:
-            return [], []
-        kept = git_lines(self.project, "ls-files", "--others", "--exclude-per-directory=.gitignore")
-        personal = {self.project / name for name in kept}
-        return self.rules.ignored_sources(self.ignored_entries, personal)
+            return set()
+        names = "".join(f"./{name}\0" for name in self.ignored_entries)
+        fields = git_lines(self.root, "check-ignore", *_WITH_RULES, input=names)
+        return {
+            name.removeprefix("./")
+            for rules, name in zip(fields[::4], fields[3::4], strict=True)
+            if os.path.isabs(rules) or os.path.basename(rules) != ".gitignore"
+        }
 
     def _names(self, paths: Iterable[Path]) -> set[str]:
         return {path.relative_to(self.root).as_posix() for path in paths}
+
+
+def _exclude(clone: Path, names: Iterable[str]) -> None:
+    """Make git ignore these paths in a clone, which has none of the checkout's own settings."""
+    lines = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", f"/{name}\n") for name in names)
+    (clone / ".git/info").mkdir(exist_ok=True)
+    (clone / ".git/info/exclude").write_bytes(os.fsencode("".join(lines)))
 
 
 def first_few(names: Sequence[str]) -> str:

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.files import read_small
 
 from ...source_versions.configs import lookup
+from ...source_versions.file_search import SOURCE_ROOTS
 from ...source_versions.project_files import read_pyproject
 from ...wheels.names import CHECKSUMS
 
@@ -34,7 +35,13 @@ _TOOL_FOLDERS = {"__pycache__", ".git", ".hg", ".nox", ".tox", ".eggs", "_skbuil
 _TOOL_FOLDER_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", "CMakeCache.txt", "meson-info")
 _SETUPTOOLS_STAGING = re.compile(r"lib|(lib|temp|bdist)\..*|scripts-.*")
 _COMPILED = re.compile(r".*\.((cpython-[\w-]+|abi3)\.so|pyd|o|pyc)")
-_EXCLUDING_LINE = re.compile(r"(?m)^\s*(#|prune |(\w+-)?exclude ).*")
+_EXCLUSION = re.compile(
+    r"(?m)\bexclude\w*\s*=\s*[\[({][^\])}]*|^[ \t]*(#|prune |(\w+-)?exclude ).*"
+)
+_NAMING_PARTS = {
+    ".py": r"""["'][^"'\s]+["']|\S*/\S*|\bartifacts\b""",
+    ".cfg": r"(?ms)^\[(?:options|files).*?(?=^\[|\Z)",
+}
 _SHIPS_COMPILED = re.compile(r"\.(so|pyd)\b|\bartifacts\b|force-include")
 
 
@@ -45,35 +52,45 @@ class UntrackedFiles:
         self._project = project
         self._products = products
         self._verdicts: dict[Path, bool] = {project: False}
+        self._packages: dict[Path, bool] = {project: (project / "__init__.py").is_file()}
 
     def without_git(self) -> Iterator[Path]:
         """All sources of a project that is in no repository."""
         return self._files_in(self._project)
 
-    def ignored_sources(
-        self, entries: Iterable[Path], personal: Collection[Path]
-    ) -> tuple[list[Path], list[Path]]:
+    def ignored_sources(self, entries: Mapping[Path, bool]) -> tuple[list[Path], list[Path]]:
         """Of the files and folders that git ignores, the files to copy and those to mention.
 
-        `personal` are the files that only the user's own rules ignore, and not the project's.
+        Each entry comes with whether only the user's own rules ignore it, and not the project's.
         """
-        sources: list[Path] = []
-        left_out = []
-        for entry in entries:
-            named = self._is_named(entry)
-            # Hidden files hold secrets and editors' state, and some back ends pack all they find.
-            if entry.name.startswith(".") and not named:
-                continue
-            files = (file for file in self._files_in(entry) if file not in personal)
-            if named:
-                found: list[Path] | None = list(self._files_in(entry))
+        found: list[Path] = []
+        large: list[Path] = []
+        possible_data: dict[tuple[tuple[str, ...], str], list[Path]] = {}
+        for entry, is_personal in entries.items():
+            parts = entry.parts[len(self._project.parts) :]
+            if self._is_named(entry.name):
+                found += self._files_in(entry)
+            elif is_personal or any(p.startswith(".") and not self._is_named(p) for p in parts):
+                continue  # Secrets and editors' state. Some back ends pack all that they find.
+            elif entry.name == "node_modules":
+                possible_data[parts, ""] = [entry]
+            elif parts[1:] and self._in_package(entry.parent):
+                found += self._files_in(entry)
             else:
-                found = _within_limits(files) if self._may_be_data(entry) else list(files)
-            if found is None:
-                left_out.append(entry)
-            for file in found or ():
-                (left_out if self._is_compiled_in_place(file) else sources).append(file)
-        return sources, [path for path in left_out if path.suffix not in (".o", ".pyc")]
+                # For a rule such as "*.jpg" or "data/*", git lists a data set file by file.
+                possible_data.setdefault((parts[:1], entry.suffix), []).append(entry)
+        for ((top, *_), suffix), group in possible_data.items():
+            files = (file for entry in group for file in self._files_in(entry))
+            if group[1:] and top not in SOURCE_ROOTS and self._is_named(top):
+                found += files
+            elif (few := _within_limits(files)) is not None:
+                found += few
+            else:
+                large.append(self._project / top / f"**/*{suffix}" if group[1:] else group[0])
+        compiled = set(filter(self._is_compiled_in_place, found))
+        # A file of another user's, as a container leaves them, is no use to the build.
+        sources = [file for file in found if file not in compiled and os.access(file, os.R_OK)]
+        return sources, sorted([*large, *(f for f in compiled if f.suffix not in (".o", ".pyc"))])
 
     def is_product(self, path: Path) -> bool:
         return "__pycache__" in path.parts or any(map(path.is_relative_to, self._products))
@@ -111,11 +128,11 @@ class UntrackedFiles:
             or (_ignores_all(folder) and (at_top or (folder / CHECKSUMS).exists()))
         )
 
-    def _may_be_data(self, entry: Path) -> bool:
-        """Whether it is at the project's top, or is a folder outside every package."""
-        above = (folder for folder in entry.parents if folder.is_relative_to(self._project))
-        in_package = any((folder / "__init__.py").is_file() for folder in above)
-        return entry.parent == self._project or (entry.is_dir() and not in_package)
+    def _in_package(self, folder: Path) -> bool:
+        if folder not in self._packages:
+            is_package = os.path.isfile(folder / "__init__.py")
+            self._packages[folder] = is_package or self._in_package(folder.parent)
+        return self._packages[folder]
 
     def _is_compiled_in_place(self, file: Path) -> bool:
         """Whether an editable install probably left this file, rather than the user."""
@@ -123,8 +140,9 @@ class UntrackedFiles:
             file.suffix != ".pyc" and _SHIPS_COMPILED.search(self._configuration)
         )
 
-    def _is_named(self, path: Path) -> bool:
-        return bool(re.search(rf"(?<![\w.-]){re.escape(path.name)}(?![\w.-])", self._configuration))
+    def _is_named(self, name: str) -> bool:
+        text = self._configuration
+        return name in text and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text))
 
     @cached_property
     def _configuration(self) -> str:
@@ -132,8 +150,14 @@ class UntrackedFiles:
         tools = read_pyproject(self._project).get("tool")
         tables = (repr(_without_exclusions(lookup(tools, name))) for name in _BUILD_TABLES)
         files = (self._project / name for name in _BUILD_FILES)
-        texts = (read_small(file).decode(errors="replace") for file in files if file.is_file())
-        return re.sub(_EXCLUDING_LINE, "", "\n".join([*tables, *texts]))
+        return "\n".join([*tables, *(_shipping_text(file) for file in files if file.is_file())])
+
+
+def _shipping_text(file: Path) -> str:
+    """The parts of a build file that may name what to ship. A variable `data` names nothing."""
+    text = _EXCLUSION.sub("", read_small(file).decode(errors="replace"))
+    pattern = _NAMING_PARTS.get(file.suffix)
+    return "\n".join(re.findall(pattern, text)) if pattern else text
 
 
 def _without_exclusions(value: object) -> object:
