@@ -130,6 +130,11 @@ class Scheme(NamedTuple):
         return old.base_version
 
 
+def public_version(version: Version) -> Version:
+    """The version without its local label."""
+    return Version(version.public) if version.local else version
+
+
 def variant_label(version: Version) -> str:
     """The local label without what tells of one build: "cu124" for `1.0+1a2b3c4d5.cu124`."""
     return ".".join(filter(None, re.sub(_BUILD_PARTS, "", version.local or "").split(".")))

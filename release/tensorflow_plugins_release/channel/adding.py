@@ -14,9 +14,9 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ..progress import Progress, silent
 from ..requirements import PROJECT_NAME
-from ..versions import variant_label
+from ..versions import public_version, variant_label
 from ..wheels.names import FileName, distribution_paths
-from .holdings import SIMPLE, ChannelFile, HostedProject, public, timestamp
+from .holdings import SIMPLE, ChannelFile, HostedProject, timestamp
 from .intake import read_through, take_in
 from .storage import editing
 from .transaction import Transaction
@@ -84,9 +84,9 @@ def _incoming(source: Path) -> _Incoming:
 def _check_order(project: HostedProject, arriving: Iterable[_Incoming]) -> None:
     """Labels do not count, and further files may join a version that is there."""
     versions = project.versions()
-    newest = next((public(it.version) for it in versions if not it.yanked), None)
-    present = {public(it.version) for it in versions}
-    for version in (public(it.version) for it in arriving if it.version.is_devrelease):
+    newest = next((public_version(it.version) for it in versions if not it.yanked), None)
+    present = {public_version(it.version) for it in versions}
+    for version in (public_version(it.version) for it in arriving if it.version.is_devrelease):
         if newest and version < newest and version not in present:
             if not newest.is_devrelease:
                 advice = 'Raise the version, as with "tfplug version bump"'
@@ -113,7 +113,7 @@ def _add(
     summary, now = project.summary, timestamp()
     # Only the newest of each label can be what a later build is compared with.
     ordered = sorted(arriving, key=lambda it: it.version)
-    newest = {variant_label(it.version): public(it.version) for it in ordered}
+    newest = {variant_label(it.version): public_version(it.version) for it in ordered}
     for source, name, version in ordered:
         identity = _identity(name, version)
         if known := files.get(identity):
@@ -124,7 +124,7 @@ def _add(
         if str(name) in on_disk:
             stray = changes.folder / SIMPLE / project.name / str(name)
             _check_same(source, str(name), read_through(stray))
-        is_newest = newest[variant_label(version)] == public(version)
+        is_newest = newest[variant_label(version)] == public_version(version)
         files[identity], its_summary = take_in(changes, source, name, now, is_newest)
         if highest is None or version >= highest:
             summary = its_summary

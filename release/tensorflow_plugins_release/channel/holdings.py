@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from ..versions import variant_label
+from ..versions import public_version, variant_label
 from ..wheels.names import FileName
 
 SIMPLE = "simple"
@@ -81,7 +81,7 @@ class ChannelVersion(NamedTuple):
 
     def matches(self, pin: Version) -> bool:
         """Whether `==pin` admits it. A pin without a local label admits every label."""
-        return pin == (self.version if pin.local else public(self.version))
+        return pin == (self.version if pin.local else public_version(self.version))
 
 
 class HostedProject(NamedTuple):
@@ -98,7 +98,7 @@ class HostedProject(NamedTuple):
             groups.setdefault(file.name.parsed_version, []).append(file)
         found = (ChannelVersion(self.name, v, tuple(files)) for v, files in groups.items())
         return sorted(
-            found, key=lambda it: (public(it.version), it.added, it.version), reverse=True
+            found, key=lambda it: (public_version(it.version), it.added, it.version), reverse=True
         )
 
 
@@ -109,11 +109,6 @@ def newest_of_each_label(versions: Iterable[ChannelVersion]) -> list[ChannelVers
         if not version.yanked:
             newest.setdefault(version.label, version)
     return list(newest.values())
-
-
-def public(version: Version) -> Version:
-    """The version without its local label."""
-    return Version(version.public) if version.local else version
 
 
 def timestamp(days_ago: float = 0) -> str:

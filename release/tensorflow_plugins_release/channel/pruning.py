@@ -15,7 +15,8 @@ from tensorflow_plugins_loader.support.errors import InputError
 from .. import locks
 from ..progress import Progress, silent
 from ..settings import read_section
-from .holdings import ChannelVersion, HostedProject, public, timestamp
+from ..versions import public_version
+from .holdings import ChannelVersion, HostedProject, timestamp
 from .storage import Channel, editing
 
 
@@ -136,10 +137,10 @@ def _spared(old: Iterable[ChannelVersion], pins: list[_Pin]) -> dict[str, str]:
     """What these pins hold, and what that pins in its turn."""
     waiting = defaultdict(list)
     for version in old:
-        waiting[version.project, public(version.version)].append(version)
+        waiting[version.project, public_version(version.version)].append(version)
     spared = {}
     for pin in pins:
-        for version in waiting.get((pin.project, public(pin.version)), ()):
+        for version in waiting.get((pin.project, public_version(pin.version)), ()):
             if version.matches(pin.version) and str(version) not in spared:
                 spared[str(version)] = pin.holder
                 for file in version.files:

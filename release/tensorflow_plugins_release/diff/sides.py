@@ -12,10 +12,10 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..channel.holdings import INVENTORY_ENDING, ChannelVersion, newest_of_each_label, public
+from ..channel.holdings import INVENTORY_ENDING, ChannelVersion, newest_of_each_label
 from ..channel.storage import Channel, is_channel
 from ..inventory import Inventory
-from ..versions import variant_label
+from ..versions import public_version, variant_label
 from ..wheels.names import WHEEL_ENDING, FileName, PathArguments, distribution_paths
 from ..wheels.wheel import open_wheel
 
@@ -81,7 +81,7 @@ def _with_previous(channel: Channel, news: list[SideWheel]) -> Sides:
         earlier = [
             it
             for it in _versions_with_wheels(channel, project)
-            if it.version != version and public(it.version) <= public(version)
+            if it.version != version and public_version(it.version) <= public_version(version)
         ]
         previous = next((it for it in earlier if it.label == label), None)
         if previous is None:
@@ -89,7 +89,10 @@ def _with_previous(channel: Channel, news: list[SideWheel]) -> Sides:
             continue
         olds += _wheels_of(channel, previous)
         for other in earlier:
-            if other.matches(public(previous.version)) and (project, other.label) not in wanted:
+            if (
+                other.matches(public_version(previous.version))
+                and (project, other.label) not in wanted
+            ):
                 notes.append(f"No new wheel has the label of {other}.")
     return Sides(olds, news, list(dict.fromkeys(notes)))
 

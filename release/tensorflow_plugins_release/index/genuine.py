@@ -16,6 +16,7 @@ from packaging.version import InvalidVersion, Version
 from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..versions import public_version
 from ..wheels.archive import Archive, ArchiveError
 from ..wheels.directory import MAX_MEMBERS
 from ..wheels.metadata import header_values
@@ -69,7 +70,7 @@ def _sdist_members(file: IndexFile, content: BinaryIO) -> Iterator[tuple[str, Ca
 def _differs(text: str, listed: Version) -> bool:
     """A local label may be in the file's name alone. A URL's file may have no version at all."""
     with suppress(InvalidVersion):
-        return any(listed.release) and Version(Version(text).public) != Version(listed.public)
+        return any(listed.release) and public_version(Version(text)) != public_version(listed)
     return False
 
 

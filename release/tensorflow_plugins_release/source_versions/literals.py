@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from ..versions import try_version
+from ..versions import public_version, try_version
 from .evaluation import evaluate
 from .places import Spot
 from .python_text import Assignment, Edit, ParsedModule, apply_edits, string_value
@@ -86,7 +86,7 @@ def restate(data: bytes, old: Version, new: Version, project: str) -> Restated:
 
 def states(text: str, version: Version) -> bool:
     """Whether the text is that version, perhaps without the suffix or label that a build added."""
-    return try_version(text) in (version, Version(version.public), Version(version.base_version))
+    return try_version(text) in (version, public_version(version), Version(version.base_version))
 
 
 def base_versions(texts: Iterable[str]) -> set[str]:

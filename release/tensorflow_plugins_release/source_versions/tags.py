@@ -14,7 +14,7 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import read_small
 
 from ..git import find_repository, run_git
-from ..versions import try_version
+from ..versions import public_version, try_version
 from ..wheels.metadata import header_values
 from ..wheels.names import escaped
 from .configs import lookup
@@ -167,5 +167,5 @@ def _versions(names: list[str], pattern: str) -> dict[str, Version]:
     for match in filter(None, map(re.compile(pattern).match, names)):
         text = match.groupdict().get("version") or match[min(1, match.re.groups)]
         if version := try_version(text or ""):
-            found[match.string] = Version(version.public)
+            found[match.string] = public_version(version)
     return found

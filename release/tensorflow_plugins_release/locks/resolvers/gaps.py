@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from ...platforms import Platform
 from ...requirements import all_of
+from ...versions import public_version
 from ..formats.pins import Pin
 from ..pin_files import PinFiles
 from ..samples import where
@@ -84,5 +85,5 @@ def limit_for(gap: Gap, pin_files: PinFiles) -> Limit | None:
     else:
         usable = on_some_python
     # "!=2.1" would rule out 2.1+cpu as well.
-    unusable = {file.version for file in files} - usable - {Version(it.public) for it in usable}
+    unusable = {file.version for file in files} - usable - {public_version(it) for it in usable}
     return Limit(name, ",".join(f"!={version}" for version in sorted(unusable)), marker)

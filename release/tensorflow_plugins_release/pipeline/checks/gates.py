@@ -11,7 +11,7 @@ from tensorflow_plugins_loader.support.errors import Error
 
 from ...project_version import bumped
 from ...source_versions.tags import release_tags
-from ...versions import Scheme
+from ...versions import Scheme, public_version
 from .checkout import Checkout, first_few
 from .projects import ReleaseProject
 
@@ -72,8 +72,8 @@ def _misfit(tags: Tags, scheme: Scheme, old: Version, project: ReleaseProject) -
     if not makes_release(scheme, old) or not tags.at_head:
         return None
     tagged = f"This commit is tagged {', '.join(tags.at_head.values())}"
-    promoted = project.inputs and Version(old.public) in tags.at_head
-    if Version(new.public) not in tags.at_head and not promoted:
+    promoted = project.inputs and public_version(old) in tags.at_head
+    if public_version(new) not in tags.at_head and not promoted:
         return (
             f"{tagged}, but the release would be {new}. "
             "Correct the tag, the project's version or --suffix."
@@ -87,7 +87,7 @@ def _misfit(tags: Tags, scheme: Scheme, old: Version, project: ReleaseProject) -
 
 
 def _reused_tag(tags: Tags, scheme: Scheme, old: Version) -> str | None:
-    new = Version(scheme.apply(old).public)
+    new = public_version(scheme.apply(old))
     if makes_release(scheme, old) and new in tags.every and new not in tags.at_head:
         return (
             f"The tag {tags.every[new]} names another commit. Check that one out, or run "

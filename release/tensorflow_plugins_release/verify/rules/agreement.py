@@ -12,6 +12,7 @@ from tensorflow_plugins_loader.support.errors import InputError
 
 from ...source_versions.literals import declared_version
 from ...source_versions.version_files import version_files
+from ...versions import public_version
 from ...wheels.names import escaped, installed_path
 from ..inspected_wheel import InspectedWheel
 from ..machines import machines
@@ -127,7 +128,7 @@ def _top_level(name: str) -> str:
 
 def _is_build_of(version: Version, declared: Version) -> bool:
     """Whether a version is the declared one, but for a local label or a post-release."""
-    public, stated = Version(version.public), Version(declared.public)
+    public, stated = public_version(version), public_version(declared)
     return public == stated or Version(version.public.partition(".post")[0]) == stated
 
 
