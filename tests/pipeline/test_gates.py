@@ -37,6 +37,15 @@ def test_an_edit_outside_the_project_counts_since_the_build_may_read_it(tmp_path
     project = pure_project(tmp_path / "python")
     write(commit(write(tmp_path, {"core.cc": ""})), {"core.cc": "edited", "notes.txt": ""})
     assert "uncommitted changes: core.cc." in refusal(project, Scheme.release())
+    (built := project / "built").mkdir()
+    made = release(project, Scheme.release(), built=make_wheel(built, version="1.2.0"), smoke=False)
+    assert made.manifest.version == "1.2.0"
+
+
+def test_a_tracked_channel_beside_the_project_is_no_source(tmp_path):
+    project = pure_project(tmp_path / "python")
+    write(commit(write(tmp_path, {"site/index.html": ""})), {"site/index.html": "last night"})
+    assert Checkout.read(project, [tmp_path / "site"]).uncommitted == ()
 
 
 def test_a_repository_with_no_commit_has_only_uncommitted_changes(project):

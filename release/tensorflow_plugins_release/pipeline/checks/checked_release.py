@@ -141,6 +141,8 @@ def _checked(
     rules = VerifyOptions.of_project(folder)
     if rules == VerifyOptions():
         rules = VerifyOptions.of_project(root)
+    if files:  # Only a build reads outside the project's folder.
+        checkout = replace(checkout, changes_elsewhere=())
     gates.check_committed(checkout, scheme)
     pythons = _checked_pythons(folder, name, settings, files)
     declared = guesses.declared_version(folder, scheme, files[0].version if files else None)

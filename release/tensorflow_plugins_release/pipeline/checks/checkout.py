@@ -52,6 +52,7 @@ class Checkout:
         # After "git rm --cached", a file is ignored in the checkout but tracked in a clone.
         ignored = {name for code, name in status if code == "!!"}.difference(edited)
         everywhere = git_lines(root, "status", *_TRACKED) if root != project else []
+        elsewhere = {line[3:] for line in everywhere if not rules.is_product(root / line[3:])}
         head = run_git(root, "log", "-1", "--no-show-signature", "--format=%H %ct", *_HEAD).split()
         return cls(
             project,
@@ -60,7 +61,7 @@ class Checkout:
             untracked=tuple(root / name for name in new),
             ignored_entries=tuple(sorted(ignored)),
             changes=(*edited, *new),
-            changes_elsewhere=tuple(sorted({line[3:] for line in everywhere} - {*edited})),
+            changes_elsewhere=tuple(sorted(elsewhere.difference(edited))),
             commit=head[0] if head else None,
             commit_time=int(head[1]) if head else None,
         )

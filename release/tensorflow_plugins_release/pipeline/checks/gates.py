@@ -54,10 +54,11 @@ def check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> No
     for projects in sharing.values():
         first = projects[0]
         tags = Tags.of(first.checkout, first.settings.tag_prefix)
-        faults = [_reused_tag(tags, scheme, versions[project]) for project in projects]
-        if all(misfits := [_misfit(tags, scheme, versions[p], p) for p in projects]):
-            faults += misfits
-        for project, fault in zip(projects * 2, faults, strict=False):
+        faults = [(p, _reused_tag(tags, scheme, versions[p])) for p in projects]
+        misfits = {p: _misfit(tags, scheme, versions[p], p) for p in projects}
+        if all(misfits.values()):
+            faults += misfits.items()
+        for project, fault in faults:
             if fault:
                 shared = project.folder != project.checkout.root and not project.settings.tag_prefix
                 hint = f" If the tag is not of {project.name}, set its tag-prefix." * shared
