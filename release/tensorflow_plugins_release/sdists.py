@@ -99,13 +99,17 @@ def unpack(sdist: Path, folder: Path) -> Path:
     """
     folder.mkdir(parents=True, exist_ok=True)
     links = []
+    folders: set[str] = set()
     try:
         with read_members(sdist) as members:
             for member, content in members:
                 if cause := unsafe(member):
                     raise SdistError(sdist, f"holds {member.name!r}, which {cause}")
                 target = folder / member.name
-                (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+                inside = member.name if member.isdir() else os.path.dirname(member.name)
+                if inside not in folders:
+                    (folder / inside).mkdir(parents=True, exist_ok=True)
+                    folders.add(inside)
                 if content:
                     _write(target, content, member)
                 elif member.islnk():

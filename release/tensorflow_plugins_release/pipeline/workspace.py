@@ -8,6 +8,7 @@ import shlex
 import shutil
 import stat
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -53,9 +54,12 @@ class Workspace:
         self.scratch = folder / "work"
         self.logs = folder / "logs"
         self.progress = progress
+        self.background = ThreadPoolExecutor(1)
+        """For work on files, in the order given, while this thread waits for a command."""
         self._log = self.logs / "start.log"
         self._logs_with_output: set[Path] = set()
         self._numbers = count()
+        self._discarded = count()
 
     @classmethod
     @contextmanager
@@ -70,14 +74,23 @@ class Workspace:
                     folder.mkdir()
                 yield workspace
             finally:
+                workspace.background.shutdown(cancel_futures=True)
                 remove_tree(workspace.scratch)
 
     def folder(self, *parts: str) -> Path:
         """An empty folder of that name in the scratch folder."""
         path = self.scratch.joinpath(*parts)
-        remove_tree(path)
+        self.discard(path)
         path.mkdir(parents=True)
         return path
+
+    def discard(self, folder: Path) -> None:
+        """Move a folder out of the way if it exists, and delete it in the background."""
+        try:
+            aside = folder.rename(self.scratch / f"old-{next(self._discarded)}")
+            self.background.submit(remove_tree, aside)
+        except OSError:
+            remove_tree(folder)
 
     def new_folder(self) -> Path:
         """An empty folder with a short name that no other has."""

@@ -70,12 +70,17 @@ def stamp_sdists(
     project: Projects,
     epoch: int | None,
     next_versions: Mapping[str, Version] | None = None,
+    unpacked: Mapping[Path, Path] | None = None,
 ) -> list[StampedSdist]:
-    """Write sdists that agree with the stamped wheels, for a caller that can ask the back end."""
+    """Write sdists that agree with the stamped wheels, for a caller that can ask the back end.
+
+    `unpacked` has the trees of any that are unpacked already. They are edited in place.
+    """
     releases = {path: release_of(path) for path in sdists}
     together = [*releases.values(), *(release_of(wheel.source) for wheel in wheels)]
     plan = make_plan(together, scheme, project=project, next_versions=next_versions)
-    return [restamp_sdist(path, plan, wheels, output, epoch) for path in releases]
+    trees = unpacked or {}
+    return [restamp_sdist(path, plan, wheels, output, epoch, trees.get(path)) for path in releases]
 
 
 def stamp_proven_sdist(
@@ -98,7 +103,12 @@ def stamp_proven_sdist(
 
 
 def restamp_sdist(
-    source: Path, plan: StampPlan, wheels: Sequence[Stamped], folder: Path, epoch: int | None
+    source: Path,
+    plan: StampPlan,
+    wheels: Sequence[Stamped],
+    folder: Path,
+    epoch: int | None,
+    unpacked: Path | None = None,
 ) -> StampedSdist:
     """Write the stamped sdist into `folder`. None of its code is run.
 
@@ -109,7 +119,7 @@ def restamp_sdist(
     own = [wheel for wheel in wheels if release_of(wheel.source)[0] == move.old_name]
     target = folder / str(move.file_name(FileName.parse(source)))
     with TemporaryDirectory(dir=folder) as scratch, reading(source):
-        tree = SdistTree(unpack(source, Path(scratch)))
+        tree = SdistTree(unpacked or unpack(source, Path(scratch)))
         metadata = read_small(tree.root / "PKG-INFO")
         made = max(int(path.lstat().st_mtime) for path in tree.root.iterdir() if path.is_file())
         if not _describes(metadata, move):

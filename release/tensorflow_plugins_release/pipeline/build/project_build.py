@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class ProjectBuild:
         self, project: ReleaseProject, installer: Installer, epoch: int, alone: bool
     ) -> None:
         self.project = project
+        self.unpacked: dict[Path, Future[Path]] = {}
+        """An untouched tree of the sdist, for stamping. It is unpacked while a wheel is built."""
         self._installer = installer
         self._workspace = installer.workspace
         self._epoch = epoch
@@ -99,10 +101,13 @@ class ProjectBuild:
         tensorflow: TensorFlowChoice | None,
         sdist: PackageFile | None,
     ) -> PackageFile:
-        with ThreadPoolExecutor(1) as background:
-            source = background.submit(self._source, sdist)
-            builder = self._builder(python, tensorflow)
-            builder.prepare(kind, self.project.folder)
+        background = self._workspace.background
+        source = background.submit(self._source, sdist)
+        if sdist and not self.unpacked:
+            spare = self._workspace.new_folder()
+            self.unpacked[sdist.path] = background.submit(sdists.unpack, sdist.path, spare)
+        builder = self._builder(python, tensorflow)
+        builder.prepare(kind, self.project.folder)
         output = self._workspace.new_folder()
         try:
             file = builder.build(kind, source.result(), output)

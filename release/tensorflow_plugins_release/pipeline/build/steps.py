@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,15 +66,14 @@ class BuildSteps:
 
     def test_and_add_sdists(self) -> None:
         # The smoke test mostly waits for its commands, and needs no sdist.
-        with ThreadPoolExecutor(1) as background:
-            stamping = background.submit(self._stamp_sdists)
-            self.verify(self.files)
-            self._smoke_test()
-            self.notes += self._untested_notes()
-            if not self._sdists:
-                return
-            with self._step("stamp", "Stamping the sdist"):
-                sdists = self._check_sdists(stamping.result())
+        stamping = self.workspace.background.submit(self._stamp_sdists)
+        self.verify(self.files)
+        self._smoke_test()
+        self.notes += self._untested_notes()
+        if not self._sdists:
+            return
+        with self._step("stamp", "Stamping the sdist"):
+            sdists = self._check_sdists(stamping.result())
         self.verify(sdists)
         for project, files in sdists.items():
             self.files[project] += files
@@ -158,6 +156,7 @@ class BuildSteps:
             self.notes += [f"{wheel.output.name}: {note}" for note in wheel.notes]
 
     def _stamp_sdists(self) -> list[StampedSdist]:
+        trees = (pair for build in self.builds.values() for pair in build.unpacked.items())
         return stamp_sdists(
             self._sdists,
             self._stamped,
@@ -166,6 +165,7 @@ class BuildSteps:
             project=self.checked.folders.with_settings,
             next_versions=self._next_versions,
             epoch=self.checked.epoch if self.checked.builds else None,
+            unpacked={sdist: tree.result() for sdist, tree in trees},
         )
 
     def _check_sdists(
