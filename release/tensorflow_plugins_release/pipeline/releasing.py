@@ -127,10 +127,12 @@ def _each(values: Any) -> tuple[Any, ...]:
 
 
 def _index_options(folders: ProjectFolders, sources: Sequence[str]) -> IndexOptions:
-    """pip's options, with the `sources` of every project."""
+    """pip's options, with the indexes and `sources` of every project."""
     each = [project_options(folder, sources) for folder in folders.with_settings]
     chosen = {name: place for options in each[::-1] for name, place in options.sources.items()}
-    return replace(each[-1], sources=chosen)
+    urls = dict.fromkeys(url for options in each for url in options.extra_index_urls)
+    links = dict.fromkeys(link for options in each for link in options.find_links)
+    return replace(each[-1], sources=chosen, extra_index_urls=tuple(urls), find_links=tuple(links))
 
 
 def _target(chosen: _Target | None, place: _Place | None) -> _Target | None:
