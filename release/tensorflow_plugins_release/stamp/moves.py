@@ -65,13 +65,10 @@ class StampPlan(NamedTuple):
     renamed_dependencies: Mapping[str, str]
     """By normalised name."""
     version_files: tuple[str, ...]
+    new_names: Mapping[str, str] = MappingProxyType({})
+    """The new name of each project that gets one, by old name."""
     own: Mapping[str, StampPlan] = MappingProxyType({})
     """The plans of the projects that have settings of their own, by old name."""
-
-    @property
-    def new_names(self) -> dict[str, str]:
-        """The new name of each project that gets one, by old name."""
-        return {old: new for move in self.moves.values() for old, new in move.rename.items()}
 
     def for_project(self, name: str) -> StampPlan:
         return self.own.get(name, self)
@@ -116,6 +113,7 @@ def make_plan(
         start = (next_versions or {}).get(old)
         start = Scheme.relabel(variant_label(version)).apply(start) if start else version
         moves[old, version] = Move(old, version, names.get(old), scheme.apply(start))
+    renamed = {old: new for move in moves.values() for old, new in move.rename.items()}
     patterns = tuple(version_files)
 
     def plan_of(*sections: Section) -> StampPlan:
@@ -123,7 +121,7 @@ def make_plan(
         renames = (pair for table in (*tables, rename_dependencies or {}) for pair in table.items())
         listed = (pattern for section in sections for pattern in section.strings("version-files"))
         checked = {normalize(_checked(old)): _checked(new) for old, new in renames}
-        return StampPlan(moves, checked, (*listed, *patterns))
+        return StampPlan(moves, checked, (*listed, *patterns), renamed)
 
     return plan_of(shared)._replace(own={old: plan_of(shared, it) for old, it in own.items()})
 

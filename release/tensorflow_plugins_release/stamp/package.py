@@ -43,7 +43,7 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
         if not matches:
             notes.append(f"The version file {pattern!r} is not in this wheel.")
     files = _with_imports(chosen, names, read)
-    renames = plan.new_names | move.rename
+    renames = {**plan.new_names, **move.rename}
     edits = _file_edits(files, move, renames)
     for name, data in files.items():
         with reading(name):
