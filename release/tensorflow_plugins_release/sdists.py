@@ -5,13 +5,14 @@ from __future__ import annotations
 import gzip
 import os
 import posixpath
+import re
 import shutil
 import sys
 import tarfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from tensorflow_plugins_loader.support.errors import InputError
@@ -23,6 +24,7 @@ EARLIEST_ZIP_TIME = 315619200
 """2 January 1980. In some time zones, a back end could not put an older file into a wheel."""
 
 _NOT_AN_SDIST = "is not an sdist: that holds one folder, with a PKG-INFO"
+_ESCAPING = re.compile(r"\A(.:|[/\\])|(\A|[/\\])\.\.([/\\]|\Z)", re.DOTALL)
 
 Members = Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]
 
@@ -83,12 +85,12 @@ def unsafe(member: tarfile.TarInfo) -> str | None:
     """Why a member must not be unpacked, if it must not. The text follows the member's name."""
     if _escapes(member.name):
         return "would land outside the destination"
+    if not (member.issym() or member.islnk()):
+        return None if member.isreg() or member.isdir() else "is a device or a pipe"
     # A symbolic link starts from its own folder, and a hard link from the root.
     start = posixpath.dirname(member.name) if member.issym() else ""
     target = posixpath.normpath(posixpath.join(start, member.linkname))
-    if member.issym() or member.islnk():
-        return "is a link to a path outside the destination" if _escapes(target) else None
-    return None if member.isreg() or member.isdir() else "is a device or a pipe"
+    return "is a link to a path outside the destination" if _escapes(target) else None
 
 
 def unpack(sdist: Path, folder: Path) -> Path:
@@ -105,7 +107,7 @@ def unpack(sdist: Path, folder: Path) -> Path:
             for member, content in members:
                 if cause := unsafe(member):
                     raise SdistError(sdist, f"holds {member.name!r}, which {cause}")
-                target = folder / member.name
+                target = os.path.join(folder, member.name)
                 inside = member.name if member.isdir() else os.path.dirname(member.name)
                 if inside not in folders:
                     (folder / inside).mkdir(parents=True, exist_ok=True)
@@ -115,7 +117,7 @@ def unpack(sdist: Path, folder: Path) -> Path:
                 elif member.islnk():
                     shutil.copy2(folder / posixpath.normpath(member.linkname), target)
                 elif member.issym():
-                    links.append((target, member))
+                    links.append((Path(target), member))
         _make_links(links, folder, sdist)
     except OSError as error:
         raise SdistError(sdist, f"cannot be unpacked: {error}") from error
@@ -162,14 +164,14 @@ def _check_limits(sdist: Path, count: int, size: int) -> None:
 
 
 def _escapes(name: str) -> bool:
-    path = PureWindowsPath(name)  # It takes both kinds of slash, and knows drives.
-    return bool(path.anchor) or ".." in path.parts
+    """Whether a path has a drive, a root or a ".." part, with either kind of slash."""
+    return bool(_ESCAPING.search(name))
 
 
-def _write(target: Path, content: IO[bytes], member: tarfile.TarInfo) -> None:
-    with target.open("wb") as file:
+def _write(target: str, content: IO[bytes], member: tarfile.TarInfo) -> None:
+    with open(target, "wb") as file:
         shutil.copyfileobj(content, file)
-    target.chmod(_mode(member))
+    os.chmod(target, _mode(member))
     with suppress(OverflowError):
         os.utime(target, (member.mtime, member.mtime))
 

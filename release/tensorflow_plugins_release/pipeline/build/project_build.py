@@ -25,6 +25,9 @@ from .ignored_notes import left_out_notes
 from .joining import record_build
 from .virtualenvs import Installer
 
+SOURCES = "src"
+"""The workspace's folder in which every build runs."""
+
 _NO_SDIST = "set sdist = false in [tool.tfplug.release]"
 
 
@@ -77,7 +80,7 @@ class ProjectBuild:
 
     def check_rebuilds(self, sdist: StampedSdist) -> None:
         """Ask the back end what a stamped sdist would build as."""
-        tree = sdists.unpack(sdist.output, self._workspace.folder("src"))
+        tree = sdists.unpack(sdist.output, self._workspace.folder(SOURCES))
         builder = self._builder(self.project.pythons[0], self._tensorflows[0])
         builder.prepare("wheel", tree)
         try:
@@ -129,7 +132,7 @@ class ProjectBuild:
 
     def _source(self, sdist: PackageFile | None) -> Path:
         """Fresh sources for each build, so that none finds what another left."""
-        folder = self._workspace.folder("src")
+        folder = self._workspace.folder(SOURCES)
         if sdist:
             return sdists.unpack(sdist.path, folder)
         return self.project.checkout.copy(folder / short_name(self.project.name), self._epoch)

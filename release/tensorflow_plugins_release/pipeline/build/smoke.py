@@ -62,7 +62,9 @@ class SmokeRun:
         self._python("The installed wheels do not work", advice, _SCRIPT, task_file)
         if code := self._settings.smoke_test:
             self._python("The project's smoke-test failed", _ADDS, "-c", code)
-        return pinned_tensorflow(self._environment.installed())
+        tensorflow = pinned_tensorflow(self._environment.installed())
+        self._environment.installer.workspace.discard(self._environment.folder)
+        return tensorflow
 
     def _install(self, built_with: Mapping[str, str]) -> None:
         test, environment = self._test, self._environment

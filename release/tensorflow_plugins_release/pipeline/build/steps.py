@@ -18,7 +18,7 @@ from ..checks.projects import ReleaseProject
 from ..package_files import PackageFile
 from .ignored_notes import left_out_notes, shipped_notes
 from .joining import claimed_tensorflows, join_builds
-from .project_build import ProjectBuild, in_build_order
+from .project_build import SOURCES, ProjectBuild, in_build_order
 from .repair import needs_repair, repair
 from .smoke import SmokeRun
 from .smoke_plan import smoke_tests
@@ -67,6 +67,7 @@ class BuildSteps:
     def test_and_add_sdists(self) -> None:
         # The smoke test mostly waits for its commands, and needs no sdist.
         stamping = self.workspace.background.submit(self._stamp_sdists)
+        self.workspace.discard(self.workspace.scratch / SOURCES)  # Repairs may have read it.
         self.verify(self.files)
         self._smoke_test()
         self.notes += self._untested_notes()
@@ -156,8 +157,8 @@ class BuildSteps:
             self.notes += [f"{wheel.output.name}: {note}" for note in wheel.notes]
 
     def _stamp_sdists(self) -> list[StampedSdist]:
-        trees = (pair for build in self.builds.values() for pair in build.unpacked.items())
-        return stamp_sdists(
+        trees = {k: v.result() for b in self.builds.values() for k, v in b.unpacked.items()}
+        stamped = stamp_sdists(
             self._sdists,
             self._stamped,
             self.checked.scheme,
@@ -165,8 +166,11 @@ class BuildSteps:
             project=self.checked.folders.with_settings,
             next_versions=self._next_versions,
             epoch=self.checked.epoch if self.checked.builds else None,
-            unpacked={sdist: tree.result() for sdist, tree in trees},
+            unpacked=trees,
         )
+        for tree in trees.values():
+            self.workspace.discard(tree)
+        return stamped
 
     def _check_sdists(
         self, stamped: Iterable[StampedSdist]
