@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,13 +10,8 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 from tensorflow_plugins_loader.plugin import Plugin
-from tensorflow_plugins_loader.runtime.flavours import is_flavour
-from tensorflow_plugins_release.binaries.installed import (
-    OpPackage,
-    installed_distributions,
-    op_packages,
-)
-from tensorflow_plugins_release.requirements import required_name
+from tensorflow_plugins_loader.runtime.flavours import tensorflow_folder
+from tensorflow_plugins_release.binaries.installed import OpPackage, chunks_of, op_packages
 
 from .package_loading import PackageJob
 
@@ -37,19 +33,26 @@ def unmanaged_packages(plugins: Sequence[Plugin]) -> list[OpPackage]:
 
 
 def jobs_for(packages: Sequence[OpPackage]) -> list[tuple[OpPackage, PackageJob]]:
-    """Each package with its job. One that TensorFlow requires is linked, but not imported.
+    """Each package with its job. One that TensorFlow imports itself is only linked.
 
     TensorFlow imports such a package in a mode of its own. tensorflow-io-gcs-filesystem, for one,
     raises in any other.
     """
-    flavours = (each for each in installed_distributions() if is_flavour(each.name))
-    required = {required_name(line) for flavour in flavours for line in flavour.requires}
+    left_out = _imported_by_tensorflow()
     jobs = []
     for package in packages:
         libraries = (*package.libraries, *package.unreadable)
-        holders = () if package.name in required else map(_module_holding, libraries)
-        jobs.append((package, PackageJob(tuple(dict.fromkeys(filter(None, holders))), libraries)))
+        holders = dict.fromkeys(map(_module_holding, libraries))
+        modules = tuple(name for name in holders if name and name not in left_out)
+        jobs.append((package, PackageJob(modules, libraries)))
     return jobs
+
+
+def _imported_by_tensorflow() -> list[str]:
+    """The modules that its `__init__` imports. conda's TensorFlow does not require them all."""
+    folder = tensorflow_folder()
+    source = b"".join(chunks_of(folder / "__init__.py")) if folder else b""
+    return re.findall(r"(?m)^ *import (\w+)", source.decode(errors="replace"))
 
 
 def _module_holding(library: Path) -> str | None:

@@ -213,6 +213,14 @@ def test_real_packages(version, cause, tmp_path):
 
 
 @pytest.mark.wide
+def test_condas_tensorflow_beside_a_package_that_it_imports_and_does_not_require(tmp_path):
+    environment = Environment.create(tmp_path / "environment", Installation.of("conda:2.18"))
+    environment.install(download_wheel("tensorflow-io-gcs-filesystem==0.37.1"))
+
+    assert doctor(environment, status=0)["tensorflow-io-gcs-filesystem"]["status"] == "works"
+
+
+@pytest.mark.wide
 def test_on_windows(tmp_path):
     environment = WindowsEnvironment.create(tmp_path / "environment", TENSORFLOWS[-1])
     # Wine lets a DLL load that only lacks a function, so the stale one lacks a whole DLL.
