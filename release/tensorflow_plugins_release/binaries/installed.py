@@ -6,7 +6,6 @@ This works in a plain install. Of most libraries it reads only the list of neede
 from __future__ import annotations
 
 import csv
-import importlib.metadata
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -50,16 +49,14 @@ class InstalledDistribution:
         return self.place.path
 
     @property
-    def distribution(self) -> importlib.metadata.Distribution:
-        return importlib.metadata.PathDistribution(self.site / self.info)
-
-    @property
     def requires(self) -> list[str]:
         """Its Requires-Dist lines."""
         if metadata := self.place.read(self.info, "METADATA"):
             return header_values(metadata, "Requires-Dist")
+        from importlib.metadata import PathDistribution  # It is slow to import, and seldom needed.
+
         with suppress(OSError, ValueError, TypeError):  # An egg-info keeps them in requires.txt.
-            return self.distribution.requires or []
+            return PathDistribution(self.site / self.info).requires or []
         return []
 
     @property

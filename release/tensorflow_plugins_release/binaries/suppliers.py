@@ -28,7 +28,7 @@ _RUNTIME_LIBRARY = re.compile(
 )
 # The C names that every process can supply. A library that links glibc has a version on all the
 # names of libc itself, so these are the names of the libraries that it may have failed to link.
-_RUNTIME_SYMBOL = re.compile(
+_RUNTIME_SYMBOL = (
     r"_?Py|_(Unwind|ITM|Jv)_|__(?!cuda|hip|xla)"
     r"|(pthread|sem|thrd|mtx|cnd|tss|aio|lio|mq|timer|clock|shm|res|ns|dn|inet|G?OMP|omp|kmp)_"
     r"|dl(m?open|v?sym|close|error|addr1?|info)$|(open|fork)pty$|login_tty$|call_once$"
@@ -44,7 +44,7 @@ _RUNTIME_SYMBOL = re.compile(
 _GPU_RUNTIME_SYMBOL = re.compile(r"(__)?(cuda|hip)[A-Z]")
 # The C interfaces of the projects that some TensorFlow bundles and exports. BoringSSL's have
 # prefixes in capitals, as do zstd's, LLVM's and giflib's.
-_BUNDLED_SYMBOL = re.compile(
+_BUNDLED_SYMBOL = (
     r"[A-Z]{2}|X509|[a-z]2[a-z]_|sk_|Absl|Brotli|Gif|Tf|__xla|[Cc]url|descriptor_table_|scc_info_"
     r"|(envoy|google|gpr|grpc|hwloc|jpeg|llvm|nsync|png|snappy|upb|dnnl)_|mlir|sqlite3"
     r"|Highway|SipHash|OpenSSL|Riegeli|utf8_range|[cr]dft|d[df][cs]t"
@@ -77,7 +77,7 @@ def is_gpu_runtime_symbol(symbol: str) -> bool:
 
 def is_bundled_symbol(symbol: str) -> bool:
     """Whether some TensorFlow may export a C name."""
-    known = _BUNDLED_SYMBOL.match(symbol) is not None
+    known = re.match(_BUNDLED_SYMBOL, symbol) is not None
     return known or is_tensorflow_symbol(symbol) or is_gpu_runtime_symbol(symbol)
 
 
@@ -89,7 +89,7 @@ def left_to_system(symbol: str, user: Library, vendor_libraries: Collection[str]
     if is_tensorflow_symbol(symbol):
         return False
     if not symbol.startswith("_Z"):
-        return bool(vendor_libraries or _RUNTIME_SYMBOL.match(symbol)) or not _links_glibc(user)
+        return bool(vendor_libraries or not _links_glibc(user) or re.match(_RUNTIME_SYMBOL, symbol))
     namespace = namespace_of(symbol)
     if namespace is None or namespace.startswith("_"):
         return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..binaries.linker import LinkProblem
 
@@ -31,6 +32,16 @@ class Verdict:
     @property
     def fits(self) -> bool:
         return not self.problems
+
+
+class Remedy(NamedTuple):
+    """The arguments for pip that make the packages fit, and the verdicts that then hold."""
+
+    tensorflow: str
+    """A pin to the TensorFlow that the environment then has."""
+    install: tuple[str, ...] = ()
+    uninstall: tuple[str, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
 
 
 @dataclass(frozen=True)

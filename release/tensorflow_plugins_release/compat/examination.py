@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,21 +19,19 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..platforms import Platform, running_platform
 from . import cautions
 from .arguments import PackageFinder, requirement_argument
-from .compatibility import Compatibility, Verdict
+from .compatibility import Compatibility, Remedy, Verdict
 from .declared_ranges import applicable, on_tensorflow
 from .demangling import with_demangled_names
 from .environment import THIS_PYTHON, PipEnvironment
 from .examined_packages import Package
 from .judging import exclusion, verdict_on, works
-from .leeway import Leeway
-from .offers import Offers
-from .remedy import Advisor, Remedy
 from .tensorflow_builds import TensorFlowBuild, read_folder
 from .wheel_reader import WheelReader
 from .wheel_tags import wheel_python
 
 if TYPE_CHECKING:
     from ..index import IndexFile
+    from .remedy import Advisor
 
 
 class Examination:
@@ -52,6 +50,7 @@ class Examination:
         self._native = [package for package in packages if package.is_native]
         self._finder = finder
         self._wheels = wheels
+        self._verdict_on = cache(verdict_on)
         offered = [platform for package in packages for platform in package.examined]
         own = next((it for it in offered if it.label == wanted.label), None)
         self._platform = own or next(iter(offered), wanted)
@@ -155,6 +154,11 @@ class Examination:
 
     @cached_property
     def _advisor(self) -> Advisor:
+        # Importing these takes a tenth of a run that needs no advice.
+        from .leeway import Leeway
+        from .offers import Offers
+        from .remedy import Advisor
+
         environment = self._environment
         folder = environment.tensorflow if environment.is_running or environment.elsewhere else None
         current = read_folder(folder, self._wheels.progress) if folder else None
@@ -166,7 +170,7 @@ class Examination:
         self, packages: Sequence[Package], builds: Sequence[TensorFlowBuild]
     ) -> list[Verdict]:
         python = self._environment.python
-        return [verdict_on(package, build, python) for package in packages for build in builds]
+        return [self._verdict_on(it, build, python) for it in packages for build in builds]
 
     def _fitting(self, builds: Sequence[TensorFlowBuild]) -> list[TensorFlowBuild]:
         """The builds that every package fits and allows: for this Python first, then newest."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
 from tensorflow_plugins_loader.runtime.pip_commands import to_uninstall
@@ -13,7 +12,7 @@ from tensorflow_plugins_loader.support.errors import Error
 
 from ..requirements import Requirement
 from .changes import TENSORFLOW, ChangeSearch, DeadEndError, Goal, PackageVersion, allows, meets
-from .compatibility import Verdict
+from .compatibility import Remedy, Verdict
 from .environment import PipEnvironment
 from .examined_packages import Package
 from .leeway import Leeway, any_version
@@ -23,16 +22,6 @@ from .tensorflow_builds import OLDEST_SUPPORTED, TensorFlowBuild
 _USUAL_FLAVOURS = ("tensorflow", "tensorflow-cpu")
 _MAX_BUILDS_OF_OTHER_FLAVOUR = 2
 _MAX_DEAD_ENDS = 200
-
-
-class Remedy(NamedTuple):
-    """The arguments for pip that make the packages fit, and the verdicts that then hold."""
-
-    tensorflow: str
-    """A pin to the TensorFlow that the environment then has."""
-    install: tuple[str, ...] = ()
-    uninstall: tuple[str, ...] = ()
-    verdicts: tuple[Verdict, ...] = ()
 
 
 class Advisor:
