@@ -85,6 +85,23 @@ def test_ops_for_a_gpu_are_only_mentioned_while_others_link(tmp_path, verdict):
     assert "has no GPU runtime, so acme cannot use the ops in libchecks.so" in found.remarks[0]
 
 
+@pytest.mark.parametrize(
+    ("symbol", "uses", "fits"),
+    [
+        ("_ZN4host4PairEv", (), True),
+        ("_ZN4absl4PairEv", (), False),
+        ("_ZN4host4PairEv", (FRAMEWORK,), False),
+    ],
+)
+def test_a_plugin_for_another_program_is_only_mentioned(tmp_path, verdict, symbol, uses, fits):
+    core = replace(GOOD, name="libcore.so")
+    guest = replace(BAD, imports=("start", symbol), needs=(core, *uses))
+    files = {"acme/late.py": "checks", "acme/libcore.so": core.build().read_bytes()}
+    found = verdict(shipping(tmp_path, files, guest))
+    assert found.fits == fits
+    assert found.remarks == ("acme/libchecks.so links only inside another program.",) * fits
+
+
 def test_a_package_that_is_all_for_a_gpu_does_not_fit(tmp_path, verdict):
     assert not verdict(op_wheel(tmp_path, "acme", "1.0", FOR_GPU)).fits
 

@@ -8,10 +8,11 @@ from tensorflow_plugins_loader.planning.builds import built_for, fitting_builds
 from tensorflow_plugins_loader.plugin import PluginBuild
 from tensorflow_plugins_loader.runtime.flavours import in_range
 from tensorflow_plugins_loader.runtime.library_names import file_name
+from tensorflow_plugins_loader.runtime.link_errors import LinkFailure
 from tensorflow_plugins_loader.runtime.names import MANIFEST_FILE
 
 from ..binaries.linker import LinkProblem, link
-from ..binaries.suppliers import is_gpu_runtime_symbol
+from ..binaries.suppliers import is_gpu_runtime_symbol, uses_tensorflow
 from ..binaries.usage import excuses
 from ..platforms import Platform
 from .compatibility import Verdict
@@ -86,11 +87,12 @@ def _problems_of_builds(
 
 def _dispensable(package: Package, failures: _Failures, build: str) -> tuple[set[str], list[str]]:
     """The libraries that fail to link while the package works, and remarks on them."""
+    foreign = {path for path in failures if _is_for_another_host(package, path, failures[path])}
     excused = excuses(
         (path for path, problems in failures.items() if problems and path not in package.declared),
         (path for path, problems in failures.items() if not problems),
         package.never_loaded,
-        lambda path: all(is_gpu_runtime_symbol(problem.name) for problem in failures[path]),
+        lambda path: path in foreign or all(is_gpu_runtime_symbol(p.name) for p in failures[path]),
     )
     endings = {"unused": f"{package.name} never loads it", "variant": "another of that name does"}
     remarks = [
@@ -98,9 +100,24 @@ def _dispensable(package: Package, failures: _Failures, build: str) -> tuple[set
         for path, why in excused.items()
         if why in endings
     ]
-    if for_gpu := [path for path, why in excused.items() if why == "optional"]:
+    optional = [path for path, why in excused.items() if why == "optional"]
+    remarks += [f"{it} links only inside another program." for it in optional if it in foreign]
+    if for_gpu := [path for path in optional if path not in foreign]:
         remarks.append(
             f"{build} has no GPU runtime, so {package.name} cannot use the ops in "
             f"{', '.join(map(file_name, for_gpu))}."
         )
     return set(excused), remarks
+
+
+def _is_for_another_host(package: Package, path: str, problems: Sequence[LinkProblem]) -> bool:
+    """Whether a library extends another program, and so lacks only that program's symbols.
+
+    It reaches TensorFlow only through its dependencies, and those link.
+    """
+    return (
+        any(it.name.startswith("_Z") for it in problems)
+        and all(it.kind == "symbol" and it.needed_by == path for it in problems)
+        and not any(LinkFailure("symbol", it.name).blames_tensorflow for it in problems)
+        and not any(uses_tensorflow(file.library) for file in package.files if file.path == path)
+    )
