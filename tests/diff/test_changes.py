@@ -1,6 +1,7 @@
 """Each kind of change between two wheels, and whether it is breaking."""
 
 import random
+import sys
 import zipfile
 from itertools import product
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from tensorflow_plugins import InputError
 from tensorflow_plugins.release import add_to_channel, diff
 from tensorflow_plugins_release.diff.version_ranges import shut_out
 from tests.channel.support import drop_packages
@@ -243,3 +245,14 @@ def test_what_binaries_newly_need(tmp_path, library, stored):
         "symbol newly needed: gettid",
         "symbol newly needed: vendor",
     ]
+
+
+def test_reading_libraries_asks_for_the_extra(tmp_path, library, monkeypatch):
+    pure = make_wheel(tmp_path, "acme", "1.0")
+    native = make_wheel(tmp_path, "acme", "1.1", {"acme/a.so": library("a.so", "int f() {}")})
+    monkeypatch.setitem(sys.modules, "xxhash", None)
+    assert diff(pure, pure).ok
+    with pytest.raises(InputError, match=r"\[release\] extra"):
+        diff(pure, native)
+    with pytest.raises(InputError, match=r"\[release\] extra"):
+        add_to_channel(tmp_path / "site", native)

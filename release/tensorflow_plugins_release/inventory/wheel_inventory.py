@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
+from ..extra import require_extra
 from ..wheels.entry_points import parse_entry_points
 from ..wheels.metadata import edit_headers
 from ..wheels.names import installed_path
@@ -135,6 +136,7 @@ def _needs(wheel: Wheel) -> BinaryNeeds:
     needs = BinaryNeeds({}, {}, {}, {}, {})
     if not any(map(_is_library, wheel.files)):
         return needs
+    require_extra("xxhash")
     # Late, since importing the readers takes as long as adding a small wheel to a channel.
     from ..binaries.shipped import ShippedLibraries
 
