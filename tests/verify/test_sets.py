@@ -2,6 +2,7 @@
 
 import pytest
 
+from tensorflow_plugins.cli import main
 from tensorflow_plugins_release.verify import VerifyOptions, verify
 from tests.support.wheels import make_wheel
 
@@ -37,6 +38,8 @@ def test_unrelated_projects_need_not_fit_each_other(requirement, options, tmp_pa
     ("requirement", "options"),
     [
         ("core==1.0", {}),
+        ("core>=1.5,<2", {"given": "core-1.4"}),
+        ("core~=1.5", {}),
         ("app-core<2", {"given": "app-core-2.0"}),
         ("core<2", {"ours": [OURS], "theirs": [OURS]}),
         (
@@ -52,6 +55,11 @@ def test_unrelated_projects_need_not_fit_each_other(requirement, options, tmp_pa
 )
 def test_projects_that_are_released_together_must_fit(requirement, options, tmp_path):
     assert rules(needing(tmp_path, requirement, **options)) == ["broken-pin"]
+
+
+def test_the_command_can_be_told_that_the_files_are_one_release(tmp_path, capsys):
+    assert main(["verify", "--one-release", str(needing(tmp_path, "core<2"))]) == 1
+    assert "[broken-pin]" in capsys.readouterr().out
 
 
 def test_a_pin_is_reported_once_for_all_its_extras_and_files(tmp_path):

@@ -41,6 +41,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="MIB",
         help=f"the largest file allowed (default: {PYPI_SIZE_LIMIT} for pypi, none for private)",
     )
+    parser.add_argument(
+        "--one-release",
+        action="store_true",
+        help="check every requirement between the files, even where the projects seem unrelated",
+    )
     add_json_option(parser)
     parser.epilog = "Errors exit 1; warnings do not. Settings: [tool.tfplug.verify]."
 
@@ -52,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
         args.target or settings.target,
         (*settings.ignore, *ignored),
         settings.size_limit if args.size_limit is None else args.size_limit,
+        args.one_release,
     )
     # A hashing thread waits this long for the GIL after each chunk while the rules are running.
     sys.setswitchinterval(0.0002)

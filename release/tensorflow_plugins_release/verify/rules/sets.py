@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
@@ -91,10 +90,10 @@ def _released_together(file: Sibling, pin: Requirement, other: Sibling) -> bool:
         return True
     if file.origins and other.origins:
         return not file.origins.isdisjoint(other.origins)
-    # With no author or page to go by: a common first word, or an exact pin.
+    # With no author or page to go by. To cap a newer version is what a stranger would do.
     same_family = len({each.core.project.partition("-")[0] for each in (file, other)}) == 1
-    exact = re.fullmatch(r"===?[^*,]+", str(pin.specifier)) and not extras_in(pin.marker)
-    return same_family or bool(exact)
+    missed = {it.operator for it in pin.specifier if not it.contains(other.version, True)}
+    return same_family or not (missed <= {"<", "<=", "!="} or extras_in(pin.marker))
 
 
 def _binding(file: Sibling, fields: Collection[str]) -> list[str]:
