@@ -14,6 +14,7 @@ import pytest
 
 from tensorflow_plugins import Error, InputError
 from tensorflow_plugins.release import Retention, add_to_channel, diff, prune_channel
+from tensorflow_plugins_release.channel import transaction
 from tests.channel.support import Page, check_links, held, publish, snapshot
 from tests.support.processes import run
 from tests.support.wheels import make_wheel
@@ -118,6 +119,21 @@ def test_a_full_disk_changes_nothing(site, tmp_path):
     assert (
         "could not be changed: File too large" in run(*command, preexec_fn=limit, status=1).stderr
     )
+    assert snapshot(site) == before
+
+
+def test_a_power_cut_after_a_large_add_loses_nothing(site, tmp_path, monkeypatch):
+    flushed = set()
+    monkeypatch.setattr(transaction, "MAX_FLUSHED_FILES", 2)
+    monkeypatch.setattr(os, "fsync", lambda file: flushed.add(os.fstat(file).st_ino))
+    wheels = [make_wheel(tmp_path, name) for name in ("acme", "other")]
+    add_to_channel(site, wheels)
+    before = snapshot(site)
+    lost = [it for it in site.rglob("*.*") if it.is_file() and it.stat().st_ino not in flushed]
+    assert {path.suffix for path in lost} == {".whl", ".metadata", ".inventory", ".html"}
+    for path in lost:
+        path.write_bytes(bytes(path.stat().st_size))
+    add_to_channel(site, wheels)
     assert snapshot(site) == before
 
 

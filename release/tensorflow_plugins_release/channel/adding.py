@@ -16,8 +16,8 @@ from ..progress import Progress, silent
 from ..requirements import PROJECT_NAME
 from ..versions import public_version, variant_label
 from ..wheels.names import FileName, distribution_paths
-from .holdings import SIMPLE, ChannelFile, HostedProject, timestamp
-from .intake import read_through, take_in
+from .holdings import SIMPLE, HostedProject, timestamp
+from .intake import is_intact, read_through, take_in
 from .storage import editing
 from .transaction import Transaction
 
@@ -118,8 +118,8 @@ def _add(
         identity = _identity(name, version)
         if known := files.get(identity):
             _check_same(source, known.filename, known.sha256)
-            if identity in earlier:
-                _restore(changes, source, known)
+            if identity in earlier and not is_intact(changes.folder, known):
+                take_in(changes, source, known.name, known.added, known.has_inventory)
             continue
         if str(name) in on_disk:
             stray = changes.folder / SIMPLE / project.name / str(name)
@@ -143,14 +143,6 @@ def _check_same(source: Path, filename: str, sha256: str) -> None:
             "may hold. Give it a new version; for a second nightly in one day, add the hour to "
             "--date."
         )
-
-
-def _restore(changes: Transaction, source: Path, known: ChannelFile) -> None:
-    """Put back a file that the record has and the disk lacks, or has only in part."""
-    path = changes.folder / known.path
-    whole = path.is_file() and path.stat().st_size == known.size
-    if not whole or not all((changes.folder / it).is_file() for it in known.paths):
-        take_in(changes, source, known.name, known.added, known.has_inventory)
 
 
 def _file_names(folder: Path) -> Collection[str]:

@@ -56,6 +56,17 @@ def take_in(
     return file, printable(shortened(_first(metadata, "Summary"), MAX_FIELD_LENGTH))
 
 
+def is_intact(folder: Path, file: ChannelFile) -> bool:
+    """Whether the channel's folder holds what `take_in` wrote for a file of its record."""
+    hashes = {file.path: file.sha256, file.path + METADATA_ENDING: file.metadata_sha256}
+    try:
+        if file.has_inventory:
+            Inventory.read(folder / (file.path + INVENTORY_ENDING))
+        return all(read_through(folder / path) == it for path, it in hashes.items() if it)
+    except (InputError, FileNotFoundError):
+        return False
+
+
 def read_through(source: Path, write: Callable[[bytes], object] = len) -> str:
     """The SHA-256 of a file, whose pieces `write` is given on the way."""
     try:

@@ -27,7 +27,10 @@ WORK_FOLDER = ".tfplug-channel"
 JOURNAL = f"{WORK_FOLDER}/journal.json"
 
 MAX_FLUSHED_FILES = 200
-"""A larger change is left to the system to write out: a wait for each file would be most of it."""
+"""Of a larger change, only the JSON files are flushed: a wait for each would be most of its time.
+
+Those include the record, which nothing could bring back. Adding the files again mends the rest.
+"""
 
 _STAGING = f"{WORK_FOLDER}/new"
 _RELATIVE_PATH = re.compile(r"(\w[\w-]*/)*\w[\w.!+-]*", re.ASCII)
@@ -71,9 +74,10 @@ class Transaction:
         steps = json.dumps({"write": self._targets, "remove": self._removals})
         self.write(JOURNAL, steps.encode())
         staged = list(map(self._staged, range(len(self._targets))))
-        for path in staged if len(staged) <= MAX_FLUSHED_FILES else staged[-1:]:
-            with open(path, "r+b") as file:
-                os.fsync(file.fileno())
+        for path, target in zip(staged, self._targets, strict=True):
+            if len(staged) <= MAX_FLUSHED_FILES or target.endswith(".json"):
+                with open(path, "r+b") as file:
+                    os.fsync(file.fileno())
         os.replace(staged[-1], self.folder / JOURNAL)
         _finish(self.folder)
 
