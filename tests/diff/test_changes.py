@@ -18,6 +18,7 @@ from tests.channel.support import drop_packages
 from tests.diff.support import changes_of, compare, files, headers
 from tests.support.processes import run
 from tests.support.wheels import make_wheel
+from tests.support.wine import compile_dll
 
 METADATA = "file changed: <dist-info>/METADATA"
 LINUX = "cp311-cp311-manylinux_2_17_x86_64"
@@ -244,6 +245,24 @@ def test_what_binaries_newly_need(tmp_path, library, stored):
         "symbol newly needed: TF_New",
         "symbol newly needed: gettid",
         "symbol newly needed: vendor",
+    ]
+
+
+@pytest.mark.wide
+def test_windows_has_its_own_dlls_and_ignores_their_case(tmp_path):
+    def side(*needs):
+        """An extension that imports from DLLs of these names."""
+        dlls = [compile_dll(f"int f{n}() {{ return 0; }}", name) for n, name in enumerate(needs)]
+        calls = "".join(f"int f{n}(); f{n}();" for n in range(len(needs)))
+        module = compile_dll(f"void f() {{ {calls} }}", "a.pyd", flags=dlls).read_bytes()
+        shipped = {"acme/a.pyd": module, "acme/vcomp140.dll": dlls[0].read_bytes()}
+        return {"files": shipped, "tag": "cp311-cp311-win_amd64"}
+
+    new = side("DRIVER.dll", "VCOMP140.dll", "USER32.dll", "ws2_32.dll", "vendor.dll")
+    assert [it for it in compare(tmp_path, side("driver.dll"), new) if "library" in it] == [
+        "library newly needed: USER32.dll",
+        "! library newly needed: vendor.dll",
+        "library newly needed: ws2_32.dll",
     ]
 
 

@@ -68,9 +68,11 @@ def binary_changes(name: FileName, old: Inventory, new: Inventory) -> Iterator[C
     before, after = old.needs(), new.needs()
     for path, cause in _only_in(after.unreadable, before.unreadable):
         yield Change("library", "changed", path, f"it {cause}", breaking=path in old.items)
-    for library, user in _only_in(after.libraries, before.libraries):
-        at_hand = is_runtime_library(library) or is_tensorflow_library(library)
-        yield Change("library", "newly needed", library, f"by {file_name(user)}", not at_hand)
+    known = set(map(_loaded_as, (*before.libraries, *new.libraries)))
+    for library, user in _only_in(after.libraries, {}):
+        if _loaded_as(library) not in known:
+            at_hand = is_runtime_library(library) or is_tensorflow_library(library)
+            yield Change("library", "newly needed", library, f"by {file_name(user)}", not at_hand)
     highest = _highest_versions(before.symbol_versions)
     for family, (number, version) in _highest_versions(after.symbol_versions).items():
         if family in highest and number > highest[family][0]:
@@ -82,6 +84,11 @@ def binary_changes(name: FileName, old: Inventory, new: Inventory) -> Iterator[C
         yield Change("symbol", "newly needed", symbol, detail, breaking=True)
     for symbol, user in _only_in(after.symbols, {**before.symbols, **after.undefined}):
         yield Change("symbol", "newly needed", symbol, f"by {file_name(user)}")
+
+
+def _loaded_as(library: str) -> str:
+    """A library's name, in one spelling for all that find the same file. Windows ignores case."""
+    return file_name(library).lower() if library.lower().endswith((".dll", ".pyd")) else library
 
 
 def _module(path: str) -> str:
