@@ -36,22 +36,21 @@ class Row(NamedTuple):
 
 def encode_digest(digest: bytes) -> str:
     """URL-safe base 64 without padding."""
-    return b2a_base64(digest).translate(_URL_SAFE, b"=\n").decode()
+    return b2a_base64(digest).rstrip(b"=\n").translate(_URL_SAFE).decode()
 
 
 def parse_record(data: bytes) -> list[Row]:
-    return list(record_rows(data))
+    return list(map(Row._make, record_rows(data)))
 
 
-def record_rows(data: bytes) -> Iterator[Row]:
-    """Every row, repeats included. Raises `ValueError` with a cause that follows "RECORD"."""
+def record_rows(data: bytes) -> Iterator[list[str]]:
+    """The three fields of every row. Raises `ValueError` with a cause that follows "RECORD"."""
     try:
         reader = csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""))
-        make = tuple.__new__  # Three times as fast as calling `Row`.
         for fields in filter(None, reader):
             if len(fields) != 3:
                 raise ValueError(f"has {len(fields)} fields in line {reader.line_num}, not three")
-            yield make(Row, fields)
+            yield fields
     except UnicodeDecodeError as error:
         raise ValueError("is not UTF-8") from error
     except csv.Error as error:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import repeat
 
 from packaging.version import Version
 
@@ -34,7 +35,10 @@ class Wheel:
     @cached_property
     def files(self) -> dict[str, Member]:
         """The members that are not folders, by name."""
-        return {name: m for name, m in self.archive.by_name.items() if name[-1:] != "/"}
+        members = self.archive.by_name
+        if not any(map(str.endswith, members, repeat("/"))):
+            return members
+        return {name: member for name, member in members.items() if name[-1:] != "/"}
 
     @cached_property
     def installed(self) -> dict[str, Member]:

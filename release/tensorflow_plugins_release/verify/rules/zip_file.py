@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import stat
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from ...wheels.structure import ZipFaultKind
 from ..inspected_wheel import InspectedWheel
@@ -76,9 +76,8 @@ def duplicate_member(wheel: InspectedWheel) -> Violations:
         yield Violation(f"is installed to the same place as {first}", name)
     # With a closing slash, a path sorts directly ahead of those beneath it.
     ordered = sorted([f"{path}/" for path in wheel.destinations])
-    if folders := {
-        path for path, after in pairwise(ordered) if after.startswith(path) and after != path
-    }:
+    nested = compress(pairwise(ordered), map(str.startswith, ordered[1:], ordered))
+    if folders := {path for path, after in nested if after != path}:
         for name, path in zip(wheel.files, wheel.destinations, strict=True):
             if f"{path}/" in folders:
                 yield Violation("is both a file and a folder", name)
