@@ -24,7 +24,7 @@ from .transaction import Transaction
 
 MAX_FIELD_LENGTH = 512
 
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES = 64 << 10  # From twice this, each read maps and unmaps memory of its own.
 _EXACT_CLAUSE = re.compile(r"(?<![!<>~=])===?\s*([^\s,]+)")
 
 

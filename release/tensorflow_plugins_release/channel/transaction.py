@@ -82,7 +82,7 @@ class Transaction:
         _finish(self.folder)
 
     def _staged(self, number: int) -> str:
-        return os.path.join(self._staging, str(number))
+        return f"{self._staging}{os.sep}{number}"
 
 
 @contextmanager
@@ -115,7 +115,7 @@ def _finish(folder: Path) -> None:
         for parent in {target.rpartition("/")[0] for target in targets}:
             (folder / parent).mkdir(parents=True, exist_ok=True)
         for number, target in enumerate(targets):
-            _step(os.replace, os.path.join(staging, str(number)), folder / target)
+            _step(os.replace, f"{staging}{os.sep}{number}", os.path.join(folder, target))
         for target in removals:
             _step(os.unlink, folder / target)
         journal.unlink()
