@@ -22,7 +22,7 @@ using namespace tensorflow;
 struct Same : OpKernel {
   using OpKernel::OpKernel;
   void Compute(OpKernelContext* context) override {
-    OP_REQUIRES(context, context->input(0).dims() == 1, errors::InvalidArgument("not a vector"));
+    OP_REQUIRES(context, context->input(0).dims() == 1, absl::InvalidArgumentError("no vector"));
     context->set_output(0, context->input(0));
   }
 };
