@@ -1,6 +1,5 @@
 """Showing a C++ symbol as its source would."""
 
-import ctypes
 import sys
 
 _CXX_RUNTIME = "libc++.1.dylib" if sys.platform == "darwin" else "libstdc++.so.6"
@@ -10,6 +9,8 @@ def demangle(symbol: str) -> str:
     """Ask the C++ runtime that TensorFlow brought. Any other name comes back as it is."""
     if not symbol.startswith("_Z"):
         return symbol
+    import ctypes  # Late, since a report with no missing symbol never needs it.
+
     try:
         function = ctypes.CDLL(_CXX_RUNTIME)["__cxa_demangle"]
     except Exception:  # There is none, or an audit hook forbids ctypes.
