@@ -31,7 +31,7 @@ test-python-3.10: PINS := .venv-3.10/oldest.txt
 test-python-3.10: SLOW_IMPORTS := --deselect tests/lock/test_lock.py::test_a_check_imports_nothing_heavy
 test-python-%: $(READY)
 	$(BIN)/uv venv --quiet --clear --python "$$($(BIN)/python -m tests.support.environments $*)" .venv-$*
-	printf 'tensorflow\ntensorflow-cpu\neditwheel\n' > .venv-$*/excludes.txt
+	printf 'tensorflow\ntensorflow-cpu\nnumpy\neditwheel\n' > .venv-$*/excludes.txt
 	$(BIN)/uv pip compile --quiet --python .venv-$* --resolution lowest-direct --extra release \
 		--output-file .venv-$*/oldest.txt pyproject.toml >/dev/null
 	$(BIN)/uv pip install --quiet --compile-bytecode --only-binary :all: --python .venv-$* \

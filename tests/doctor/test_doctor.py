@@ -37,7 +37,8 @@ def test_it_tells_what_each_plugin_did_or_why_it_failed(environment, tensorflow)
     def line(start):
         return next(line for line in lines if line.startswith(start))
 
-    assert "tensorflow-cpu 2." in line("TensorFlow:")
+    flavour = "tensorflow" if (tensorflow.prefix / "conda-meta").exists() else "tensorflow-cpu"
+    assert f"{flavour} 2." in line("TensorFlow:")
     assert line("Start-up hook:").endswith(" active")
     assert "devices: ACME_DEVICE" in line("acme-device")
     assert line("acme-device").endswith(" ms")
