@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES
@@ -25,6 +25,10 @@ EARLIEST_ZIP_TIME = 315619200
 
 _NOT_AN_SDIST = "is not an sdist: that holds one folder, with a PKG-INFO"
 _ESCAPING = re.compile(r"\A(.:|[/\\])|(\A|[/\\])\.\.([/\\]|\Z)", re.DOTALL)
+_EXTENDED_HEADERS = (
+    *(tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE),
+    *(tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK),
+)
 
 Members = Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]
 
@@ -38,13 +42,14 @@ class SdistError(InputError):
         """Completes a sentence whose subject is the sdist."""
 
 
-class _BoundedGzip(gzip.GzipFile):
-    """tarfile reads an extended header in one piece, whatever size it claims."""
+class _BoundedTarInfo(tarfile.TarInfo):
+    """tarfile reads an extended header into memory, whatever size it claims."""
 
-    def read(self, size: int | None = -1) -> bytes:
-        if size and size > 2 * MAX_TEXT_BYTES:
-            raise tarfile.ReadError(f"a header claims {size:,} bytes")
-        return super().read(size)
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses, called after a header and before what follows it."""
+        if self.type in _EXTENDED_HEADERS and self.size > 2 * MAX_TEXT_BYTES:
+            raise tarfile.ReadError(f"a header claims {self.size:,} bytes")
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 @contextmanager
@@ -58,7 +63,11 @@ def read_members(sdist: Path) -> Iterator[Members]:
     except OSError as error:
         raise SdistError(sdist, f"cannot be read: {error.strerror}") from error
     try:
-        with file, _BoundedGzip(fileobj=file) as stream, tarfile.TarFile(fileobj=stream) as archive:
+        with (
+            file,
+            gzip.GzipFile(fileobj=file) as stream,
+            tarfile.TarFile(fileobj=stream, tarinfo=_BoundedTarInfo) as archive,
+        ):
             yield _members(sdist, archive)
             # tarfile stops at a damaged header as if at the end. Only gzip's CRC tells them apart.
             while stream.read(1 << 20):
