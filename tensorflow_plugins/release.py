@@ -1,8 +1,14 @@
-"""The release commands as functions. Each feature is imported when one of its names is used."""
+"""The release commands as functions.
+
+A feature is imported when one of its names is used, because `stamp` and the version functions must
+work without the `[release]` extra that the others need.
+"""
+
+from typing import TYPE_CHECKING
 
 from tensorflow_plugins_loader.support.lazy import export
+from tensorflow_plugins_release.extra import needs_extra
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tensorflow_plugins_release.channel import (
         Added,
@@ -116,5 +122,7 @@ _FEATURES = {
     "versions": "Scheme",
 }
 export(
-    globals(), {f"tensorflow_plugins_release.{name}": names for name, names in _FEATURES.items()}
+    globals(),
+    {f"tensorflow_plugins_release.{name}": names for name, names in _FEATURES.items()},
+    importing=needs_extra,
 )

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
@@ -166,6 +167,22 @@ def try_version(text: str) -> Version | None:
         return Version(text) if text.isascii() else None
     except ValueError:
         return None
+
+
+def satisfies(version: Version | str, specifier: SpecifierSet | str) -> bool:
+    """Whether pip would accept this version, once installed, for a specifier such as ">=1.2".
+
+    A pre-release is allowed, but pip does not treat 2.0rc1 as 2.0. What cannot be parsed satisfies
+    nothing. (A plugin's range of TensorFlows is wider: see the loader's `in_range`.)
+    """
+    parsed = try_version(version) if isinstance(version, str) else version
+    if parsed is None:
+        return False
+    try:
+        allowed = SpecifierSet(specifier) if isinstance(specifier, str) else specifier
+    except InvalidSpecifier:
+        return False
+    return allowed.contains(parsed, prereleases=True)
 
 
 def c_suffix(version: Version) -> str:

@@ -40,11 +40,14 @@ _SIGINT = 2
 
 def main(argv: list[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    args = _parse(sys.argv[1:] if argv is None else argv)
+    arguments = sys.argv[1:] if argv is None else argv
+    if not arguments or arguments[0] not in COMMANDS:
+        _answer_without_command(arguments)
+    command, *options = arguments
     if argv is None:
         _prepare_process()
     try:
-        status: int = args.run(args)
+        status = _run(command, options)
         sys.stdout.flush()
         return status
     except BrokenPipeError:
@@ -54,11 +57,11 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + _SIGINT
     except (Error, OSError) as error:
-        print(printable_lines(f"tfplug {args.command}: {error}"), file=sys.stderr)
-        if getattr(args, "json", False):
+        print(printable_lines(f"tfplug {command}: {error}"), file=sys.stderr)
+        if "--json" in options:
             from .output import print_json
 
-            print_json(args.command, {"error": str(error)})
+            print_json(command, {"error": str(error)})
         return 2 if isinstance(error, InputError) else 1
 
 
@@ -87,16 +90,18 @@ def _stop(number: int, frame: object) -> None:
     raise KeyboardInterrupt if number == _SIGINT else SystemExit(128 + number)
 
 
-def _parse(argv: list[str]) -> argparse.Namespace:
-    if not argv or argv[0] not in COMMANDS:
-        _answer_without_command(argv)
-    name = argv[0]
-    description = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
-    parser = argparse.ArgumentParser(prog=f"tfplug {name}", description=description)
-    module = import_module(f".commands.{name}", __name__)
-    module.configure(parser)
-    parser.set_defaults(command=name, run=module.run)
-    return parser.parse_args(argv[1:])
+def _run(command: str, options: list[str]) -> int:
+    from tensorflow_plugins_release.extra import needs_extra
+
+    summary = COMMANDS[command]
+    description = f"{summary[0].upper()}{summary[1:]}."
+    parser = argparse.ArgumentParser(prog=f"tfplug {command}", description=description)
+    with needs_extra():
+        module = import_module(f".commands.{command}", __name__)
+        module.configure(parser)
+        parser.set_defaults(command=command)
+        status: int = module.run(parser.parse_args(options))
+    return status
 
 
 def _answer_without_command(argv: list[str]) -> None:

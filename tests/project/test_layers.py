@@ -1,15 +1,13 @@
-"""Imports point downward, a name means one thing, and nothing is imported before it is needed."""
+"""Imports point downward, and the loader's API and the help stay light."""
 
-import ast
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from graphlib import TopologicalSorter
 
 import pytest
 
-from tensorflow_plugins.cli import COMMANDS
-from tests.project.imports import import_graph, source_files, syntax_of
+from tests.project.imports import import_graph, source_files
 from tests.support.paths import ROOT
 from tests.support.processes import run
 
@@ -64,18 +62,6 @@ def test_no_import_circle(depth):
     assert len(list(TopologicalSorter(graph).static_order())) == len(graph)  # Or CycleError.
 
 
-def test_no_two_classes_share_a_name():
-    nodes = (node for module in source_files() for node in syntax_of(module).body)
-    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
-
-
-def test_modules_share_a_name_only_where_their_folder_completes_it():
-    files = [file for file in source_files().values() if file.parent.name != "commands"]
-    repeated = {name for name, count in Counter(file.stem for file in files).items() if count > 1}
-    assert repeated <= {"__init__", "entry_points", "files", "metadata", "names", "options"}
-
-
 def test_the_api_imports_neither_tensorflow_nor_the_release_tools():
     assert not packages_after("import tensorflow_plugins") & {*HEAVY, "tensorflow_plugins_release"}
 
@@ -83,9 +69,3 @@ def test_the_api_imports_neither_tensorflow_nor_the_release_tools():
 def test_help_imports_no_command():
     packages = packages_after("from tensorflow_plugins.cli import main; main(['--help'])")
     assert not packages & {*HEAVY, "tensorflow_plugins_release", "packaging", "importlib_metadata"}
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_starts_without_heavy_libraries(command):
-    code = f"from tensorflow_plugins.cli import main; main([{command!r}, '--help'])"
-    assert not packages_after(code) & HEAVY

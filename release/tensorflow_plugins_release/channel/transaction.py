@@ -20,8 +20,8 @@ from typing import BinaryIO
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
+from ..file_lock import exclusive
 from ..progress import Progress
-from ..turns import exclusive
 
 WORK_FOLDER = ".tfplug-channel"
 JOURNAL = f"{WORK_FOLDER}/journal.json"

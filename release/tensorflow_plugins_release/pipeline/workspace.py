@@ -18,9 +18,9 @@ from tensorflow_plugins_loader.support.cache import cache_folder
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.process_trees import describe_exit
 
+from ..file_lock import exclusive
 from ..index import redact
 from ..progress import Progress
-from ..turns import exclusive
 from .command_output import Excerpt
 
 _MAX_FOLDER_NAME = 24

@@ -1,19 +1,17 @@
-"""Taking turns with other processes."""
+"""A file lock between processes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .extra import require_extra
+from filelock import FileLock, Timeout
+
 from .progress import Progress
 
 
 @contextmanager
 def exclusive(lock_file: Path, waiting: str, progress: Progress) -> Iterator[None]:
     """Hold a file lock, which a kill releases too. A wait is reported under the label `waiting`."""
-    require_extra("filelock")
-    from filelock import FileLock, Timeout
-
     lock_file.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(lock_file)
     try:
