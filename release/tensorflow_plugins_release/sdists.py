@@ -1,8 +1,13 @@
-"""Reading an sdist, unpacking it safely, and packing one reproducibly."""
+"""The one reader of sdists: listing one, unpacking it safely, and packing one reproducibly.
+
+An sdist may be a stranger's, so each way of reading it has the same limits: on its members, on
+their total size, and on the headers that `tarfile` holds in memory.
+"""
 
 from __future__ import annotations
 
 import gzip
+import lzma
 import os
 import posixpath
 import re
@@ -10,15 +15,17 @@ import shutil
 import sys
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, BinaryIO
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES
 
-MAX_MEMBERS = 500_000
+from .wheels.archive import MAX_MEMBERS, Archive, ArchiveError
+
 MAX_UNPACKED_BYTES = 8 << 30
 EARLIEST_ZIP_TIME = 315619200
 """2 January 1980. In some time zones, a back end could not put an older file into a wheel."""
@@ -36,7 +43,7 @@ Members = Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]
 class SdistError(InputError):
     """An sdist is damaged, unsafe or over a limit."""
 
-    def __init__(self, sdist: Path, cause: str) -> None:
+    def __init__(self, sdist: Path | str, cause: str) -> None:
         super().__init__(f"{sdist} {cause}.")
         self.cause = cause
         """Completes a sentence whose subject is the sdist."""
@@ -88,6 +95,29 @@ def read_pkg_info(sdist: Path) -> bytes:
     if len(found) > MAX_TEXT_BYTES:
         raise SdistError(sdist, f"has a PKG-INFO over the limit of {MAX_TEXT_BYTES >> 20} MiB")
     return found
+
+
+def find_pkg_info(content: BinaryIO, file_name: str) -> bytes | None:
+    """The PKG-INFO of a downloaded sdist, in any format that an index may hold.
+
+    None for a project's tree that has none, such as a repository's archive. Raises `SdistError`
+    for anything else, such as a sign-in page.
+    """
+    is_project = False
+    try:
+        for name, read in _files_in_any_format(content, file_name):
+            parts = PurePosixPath(name).parts
+            if parts[1:] == ("PKG-INFO",):
+                return read()
+            if name.rpartition("/")[2] in ("pyproject.toml", "setup.py"):
+                is_project = True
+    except ArchiveError as error:
+        raise SdistError(file_name, f"cannot be unpacked: it {error.cause}") from error
+    except (tarfile.TarError, OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+        raise SdistError(file_name, "is no sound archive") from error
+    if not is_project:
+        raise SdistError(file_name, _NOT_AN_SDIST)
+    return None
 
 
 def unsafe(member: tarfile.TarInfo) -> str | None:
@@ -154,7 +184,23 @@ def pack(tree: Path, sdist: Path, epoch: int) -> None:
         archive.add(tree, sdist.name.removesuffix(".tar.gz"), filter=impersonal)
 
 
-def _members(sdist: Path, archive: tarfile.TarFile) -> Members:
+def _files_in_any_format(
+    content: BinaryIO, file_name: str
+) -> Iterator[tuple[str, Callable[[], bytes]]]:
+    """Each file's name, with a function that reads it."""
+    if file_name.endswith(".zip"):
+        archive = Archive(content, file_name)
+        for entry in archive.members:
+            yield entry.name, partial(archive.read, entry)
+        return
+    content.seek(0)
+    with tarfile.open(fileobj=content, tarinfo=_BoundedTarInfo) as tar:
+        for member, stream in _members(file_name, tar):
+            if stream:
+                yield member.name, partial(stream.read, MAX_TEXT_BYTES)
+
+
+def _members(sdist: Path | str, archive: tarfile.TarFile) -> Members:
     size = 0
     sizes: dict[str, int] = {}
     for count, member in enumerate(archive, 1):
@@ -166,7 +212,7 @@ def _members(sdist: Path, archive: tarfile.TarFile) -> Members:
         yield member, archive.extractfile(member) if member.isreg() else None
 
 
-def _check_limits(sdist: Path, count: int, size: int) -> None:
+def _check_limits(sdist: Path | str, count: int, size: int) -> None:
     if count > MAX_MEMBERS or size > MAX_UNPACKED_BYTES:
         limits = f"{MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES >> 30} GiB"
         raise SdistError(sdist, f"is over the limit of {limits} for an sdist")

@@ -13,8 +13,7 @@ from tensorflow_plugins_loader.runtime.library_names import (
 )
 
 from ..binaries.suppliers import is_runtime_library
-from ..inventory import Inventory
-from ..inventory.wheel_inventory import DIST_INFO
+from ..inventory import DIST_INFO, Inventory
 from ..platforms import platforms_of_tag
 from ..sizes import format_size
 from ..wheels.names import FileName

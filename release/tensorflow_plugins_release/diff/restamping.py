@@ -13,8 +13,7 @@ from itertools import product
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..inventory import Inventory
-from ..inventory.wheel_inventory import neutral_path
+from ..inventory import Inventory, neutral_path
 from ..requirements import Requirement, parse_requirement
 from ..stamp.core_metadata import restamp_requirement
 from ..stamp.moves import Move, StampPlan

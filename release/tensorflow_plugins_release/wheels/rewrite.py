@@ -10,9 +10,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .archive import Archive
-from .headers import central_record, closing_records, local_header
 from .structure import Survey
-from .zipformat import DEFLATED, FULL16, FULL32, LOCAL, ArchiveError, Member
+from .zipformat import (
+    DEFLATED,
+    FULL16,
+    FULL32,
+    LOCAL,
+    ArchiveError,
+    Member,
+    central_record,
+    closing_records,
+    local_header,
+)
 
 # Larger writes make the kernel take larger pages, which in a virtual machine are often slow to get.
 _BLOCK_BYTES = 64 << 10

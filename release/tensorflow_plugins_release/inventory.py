@@ -12,12 +12,12 @@ from typing import NamedTuple
 from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..extra import require_extra
-from ..wheels.entry_points import parse_entry_points
-from ..wheels.metadata import edit_headers
-from ..wheels.names import installed_path
-from ..wheels.record import SIGNATURE_FILES
-from ..wheels.wheel import Wheel
+from .extra import require_extra
+from .wheels.entry_points import parse_entry_points
+from .wheels.metadata import edit_headers
+from .wheels.names import installed_path
+from .wheels.record import SIGNATURE_FILES
+from .wheels.wheel import Wheel
 
 SCHEMA = 1
 DIST_INFO = "<dist-info>"
@@ -138,7 +138,7 @@ def _needs(wheel: Wheel) -> BinaryNeeds:
         return needs
     require_extra("xxhash")
     # Late, since importing the readers takes as long as adding a small wheel to a channel.
-    from ..binaries.shipped import ShippedLibraries
+    from .binaries.shipped import ShippedLibraries
 
     shipped = ShippedLibraries(wheel.archive)
     undefined = shipped.undefined()
