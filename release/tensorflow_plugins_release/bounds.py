@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 
-from packaging.specifiers import Specifier
 from packaging.version import Version
 
+from .versions import satisfies, try_version
+
 _CLAUSE = re.compile(r"(===|==|~=|!=|<=|>=|<|>)\s*([^\s,]+)")
-
-
-def admits(specifier: str, version: Version) -> bool:
-    return all(_admits(clause[0], version) for clause in _CLAUSE.finditer(specifier))
 
 
 def following(specifier: str, old: Version, new: Version) -> str:
@@ -22,7 +19,7 @@ def following(specifier: str, old: Version, new: Version) -> str:
         if operator in ("==", "===") and not bound.endswith("*"):
             # A pin without a label is for every variant, and stays so.
             return _with_bound(clause, new.public if old.local and "+" not in bound else str(new))
-        if _admits(clause[0], new):
+        if satisfies(new, clause[0]):
             return clause[0]
         if operator in ("<", "<="):
             return f"<={new.public}"
@@ -39,7 +36,7 @@ def for_nightlies(specifier: str) -> str:
     """Admit the nightlies of each release that it admits. They sort below that release."""
 
     def lower(clause: re.Match[str]) -> str:
-        version = _bound(clause)
+        version = try_version(clause[2])
         if version is None or version.is_devrelease or clause[1] not in ("==", "===", "~=", ">="):
             return clause[0]
         first = f"{version.base_version}.dev0"
@@ -54,26 +51,12 @@ def for_releases(specifier: str) -> str:
     """Name releases where it names nightlies, which the released project does not have."""
 
     def lift(clause: re.Match[str]) -> str:
-        version = _bound(clause)
+        version = try_version(clause[2])
         if version is None or not version.is_devrelease or clause[1] in ("!=", ">", "<"):
             return clause[0]
         return _with_bound(clause, version.base_version)
 
     return _CLAUSE.sub(lift, specifier)
-
-
-def _admits(clause: str, version: Version) -> bool:
-    try:
-        return Specifier(clause).contains(version, prereleases=True)
-    except ValueError:
-        return False
-
-
-def _bound(clause: re.Match[str]) -> Version | None:
-    try:
-        return Version(clause[2])
-    except ValueError:
-        return None
 
 
 def _with_bound(clause: re.Match[str], bound: str) -> str:

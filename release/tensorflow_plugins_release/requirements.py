@@ -1,25 +1,26 @@
-"""Parsing and combining requirements and their markers.
+"""Requirements and their markers. `packaging` parses, joins and evaluates them.
 
-Importing `packaging.requirements` takes a third of an offline check, so the one pattern here reads
-what it can. A property test holds it to `packaging`.
+This module adds what `packaging` lacks: a hashable requirement with normalised names, a way to
+edit a requirement's text while keeping its spacing, and partial evaluation of a marker. A marker
+is held as text, and an empty one always holds.
 """
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache, reduce
+from typing import NamedTuple
+
+from packaging import requirements
+from packaging.markers import Marker
+from packaging.specifiers import SpecifierSet
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-if TYPE_CHECKING:
-    from packaging.markers import Marker
-    from packaging.specifiers import SpecifierSet
-
-    from .platforms import Platform
+from .platforms import Platform
 
 PROJECT_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 
@@ -28,8 +29,6 @@ _PARTS = rf"(?s)\s*({PROJECT_NAME})(\s*(?:\[[^\]]*\])?\s*\(?)([^;@)]*)(.*)"
 _EXTRA_CLAUSE = r'extra == "([^"]*)"'
 _OPERAND = r"""(?:"[^"]*"|'[^']*'|[\w.]+)"""
 _MARKER_TOKEN = rf"[()]|and\b|or\b|{_OPERAND} (?:not in|\S+) {_OPERAND}"
-_PLAIN_EXTRAS = rf" ?|\[({PROJECT_NAME})\] ?"
-_PLAIN_SPECIFIER = r"(?a)([<>=!~]=? ?\d[\w.*+!]*(, ?(?!$)|$))*"
 # The machine that evaluates a marker must not show through.
 _FIXED_VALUES = {
     "implementation_name": "cpython",
@@ -79,17 +78,6 @@ def required_name(text: str) -> str:
 
 def parse_requirement(text: str) -> Requirement:
     """Raises `ValueError`, whose message gives the cause and does not quote the text."""
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-    parts = split_requirement(text)
-    if parts and text[0].isalnum() and not parts.rest:
-        extra = re.fullmatch(_PLAIN_EXTRAS, parts.extras)
-        if extra and re.fullmatch(_PLAIN_SPECIFIER, parts.specifier):
-            extras = frozenset([normalize(extra[1])] if extra[1] else ())
-            with suppress(InvalidSpecifier):
-                return Requirement(normalize(parts.name), extras, SpecifierSet(parts.specifier))
-    from packaging import requirements
-
     try:
         parsed = requirements.Requirement(text)
         marker = str(parsed.marker or "")
@@ -106,15 +94,13 @@ def format_requirement(name: str, extras: Iterable[str], wants: str, marker: str
 
 
 def all_of(*markers: str) -> str:
-    """The marker that holds where all of these do. An empty one always holds."""
-    present = list(dict.fromkeys(filter(None, markers)))
-    return " and ".join(f"({it})" if " or " in it and present[1:] else it for it in present)
+    """The marker that holds where all of these do."""
+    return _joined(operator.and_, filter(None, markers))
 
 
 def any_of(*markers: str) -> str:
-    """The marker that holds where any of these does. An empty one always holds."""
-    present = list(dict.fromkeys(markers)) if all(markers) else []
-    return " or ".join(f"({it})" if " and " in it and present[1:] else it for it in present)
+    """The marker that holds where any of these does."""
+    return _joined(operator.or_, markers) if all(markers) else ""
 
 
 def marker_holds(marker: str, platform: Platform, python: str) -> bool:
@@ -160,8 +146,17 @@ def _simplified(tokens: Iterator[str], settle: Callable[[str], bool | None]) -> 
     return any_of(*possible) if possible else None
 
 
+def _joined(join: Callable[[Marker, Marker], Marker], markers: Iterable[str]) -> str:
+    """Join with `&` or `|`, which packaging has from 26.1 on: `stamp` must not call this."""
+    distinct = list(dict.fromkeys(markers))
+    if len(distinct) < 2:
+        return "".join(distinct)
+    text = str(reduce(join, map(_parsed, distinct)))
+    # Locks hold markers in uv's single quotes, and must not change when they are written again.
+    has_double_quotes = any('"' in marker for marker in distinct)
+    return text if has_double_quotes else text.replace('"', "'")
+
+
 @cache
 def _parsed(marker: str) -> Marker:
-    from packaging.markers import Marker
-
     return Marker(marker)

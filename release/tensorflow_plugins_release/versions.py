@@ -22,12 +22,16 @@ from tensorflow_plugins_loader.support.files import suggestion
 MAX_VERSION_LENGTH = 128
 _HASH_LENGTH = 9
 _LAST_SECOND = 253402300799  # of the year 9999
-# The parts of a local label that tell of one build. Ours are "selfbuilt" and a git hash; tools that
-# read git tags add a count of commits, "g" and a hash, a date after "d", or "dirty".
-_BUILD_PARTS = (
-    r"(?<![^.])(selfbuilt|dirty|untagged|(\d+\.)?g[0-9a-f]{7,40}"
-    r"|(?!(19|20)\d{6}\b)[0-9a-f]{7,40}|(?=\w*\d)(?=\w*[a-f])[0-9a-f]{6})(?![^.])"
-)
+# The parts of a local label that describe one build, not a variant. Ours are "selfbuilt" and a git
+# hash. The others come from tools that read git tags, such as setuptools-scm and versioneer.
+_BUILD_PARTS = r"""(?x) (?<![^.]) (
+      selfbuilt | dirty | untagged
+    | (\d+\.)? g[0-9a-f]{7,40}               # a count of commits, then "g" and a hash
+    | (?=\w*[a-f]) [0-9a-f]{7,40}            # a hash, or "d" and a date
+    | (?=\w*\d) (?=\w*[a-f]) [0-9a-f]{6}     # a short hash
+    | ^ (?!(19|20)\d{6}\b) \d{7,40}          # a hash of digits alone, but not a date. After a
+                                             # word, digits are a version: cuda.1108001
+) (?![^.])"""
 
 
 class Scheme(NamedTuple):

@@ -1,7 +1,7 @@
 """The shared parsers of requirements, markers and platform tags, held to `packaging`."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from packaging.markers import Marker
 from packaging.requirements import Requirement
@@ -41,9 +41,8 @@ _PLACES = st.tuples(
 )
 
 
-@settings(max_examples=600)
 @given(st.sampled_from(["", " ", "\n"]), st.lists(st.sampled_from(_PIECES), max_size=5))
-def test_the_quick_parser_agrees_with_packaging(start, pieces):
+def test_splitting_a_requirement_agrees_with_packaging(start, pieces):
     text = f"{start}A.b{''.join(pieces)}"
     try:
         full = Requirement(text)
@@ -64,6 +63,13 @@ def test_combined_markers(first, second, place):
     assert marker_holds(all_of(first, "", second), *place) == all(each)
     assert marker_holds(any_of(first, second), *place) == any(each)
     assert any_of(first, "") == ""
+
+
+def test_joining_keeps_the_quotes_that_locks_have():
+    either = any_of("os_name == 'nt'", "sys_platform == 'linux'")
+    assert all_of(either, "python_version < '3.12'") == (
+        "(os_name == 'nt' or sys_platform == 'linux') and python_version < '3.12'"
+    )
 
 
 @given(_MARKERS, _PLACES, st.sampled_from(["os_name", "platform", "python", ""]))

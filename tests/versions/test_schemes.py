@@ -151,6 +151,8 @@ def test_a_label_alone_changes_nothing_else(old, flag, new):
         ],
         ("1a2b3c4d5.cuda12.4", "cuda12.4"),
         ("cu124.g1a2b3c4", "cu124"),
+        ("cuda.1108001", "cuda.1108001"),
+        ("123456789.cuda.1108001", "cuda.1108001"),
     ],
 )
 def test_which_labels_name_a_variant(local, label):

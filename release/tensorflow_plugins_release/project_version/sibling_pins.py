@@ -12,10 +12,11 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.files import read_small
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..bounds import admits, following
+from ..bounds import following
 from ..requirements import split_requirement
 from ..source_versions.project_files import BuildFiles
 from ..source_versions.requirement_text import edit_requirements, requirement_files
+from ..versions import satisfies
 
 
 def move_pins(
@@ -36,7 +37,7 @@ def move_pins(
         if not parts or not (name := names.get(normalize(parts.name))):
             return text
         old, new = moves[name]
-        if not admits(parts.specifier, old):
+        if not satisfies(old, parts.specifier):
             return text
         if (specifier := following(parts.specifier, old, new)) != parts.specifier:
             moved.append((name, file))

@@ -1,4 +1,4 @@
-"""What a project's build files say about it, read without running them."""
+# MOVED: use ..project (Project.read(folder).name, .pyproject, .backend; find_project)
 
 from __future__ import annotations
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from tensorflow_plugins_loader.support.names import normalize
 
+from .. import bounds
 from ..requirements import split_requirement
+from ..versions import satisfies
 from ..wheels.metadata import edit_headers
 from .moves import Move, StampPlan
 
@@ -41,16 +43,12 @@ def _followed(specifier: str, moves: list[Move]) -> tuple[Move | None, str]:
     for move in sorted(moves, key=lambda move: move.old_version, reverse=True):
         if not specifier.strip():
             return move, specifier
-        from .. import bounds  # Late, since few wheels need it and it is slow to import.
-
-        if bounds.admits(specifier, move.old_version):
+        if satisfies(move.old_version, specifier):
             return move, bounds.following(specifier, move.old_version, move.new_version)
     return None, specifier
 
 
 def _renamed_bounds(specifier: str, old_name: str, new_name: str, own: Move) -> str:
-    from .. import bounds
-
     if "nightly" in old_name and "nightly" not in new_name:
         return bounds.for_releases(specifier)
     if "nightly" in new_name or own.new_version.is_devrelease:
