@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorflow_plugins_loader.runtime.flavours import tensorflow_folder
-from tensorflow_plugins_loader.runtime.library_names import CC, FRAMEWORK, linked_file_name
+from tensorflow_plugins_loader.runtime.libraries import CC, FRAMEWORK, linked_file_name
 from tensorflow_plugins_loader.support.errors import Error
 
 __all__ = ["CMAKE_FOLDER", "BuildFlags", "build_flags"]

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Generic, TypeVar
 
 from tensorflow_plugins_loader.support import processes
-from tensorflow_plugins_loader.support.process_trees import describe_exit, is_crash
+from tensorflow_plugins_loader.support.processes import describe_exit, is_crash
 
 T = TypeVar("T")
 

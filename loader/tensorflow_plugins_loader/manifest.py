@@ -10,6 +10,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from .plugin import PluginBuild, every_library
+from .runtime.names import MANIFEST_FILE
 from .support.errors import InputError
 from .support.files import parse_toml, suggestion
 from .support.names import normalize
@@ -55,6 +56,18 @@ def parse_manifest(data: bytes, origin: object) -> PluginManifest:
         tensorflow=_range(table["tensorflow"], origin) if "tensorflow" in table else None,
         after=tuple(map(normalize, _strings(table, "after", origin))),
         builds=tuple(_build(build, f"{origin}: build {n}") for n, build in enumerate(builds, 1)),
+    )
+
+
+def missing_manifest(package: str) -> str:
+    """What to say where an entry point names a package that has libraries, but no manifest.
+
+    The loader and `verify` both use these words.
+    """
+    return (
+        f"{package.replace('.', '/')}/{MANIFEST_FILE} is missing, so no library is loaded from "
+        f"that package. List its libraries in that file, and have the build ship it (with "
+        f'setuptools, under [tool.setuptools.package-data]: "{package}" = ["{MANIFEST_FILE}"]).'
     )
 
 

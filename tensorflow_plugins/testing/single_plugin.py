@@ -17,7 +17,7 @@ from typing import Any
 
 from tensorflow_plugins import Error, PluginError, discover, load, require
 from tensorflow_plugins_loader.planning.order import prerequisites
-from tensorflow_plugins_loader.runtime.library_names import is_scanned, plugin_name_of
+from tensorflow_plugins_loader.runtime.libraries import is_scanned, plugin_name_of
 from tensorflow_plugins_loader.support.names import normalize
 
 

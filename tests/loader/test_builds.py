@@ -7,10 +7,9 @@ import pytest
 from tensorflow_plugins import discover
 from tensorflow_plugins_loader.planning.builds import install_line, no_build_reason
 from tensorflow_plugins_loader.planning.load_plan import make_plan
-from tensorflow_plugins_loader.planning.variables import LoaderSettings
+from tensorflow_plugins_loader.planning.settings import LoaderSettings
 from tensorflow_plugins_loader.plugin import Plugin, PluginBuild
-from tensorflow_plugins_loader.runtime.flavours import TensorFlow, tensorflow_in
-from tensorflow_plugins_loader.runtime.pip_commands import pip_commands
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow, pip_commands, tensorflow_in
 from tests.loader import native
 from tests.loader.support import install, install_builds, observe, tensorflow_release, write
 from tests.support import processes

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tensorflow_plugins_loader.runtime.libraries import is_tensorflow_symbol
 from tensorflow_plugins_loader.runtime.link_errors import LinkFailure, parse_link_error
-from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol
 
 DYLD = "dlopen(/p/libx.dylib, 0x0006): "
 PYWRAP = "@rpath/_pywrap_tensorflow_internal.so"

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tensorflow_plugins_loader.support.process_trees import describe_exit
-from tensorflow_plugins_loader.support.processes import kill_running, run, stream
+from tensorflow_plugins_loader.support.processes import describe_exit, kill_running, run, stream
 
 LEAVES_A_SLEEPER = "sleep 600 & echo $!"
 

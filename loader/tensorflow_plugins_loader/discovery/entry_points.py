@@ -1,67 +1,109 @@
-"""Plugins that entry points declare, and the plugin.toml of their packages."""
+"""Plugins that entry points declare, and the plugin.toml of their packages.
+
+A package is located without being imported. This module is imported only once a distribution is
+known to have such an entry point, because `importlib.metadata` is slow to import. That is the
+standard library's copy: the backport replaces the standard finder for the user's whole program.
+"""
 
 from __future__ import annotations
 
+import importlib.metadata
 import os
-import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import NoReturn
 
 from ..plugin import Plugin, PluginBuild
-from ..runtime.names import MANIFEST_FILE
+from ..runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE
 from ..support.errors import InputError
 from ..support.files import read_small
 from ..support.names import normalize
-from .metadata import plugin_targets
-from .sites import Site, ZipSite
+from .sites import ImportPath, Site, ZipSite
 
 _ADVICE = "Reinstall it, and tell its maintainers if this stays."
 
 
-def entry_point_plugins(site: Site, info: str, reach: Sequence[Site]) -> list[Plugin]:
-    """The plugins of one distribution. `reach` is its own site and all later ones.
+class _OneFile(importlib.metadata.Distribution):
+    """A distribution that gives these bytes for whichever file is asked of it."""
+
+    def __init__(self, data: bytes) -> None:
+        self._text = data.decode("utf-8-sig", "replace")
+
+    def read_text(self, filename: str) -> str:
+        return self._text
+
+    def locate_file(self, path: object) -> NoReturn:
+        raise NotImplementedError
+
+
+def plugin_targets(data: bytes) -> list[tuple[str, str, str | None]]:
+    """The name, module and function of each plugin in an entry_points.txt.
+
+    The message of the `ValueError` for a malformed file is meant to follow the file's name.
+    """
+    with suppress(ValueError, TypeError, AttributeError, AssertionError):
+        points = _OneFile(data).entry_points.select(group=ENTRY_POINT_GROUP)
+        if all(point.name for point in points):
+            return [(point.name, point.module, point.attr) for point in points]
+    raise ValueError(
+        'has a line that is not of the form "name = module" or "name = module:function"'
+    )
+
+
+def entry_point_plugins(info: str, sites: Sequence[Site], import_path: ImportPath) -> list[Plugin]:
+    """The plugins of one distribution. `sites` are its own site and all later ones.
 
     Its package is sought only there: an editable install adds its folder after its site, while
     the working folder, which must not stand in for the package, comes before.
     """
-    name, version = site.identity(info)
-    blank = Plugin(name, "entry point", site.path, name, version)
+    site = sites[0]
+    distribution, version = site.identity(info)
+    blank = Plugin(distribution, "entry point", site.path, distribution, version)
     try:
         targets = plugin_targets(site.read(info, "entry_points.txt"))
     except ValueError as error:
         problem = f"{site.path / info / 'entry_points.txt'} {error}. {_ADVICE}"
         return [replace(blank, problem=problem)]
-    return [
-        _plugin(replace(blank, name=normalize(name)), module, function, reach)
-        for name, module, function in targets
-    ]
+
+    plugins = []
+    for name, module, function in targets:
+        plugin = replace(blank, name=normalize(name))
+        try:
+            if function:
+                plugin = replace(plugin, initializer=f"{module}:{function}")
+            else:
+                plugin = _from_package(plugin, module, sites, import_path)
+        except InputError as error:
+            plugin = replace(plugin, problem=f"{error} {_ADVICE}")
+        except Exception as error:  # Import hooks and zip files may raise anything.
+            problem = f"its package {module} cannot be read ({error}). {_ADVICE}"
+            plugin = replace(plugin, problem=problem)
+        plugins.append(plugin)
+    return plugins
 
 
-def _plugin(plugin: Plugin, module: str, function: str | None, reach: Sequence[Site]) -> Plugin:
-    if function:
-        return replace(plugin, initializer=f"{module}:{function}")
-    try:
-        return _from_manifest(plugin, module, reach) or replace(plugin, initializer=module)
-    except InputError as error:
-        return replace(plugin, problem=f"{error} {_ADVICE}")
-    except Exception as error:  # Other projects' import hooks, and zip files, raise what they like.
-        return replace(plugin, problem=f"its package {module} cannot be read ({error}). {_ADVICE}")
-
-
-def _from_manifest(plugin: Plugin, package: str, reach: Sequence[Site]) -> Plugin | None:
-    site = reach[0]
+def _from_package(
+    plugin: Plugin, package: str, sites: Sequence[Site], import_path: ImportPath
+) -> Plugin:
+    """Fill in a plugin from its package's manifest. Without one, the package is its initializer."""
+    site = sites[0]
+    parts = package.split(".")
+    data = origin = None
     if isinstance(site, ZipSite):
-        folders = [site.path.joinpath(*package.split("."))]
-        member = "/".join([*package.split("."), MANIFEST_FILE])
-        origin, data = str(site.path / member), site.files.read(member)
+        folders = [site.path.joinpath(*parts)]
+        origin = folders[0] / MANIFEST_FILE
+        data = site.read_member("/".join([*parts, MANIFEST_FILE]))
     else:
-        folders = _package_folders(package, reach)
-        file = next(filter(os.path.isfile, (folder / MANIFEST_FILE for folder in folders)), None)
-        origin, data = str(file), read_small(file) if file else None
+        folders = _package_folders(parts, sites, import_path)
+        for folder in folders:
+            origin = folder / MANIFEST_FILE
+            if os.path.isfile(origin):
+                data = read_small(origin)
+                break
     if data is None:
-        return None
+        return replace(plugin, initializer=package)
 
     from ..manifest import parse_manifest
 
@@ -83,26 +125,28 @@ def _from_manifest(plugin: Plugin, package: str, reach: Sequence[Site]) -> Plugi
     return plugin
 
 
-def _package_folders(package: str, reach: Sequence[Site]) -> list[Path]:
+def _package_folders(
+    parts: list[str], sites: Sequence[Site], import_path: ImportPath
+) -> list[Path]:
     """Where a package lies, found without importing it or its parents."""
-    parts = package.split(".")
-    installed = reach[0].path.joinpath(*parts)
+    installed = sites[0].path.joinpath(*parts)
     if os.path.isfile(os.path.join(installed, MANIFEST_FILE)):
         return [installed]
 
     # Editable installs: a path that a .pth file added, or an import hook.
-    folders = [site.path.joinpath(*parts) for site in reach if parts[0] in site.names]
+    folders = [site.path.joinpath(*parts) for site in sites if parts[0] in site.names]
     for depth in range(len(parts), 0, -1):
-        for finder in sys.meta_path:
-            if finder is not PathFinder and hasattr(finder, "find_spec"):
-                spec = finder.find_spec(".".join(parts[:depth]), None)
-                for folder in (spec and spec.submodule_search_locations) or ():
-                    folders.append(Path(folder, *parts[depth:]))
+        for folder in import_path.hooked_folders(".".join(parts[:depth])):
+            folders.append(Path(folder, *parts[depth:]))
     return folders
 
 
 def _locate(libraries: Sequence[str], folders: Sequence[Path]) -> tuple[Path, ...]:
     """Editable installs of some build back ends keep sources and binaries in two folders."""
     present = [folder for folder in folders if folder.is_dir()] or folders
-    choices = ([folder / library for folder in present] for library in libraries)
-    return tuple(next(filter(os.path.lexists, paths), paths[0]) for paths in choices)
+    located = []
+    for library in libraries:
+        candidates = [folder / library for folder in present]
+        existing = [path for path in candidates if os.path.lexists(path)]
+        located.append((existing or candidates)[0])
+    return tuple(located)

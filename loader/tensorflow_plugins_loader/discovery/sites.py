@@ -1,17 +1,32 @@
-"""The entries of `sys.path`, and the metadata files in them that declare plugins."""
+"""Reading the entries of a `sys.path`: their distributions, and which one owns a file.
+
+This runs in every `import tensorflow`, for every installed distribution. `importlib.metadata` is
+too slow for that, so metadata files are read directly, as bytes, and parsed only if they matter.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import site
+import struct
 import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
+from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import TYPE_CHECKING
+from zipimport import zipimporter
 
-from ..runtime.names import ENTRY_POINT_GROUP
+from ..runtime.libraries import plugin_name_of
+from ..runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE
 from ..support.names import normalize
+
+if TYPE_CHECKING:
+    from mmap import mmap
+    from zipfile import ZipFile
 
 _GROUP = ENTRY_POINT_GROUP.encode()
 _GROUP_HEADER = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*\[%s\]" % _GROUP, re.MULTILINE)
@@ -20,13 +35,46 @@ _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK
 _CHUNK = 1 << 16
 MAX_METADATA_BYTES = 64 << 20
 
+_ZIP_END_RECORD = b"PK\5\6"
+_ZIP_ENTRY = b"PK\1\2"
+_ZIP_END_RECORD_BYTES = 22
+_ZIP_ENTRY_BYTES = 46
+_ZIP64_RECORDS_BYTES = 76
+_MAX_ZIP_COMMENT_BYTES = 0xFFFF
+_MAX_ZIP_NAME_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class ImportPath:
+    """Where an interpreter finds packages. It need not be the interpreter that runs this code."""
+
+    entries: Sequence[str]
+    """Its `sys.path`."""
+    site_folders: Sequence[str] = ()
+    """Its `site.getsitepackages()`."""
+    hooked_folders: Callable[[str], Iterable[str]] = lambda package: ()
+    """Given a dotted package name, the folders that import hooks (editable installs) give it."""
+
+    @classmethod
+    def current(cls) -> ImportPath:
+        return cls(sys.path, site.getsitepackages(), _hooked_folders)
+
+
+def _hooked_folders(package: str) -> Iterator[str]:
+    for finder in sys.meta_path:
+        if finder is not PathFinder and hasattr(finder, "find_spec"):
+            spec = finder.find_spec(package, None)
+            if spec and spec.submodule_search_locations:
+                yield from spec.submodule_search_locations
+
 
 class Site:
     """A folder on `sys.path`. An `info` is the name of a distribution's metadata folder."""
 
-    def __init__(self, path: str, names: list[str]) -> None:
+    def __init__(self, path: str, names: list[str], site_folders: Sequence[str] = ()) -> None:
         self.path = Path(path)
         self.names = names
+        self._site_folders = site_folders
         self._prefix = os.path.join(path, "")
 
     @cached_property
@@ -35,7 +83,7 @@ class Site:
         # TensorFlow's own scan takes any entry that has this word somewhere in its path.
         if "site-packages" in self._prefix or self.path.name == "dist-packages":
             return True
-        return any(_same_folder(self.path, folder) for folder in site.getsitepackages())
+        return any(_same_folder(self.path, folder) for folder in self._site_folders)
 
     @cached_property
     def distributions(self) -> list[str]:
@@ -67,27 +115,29 @@ class Site:
 
     def declaring_entry_points(self) -> list[str]:
         """The distributions with entry points in our group; of duplicates, the last installed."""
-        found = [
-            info
-            for info in self.distributions
-            if _GROUP in (text := self.read(info, "entry_points.txt"))
-            and _GROUP_HEADER.search(text)
-        ]
-        return list({project(info): info for info in sorted(found, key=self._age)}.values())
+        found = []
+        for info in self.distributions:
+            text = self.read(info, "entry_points.txt")
+            if _GROUP in text and _GROUP_HEADER.search(text):
+                found.append(info)
+        newest = {_project(info): info for info in sorted(found, key=self._age)}
+        return list(newest.values())
 
     def identity(self, info: str) -> tuple[str, str | None]:
         """A distribution's normalised name, and its version."""
-        if found := _STANDARD_NAME.fullmatch(info):
+        found = _STANDARD_NAME.fullmatch(info)
+        if found:
             return normalize(found[1]), found[2]
-        from .metadata import metadata_version
+        from email import message_from_string  # Slow, and needed only for an egg-info or the like.
 
-        return project(info), metadata_version(self._metadata(info))
+        metadata = message_from_string(self._metadata(info).decode("utf-8-sig", "replace"))
+        return _project(info), metadata["Version"] or None
 
     def shadows(self, info: str) -> bool:
         """Whether this site has the project too, so that Python would import it from here."""
-        wanted = project(info)
+        wanted = _project(info)
         return any(
-            project(own) == wanted and self._metadata(own)
+            _project(own) == wanted and self._metadata(own)
             for own in self.distributions
             if own[0].lower() == wanted[:1]
         )
@@ -102,37 +152,140 @@ class Site:
 
 
 class ZipSite(Site):
-    """A zip file on `sys.path`. Its `names` leave out what cannot declare a plugin."""
+    """A zip file on `sys.path`. Its `names` leave out what cannot declare a plugin.
+
+    `zipfile` is slow to list a large archive. Python has read the list already, but `zipimport`
+    gives only a member whose name is known. So the names are found by searching the central
+    directory's bytes, and `zipimport` does the reading.
+    """
 
     def __init__(self, path: str) -> None:
-        # TensorFlow does not import `mmap`, so a program may have a module of that name.
-        from .zipped import ZippedMetadata
-
-        self.files = ZippedMetadata(path)
-        super().__init__(path, list({name.partition("/")[0] for name in self.files.members}))
+        self._members = _metadata_members(path)
+        super().__init__(path, list({name.partition("/")[0] for name in self._members}))
 
     def read(self, info: str, file: str) -> bytes:
         try:
-            return self.files.read(f"{info}/{file}") or b""
+            return self.read_member(f"{info}/{file}") or b""
         except Exception:  # Damaged, in one of the many ways that zipfile reports.
             return b""
 
+    def read_member(self, member: str) -> bytes | None:
+        """A member, or None if it is absent. Damage raises whatever `zipfile` raises."""
+        if member not in self._members:
+            return None
+        with suppress(Exception):  # Before Python 3.13, it cannot read over 65,535 members.
+            return zipimporter(str(self.path)).get_data(member.replace("/", os.sep))
+        return self._archive.read(member)
 
-def search_path() -> list[Site]:
-    """The readable entries of `sys.path`, each once however many names it has."""
+    @cached_property
+    def _archive(self) -> ZipFile:
+        from zipfile import ZipFile
+
+        return ZipFile(self.path)
+
+
+def _metadata_members(path: str) -> set[str]:
+    """The names of the files in a zip's metadata folders, and of its plugin manifests."""
+    # Not at the top: TensorFlow does not import `mmap`, so a program may have its own of that name.
+    import mmap
+
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = data.rfind(_ZIP_END_RECORD, -_ZIP_END_RECORD_BYTES - _MAX_ZIP_COMMENT_BYTES)
+        if end < 0:
+            raise ValueError(f"{path} is not a zip file")
+        (directory_size,) = struct.unpack("<12xI6x", data[end : end + _ZIP_END_RECORD_BYTES])
+        start = max(end - directory_size - _ZIP64_RECORDS_BYTES, 0)
+        parts = (b"-info/", f"/{MANIFEST_FILE}".encode())
+        return {name for part in parts for name in _members_with(part, data, start)}
+
+
+def _members_with(part: bytes, data: mmap, start: int) -> Iterator[str]:
+    """The names that contain `part`, in the central directory that begins at `start`."""
+    position = data.find(part, start + 1)
+    while position >= 0:
+        earliest = max(position - _ZIP_ENTRY_BYTES - _MAX_ZIP_NAME_BYTES, 0)
+        entry = data.rfind(_ZIP_ENTRY, earliest, position)
+        if entry >= 0:
+            (length,) = struct.unpack_from("<28xH", data, entry)
+            name_start = entry + _ZIP_ENTRY_BYTES
+            yield data[name_start : name_start + length].decode(errors="replace")
+        position = data.find(part, position + 1)
+
+
+def search_path(import_path: ImportPath | None = None) -> list[Site]:
+    """The readable entries of a `sys.path` (by default ours), each once whatever its names."""
+    import_path = import_path or ImportPath.current()
     sites: dict[str, Site] = {}
-    for entry in sys.path:
+    for entry in import_path.entries:
         # Python ignores an entry that it cannot read, whatever is wrong with it.
         with suppress(Exception):
-            path = os.path.abspath(entry) if isinstance(entry, str) else ""
-            if os.path.exists(path) and (real := os.path.realpath(path)) not in sites:
-                sites[real] = (
-                    ZipSite(path) if os.path.isfile(path) else Site(path, os.listdir(path))
-                )
+            path = os.path.abspath(entry)
+            real = os.path.realpath(path)
+            if not isinstance(entry, str) or real in sites:
+                continue
+            if os.path.isfile(path):
+                sites[real] = ZipSite(path)
+            else:
+                sites[real] = Site(path, os.listdir(path), import_path.site_folders)
     return list(sites.values())
 
 
-def project(info: str) -> str:
+def owner_of(file: Path) -> tuple[str, str | None] | None:
+    """The name and version of the distribution that installed a file, if one on the path did."""
+    file = Path(os.path.abspath(file))
+    for folder in file.parents:
+        with suppress(OSError):
+            site = Site(str(folder), os.listdir(folder))
+            info = owners(site, [file]).get(file)
+            if info:
+                return site.identity(info)
+    return None
+
+
+def owners(site: Site, files: Sequence[Path]) -> dict[Path, str]:
+    """The distribution whose RECORD lists each file; of two, the one with the right size."""
+    found: dict[Path, str] = {}
+    unsettled = {os.fsencode(file.relative_to(site.path).as_posix()): file for file in files}
+    top_names = {path.partition(b"/")[0] for path in unsettled}
+    for info in _likely_owners_first(site, files):
+        if not unsettled:
+            break
+        for path, size in _record_rows(site.read(info, "RECORD"), top_names):
+            file = unsettled.get(path)
+            if file is None:
+                continue
+            found.setdefault(file, info)
+            if size == _size(file):
+                found[file] = info
+                del unsettled[path]
+    return found
+
+
+def _record_rows(record: bytes, top_names: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """The path and size in each row under these top-level names. Most RECORD files have none."""
+    for name in top_names:
+        if name in record:
+            row = rb'(?m)^"?(?:\./)?(%s[^\r\n]*?)"?,[^,\r\n]*,(\d*)\r?$' % re.escape(name)
+            for path, size in re.findall(row, record):
+                yield path.replace(b"\\", b"/"), size
+
+
+def _likely_owners_first(site: Site, files: Sequence[Path]) -> list[str]:
+    """The order in which to read the RECORD files, which are large, so as to stop early."""
+    words = {plugin_name_of(file.name).partition("-")[0] for file in files}
+    words |= {file.relative_to(site.path).parts[0] for file in files}
+    likely = re.compile("|".join([*map(re.escape, words), "_tensorflow", "tensorflow_[a-z]"]))
+    return sorted(site.distributions, key=lambda info: (not likely.search(info), info))
+
+
+def _size(file: Path) -> bytes | None:
+    try:
+        return b"%d" % file.stat().st_size
+    except OSError:
+        return None
+
+
+def _project(info: str) -> str:
     """The normalised project name in the name of a metadata folder."""
     return normalize(re.split(r"-\d", info.rpartition(".")[0])[0])
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..planning.builds import fitting_builds
 from ..planning.order import prerequisites
-from ..planning.variables import LoaderSettings
+from ..planning.settings import LoaderSettings
 from ..plugin import Outcome, Plugin, Registered
 from ..runtime.dynamic_linker import is_open
 from ..runtime.flavours import TensorFlow
@@ -18,7 +18,7 @@ from ..runtime.wiring import PLUGGABLE_KINDS, Wiring
 from ..support.errors import PluginError
 from ..trial.runner import Trial, is_untried, unreadable
 from ..trial.verdicts import LoadFault, Pass, PluginConflict, TrialPlugin, Unlinked
-from .causes import TOO_LATE, explain, explain_conflict, explain_unlinked
+from .messages import TOO_LATE, explain, explain_conflict, explain_unlinked
 
 Libraries = tuple[str, ...]
 

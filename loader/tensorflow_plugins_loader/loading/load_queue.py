@@ -11,14 +11,14 @@ from functools import partial
 from importlib.machinery import ModuleSpec
 
 from ..planning.load_plan import after_fault
-from ..planning.variables import log
+from ..planning.settings import log
 from ..plugin import Outcome, Plugin
 from ..runtime.internals import Runtime
 from ..runtime.wiring import Wiring
 from ..support.errors import PluginError
 from ..support.text import printable
-from .causes import explain_exception
 from .initializers import run_initializer, unfinished_import
+from .messages import explain_exception
 from .preparation import Batch
 
 

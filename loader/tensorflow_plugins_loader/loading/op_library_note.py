@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ..discovery.owners import owner_of
+from ..discovery.sites import owner_of
 from ..runtime.dynamic_linker import linkers_message
 from ..runtime.flavours import TensorFlow
 from ..runtime.link_errors import parse_link_error

@@ -8,10 +8,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..discovery import declared
-from ..discovery.copies import identities, without_stray_copies
+from ..discovery import declared, identities, without_stray_copies
 from ..planning.load_plan import LoadPlan, make_plan
-from ..planning.variables import LoaderSettings
+from ..planning.settings import LoaderSettings
 from ..plugin import Outcome, Plugin
 from ..runtime.dynamic_linker import is_open
 from ..runtime.flavours import TensorFlow

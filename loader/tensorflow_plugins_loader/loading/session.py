@@ -11,15 +11,15 @@ from functools import partial
 from pathlib import Path
 from types import ModuleType
 
-from ..planning.variables import LoaderSettings, log
+from ..planning.settings import LoaderSettings, log
 from ..plugin import Outcome
 from ..runtime.flavours import TensorFlow, tensorflow_in
 from ..runtime.internals import Runtime
 from ..runtime.stock_scan import StockScan
 from ..support.errors import PluginError
-from .causes import explain_no_trial, explain_stock_scan
 from .initializers import when_imported
 from .load_queue import LoadQueue
+from .messages import explain_no_trial, explain_stock_scan
 from .op_library_note import op_library_note
 from .preparation import Batch, prepare
 

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..plugin import LibraryPath, PluginBuild
-from ..runtime.flavours import in_range, is_indirect, released_flavour
-from ..runtime.pip_commands import pip_commands, to_uninstall
+from ..runtime.flavours import in_range, is_indirect, pip_commands, released_flavour, to_uninstall
 from ..support.names import normalize
 
 

@@ -11,7 +11,7 @@ from ..plugin import Outcome, Plugin
 from ..runtime.flavours import TensorFlow, flavours_sharing, in_range
 from .builds import fitting_builds, no_build_reason
 from .order import in_load_order, prerequisites
-from .variables import LoaderSettings
+from .settings import LoaderSettings
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import os
 import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
-from .private_paths import GLOBAL_FLAGS_FILE, RUNTIME_MODULE, WINDOWS_COMMON_FILE
+from .names import GLOBAL_FLAGS_FILE, RUNTIME_MODULE, WINDOWS_COMMON_FILE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Showing a C++ symbol as its source would."""
 
+# MOVED: use tensorflow_plugins_loader.runtime.link_errors.demangle
 import sys
 
 _CXX_RUNTIME = "libc++.1.dylib" if sys.platform == "darwin" else "libstdc++.so.6"

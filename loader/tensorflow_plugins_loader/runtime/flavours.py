@@ -1,11 +1,19 @@
-"""TensorFlow's distributions, and which are installed. Nothing here imports TensorFlow."""
+"""TensorFlow's distributions ("flavours"): which exist, which are installed, and how to swap them.
+
+All flavours ship the one `tensorflow` package, so two in one site folder overwrite each other.
+Installed ones are read from the names of dist-info folders. Nothing here imports TensorFlow, and
+packaging is imported only for a plugin that has a version range.
+"""
 
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -62,7 +70,7 @@ def released_flavour(flavour: str) -> str:
 
 
 def is_indirect(flavour: str) -> bool:
-    """Whether never to advise a flavour: another's wheel brings it, or it ended before 2.15."""
+    """Whether users should not install this flavour: another requires it, or it is discontinued."""
     return released_flavour(flavour) in _INDIRECT
 
 
@@ -84,21 +92,22 @@ def usual_flavour() -> str:
     return "tensorflow-cpu" if has_cpu_build else "tensorflow"
 
 
-def tensorflow_folder() -> Path | None:
-    """The package that `import tensorflow` would run."""
-    spec = find_spec("tensorflow")
+def tensorflow_folder(path: Sequence[str] | None = None) -> Path | None:
+    """The package that `import tensorflow` would run: here, or with another `sys.path`."""
+    spec = find_spec("tensorflow") if path is None else PathFinder.find_spec("tensorflow", path)
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
-def installed_tensorflows() -> list[TensorFlow]:
-    """Every flavour on `sys.path`, in its order. Two with one folder overwrote each other."""
-    entries = {os.path.realpath(entry): entry for entry in sys.path if isinstance(entry, str)}
-    return [found for entry in entries.values() for found in _flavours_in(Path(entry).absolute())]
+def installed_tensorflows(path: Sequence[str] | None = None) -> list[TensorFlow]:
+    """Every flavour on `path` or `sys.path`, in order. Two with one folder overwrote each other."""
+    entries = sys.path if path is None else path
+    distinct = {os.path.realpath(entry): entry for entry in entries if isinstance(entry, str)}
+    return [found for entry in distinct.values() for found in _flavours_in(Path(entry).absolute())]
 
 
-def find_tensorflow() -> TensorFlow | None:
-    """The flavour that `import tensorflow` would run."""
-    folder = tensorflow_folder()
+def find_tensorflow(path: Sequence[str] | None = None) -> TensorFlow | None:
+    """The flavour that `import tensorflow` would run: here, or with another `sys.path`."""
+    folder = tensorflow_folder(path)
     return tensorflow_in(folder) if folder else None
 
 
@@ -134,6 +143,29 @@ def in_range(version: str, specifier: str) -> bool:
         bound.contains(version if bound.prereleases else release, prereleases=True)
         for bound in SpecifierSet(specifier)
     )
+
+
+def to_uninstall(installed: Collection[str], new: Collection[str]) -> tuple[str, ...]:
+    """The flavours to uninstall before installing `new` ones. They share files, so all or none."""
+    return () if set(installed) <= set(new) else tuple(installed)
+
+
+def pip_commands(install: Sequence[str], uninstall: Sequence[str] = ()) -> list[str]:
+    """The commands to run, in order, quoted so that they can be pasted into a shell."""
+    commands = []
+    if uninstall:
+        commands.append("pip uninstall -y " + " ".join(map(_quoted, uninstall)))
+    if install:
+        commands.append("pip install " + " ".join(map(_quoted, install)))
+    return commands
+
+
+def _quoted(word: str) -> str:
+    """Double quotes where they will do, since cmd.exe knows no others."""
+    if re.fullmatch(r"[\w+=:./-]+", word):
+        return word
+    is_expanded = sys.platform != "win32" and re.search(r'[$`\\"]|!(?!=)', word)
+    return shlex.quote(word) if is_expanded else f'"{word}"'
 
 
 def _flavours_in(site: Path) -> list[TensorFlow]:

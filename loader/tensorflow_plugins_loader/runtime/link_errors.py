@@ -1,4 +1,8 @@
-"""Reading the error message of a dynamic linker: glibc, musl, dyld or Windows."""
+"""Explaining the error message of a dynamic linker: glibc, musl, dyld or Windows.
+
+`parse_link_error` matches the message against each linker's wording. The `LinkFailure` that it
+returns knows whose fault it is: TensorFlow's, where another version may do, or the system's.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +11,21 @@ import sys
 from typing import Literal, NamedTuple
 
 from ..support.text import printable, shortened
-from .demangler import demangle
-from .library_names import file_name, is_tensorflow_library
-from .symbols import BUNDLED_NAMESPACES, is_tensorflow_symbol, namespace_of
+from .libraries import (
+    BUNDLED_NAMESPACES,
+    file_name,
+    is_tensorflow_library,
+    is_tensorflow_symbol,
+    namespace_of,
+)
 
-LinkFailureKind = Literal["symbol version", "symbol", "architecture", "library", "damaged"]
+LinkFailureKind = Literal[
+    "symbol version", "symbol", "architecture", "library", "damaged", "old macOS"
+]
+
+_DYLD_SYMBOL = r"[Ss]ymbol not found(?::| in flat namespace) \(?'?_(?P<name>[\w$.]+)"
+# These folders are read-only, and change only with macOS itself.
+_MACOS_FILE = r"(?:<[\w -]*> )?'?(?P<file>/(?:System/Library|usr/lib)/[^\s']+)"
 
 # The first match counts. Windows names nothing, and only its error number is in every language.
 _PATTERNS: tuple[tuple[LinkFailureKind, str], ...] = (
@@ -19,7 +33,9 @@ _PATTERNS: tuple[tuple[LinkFailureKind, str], ...] = (
     ("symbol", r"undefined symbol: (?P<name>[^\s,]+)"),
     ("symbol", r"symbol (?P<name>\S+?),? version \S+ not defined in file (?P<file>\S+)"),
     ("symbol", r"Error relocating .*: (?P<name>\S+): symbol not found"),
-    ("symbol", r"[Ss]ymbol not found(?::| in flat namespace) \(?'?_(?P<name>[\w$.]+)"),
+    ("old macOS", rf"{_DYLD_SYMBOL}(?s:.*?)Expected in: +{_MACOS_FILE}"),
+    ("old macOS", rf"Library not loaded: (?='?/System/){_MACOS_FILE}"),
+    ("symbol", _DYLD_SYMBOL),
     ("symbol", r"WinError 127\]|specified procedure could not be found"),
     ("architecture", r"wrong ELF class|data encoding not|incompatible arch"),
     ("library", r"^(?:.*: )?(?P<name>.+?): cannot open shared object file"),
@@ -37,7 +53,9 @@ _REMEDIES = {
     "library": f"Install the driver or package that has it, or add its folder to {_SEARCH_PATH}.",
     "architecture": "Install the build for this one.",
     "damaged": "Reinstall or remove it.",
+    "old macOS": "Update macOS, or install a release that supports this version of it.",
 }
+_CXX_RUNTIME = "libc++.1.dylib" if sys.platform == "darwin" else "libstdc++.so.6"
 
 
 class LinkFailure(NamedTuple):
@@ -47,7 +65,7 @@ class LinkFailure(NamedTuple):
     name: str = ""
     """The missing symbol (still mangled), symbol version or library. Windows does not give it."""
     file: str = ""
-    """The library that lacks the symbol version, or that is damaged, where the message says."""
+    """The library that lacks the symbol or version, or that is damaged, if the message says."""
 
     @property
     def blames_tensorflow(self) -> bool:
@@ -68,6 +86,9 @@ class LinkFailure(NamedTuple):
             return f"{library} is built for another architecture"
         if self.kind == "damaged":
             return f"{self.file or library} is truncated, or is not a library for this machine"
+        if self.kind == "old macOS":
+            missing = f"{name} in {self.file}" if name else self.file
+            return f"this macOS is too old for it: it needs {missing}"
         if self.blames_tensorflow:
             return {
                 "symbol": f"TensorFlow {tensorflow} lacks a symbol it needs ({name})",
@@ -84,11 +105,32 @@ class LinkFailure(NamedTuple):
 
 
 def parse_link_error(message: str, library: str = "") -> LinkFailure | None:
-    """What a message about opening the existing file `library` means. None if it is no linker's."""
+    """What a message about opening the existing file `library` means. None if it is no linker's.
+
+    Pass the whole message: dyld names the library that lacks a symbol on a later line.
+    """
     for kind, pattern in _PATTERNS:
-        if found := re.search(pattern, message[:_MAX_MESSAGE], re.MULTILINE):
-            failure = LinkFailure(kind, **found.groupdict())
-            # glibc reports a file for another machine as if it did not exist.
-            is_foreign = kind == "library" and library and failure.name == library
-            return LinkFailure("architecture") if is_foreign else failure
+        found = re.search(pattern, message[:_MAX_MESSAGE], re.MULTILINE)
+        if not found:
+            continue
+        failure = LinkFailure(kind, **found.groupdict())
+        # glibc reports a file for another machine as if it did not exist.
+        if kind == "library" and library and failure.name == library:
+            return LinkFailure("architecture")
+        return failure
     return None
+
+
+def demangle(symbol: str) -> str:
+    """A C++ symbol as its source spells it, from the C++ runtime. Other names are unchanged."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    import ctypes  # Late, since a report with no missing symbol never needs it.
+
+    try:
+        function = ctypes.CDLL(_CXX_RUNTIME)["__cxa_demangle"]
+    except Exception:  # There is none, or an audit hook forbids ctypes.
+        return symbol
+    function.restype = ctypes.c_char_p
+    name: bytes | None = function(symbol.encode(), None, None, None)
+    return name.decode() if name else symbol

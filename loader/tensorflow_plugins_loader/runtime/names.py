@@ -1,8 +1,11 @@
-"""The names by which a plugin is declared, and the functions that TensorFlow calls in one."""
+"""Constants: how a plugin is declared, what TensorFlow calls in one, and where its runtime is.
+
+The trial's child imports this, so it imports nothing.
+"""
 
 from __future__ import annotations
 
-TYPE_CHECKING = False  # The trial's child imports this, and has no other use for `typing`.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Final
 
@@ -21,3 +24,17 @@ INIT_SYMBOLS = {
 """What a library of each kind exports. Ops that a constructor registers need no symbol."""
 
 KINDS = ("device", "kernels", "ops", "filesystem", "optimizer", "profiler", "python")
+
+# TensorFlow's private files, relative to the `tensorflow` package.
+
+RUNTIME_MODULE = "python/_pywrap_tensorflow_internal"
+"""The extension module that loads TensorFlow's other libraries."""
+
+RUNTIME_FILES = (f"{RUNTIME_MODULE}.so", f"{RUNTIME_MODULE}.pyd")
+"""Its file on Linux and macOS, and on Windows."""
+
+GLOBAL_FLAGS_FILE = "python/pywrap_dlopen_global_flags.py"
+"""A TensorFlow that ships this file opens its runtime with RTLD_GLOBAL."""
+
+WINDOWS_COMMON_FILE = "python/_pywrap_tensorflow_common.dll"
+"""Where this exists (Windows, from 2.20), it exports the C API in place of the runtime module."""

@@ -1,4 +1,10 @@
-"""Reading the files people write, and writing files without ever leaving half of one."""
+"""Reading small text files, writing files atomically, and the toolkit's cache folder.
+
+Reads have a size limit, and their errors name the file. A write goes to a temporary file beside
+the target, which is then renamed, so no failure leaves half a file.
+
+The loader imports this in every `import tensorflow`, so libraries are imported where they are used.
+"""
 
 from __future__ import annotations
 
@@ -65,11 +71,33 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     choices = sorted(known)
-    if nearest := get_close_matches(word.lower(), choices, n=1):
+    nearest = get_close_matches(word.lower(), choices, n=1)
+    if nearest:
         return f'Did you mean "{nearest[0]}"?'
     if len(choices) > _MAX_CHOICES:
         return f"There are {len(choices)}, such as: {', '.join(choices[:_MAX_CHOICES])}."
     return f"Choose from: {', '.join(choices)}." if choices else "There are none."
+
+
+def cache_folder() -> Path:
+    """The toolkit's cache folder, which may not exist yet. Each feature takes a subfolder."""
+    chosen = os.environ.get("TF_PLUGINS_CACHE_DIR")
+    if chosen:
+        return Path(os.path.abspath(os.path.expanduser(chosen)))
+    from platformdirs import user_cache_path
+
+    # Containers often run as a user who has no home, which older platformdirs leaves as "~".
+    with suppress(RuntimeError):
+        folder = user_cache_path("tensorflow-plugins", appauthor=False)
+        if folder.is_absolute():
+            return folder
+    raise Error("There is no home folder to keep a cache in. Set TF_PLUGINS_CACHE_DIR.")
+
+
+def keep_newest(folder: Path, count: int) -> None:
+    """Delete all but the `count` newest files of a folder."""
+    for file in sorted(folder.iterdir(), key=lambda file: file.lstat().st_mtime)[:-count]:
+        file.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -128,7 +156,7 @@ def _overwrite(path: Path, data: bytes) -> None:
 
 @contextmanager
 def _uninterrupted(targets: Iterable[Path]) -> Iterator[None]:
-    """Put off Ctrl-C and SIGTERM, and leave a kill next to no time to fall between two renames."""
+    """Defer Ctrl-C and SIGTERM during the renames, and keep the renames as short as possible."""
     with ExitStack() as stack:
         if sys.platform != "win32":
             import signal

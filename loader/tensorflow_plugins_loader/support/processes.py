@@ -1,20 +1,36 @@
-"""Running another program. Nothing that it starts outlives the call, however the call ends."""
+"""Running another program, and describing how it ended.
+
+A child runs in its own process group (on Windows, a job object), which is killed when the call
+ends. So nothing that the child starts outlives the call, even after a timeout or Ctrl-C.
+"""
 
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
-
-from .process_trees import ProcessTree
 
 Command = Sequence[str | os.PathLike[str]]
 
 _MAX_LINE_BYTES = 64 << 10
 _running: set[ProcessTree] = set()
+_WINDOWS_CRASHES = {
+    0xC0000005: "access violation",
+    0xC000001D: "illegal instruction",
+    0xC0000094: "division by zero",
+    0xC00000FD: "stack overflow",
+    0xC0000135: "a DLL was not found",
+    0xC0000139: "a DLL lacks a function",
+    0xC0000142: "a DLL failed to initialise",
+    0xC0000374: "heap corruption",
+    0xC0000409: "abort",
+    0xE06D7363: "uncaught C++ exception",
+}
 
 
 class Finished(NamedTuple):
@@ -55,7 +71,8 @@ def stream(
     options = {"env": env, "cwd": cwd, "umask": umask if os.name == "posix" else -1}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with _started(command, timeout, options | pipes) as (process, status):
-        while process.stdout and (line := process.stdout.readline(_MAX_LINE_BYTES)):
+        assert process.stdout
+        while line := process.stdout.readline(_MAX_LINE_BYTES):
             on_line(line.decode(errors="replace").rstrip())
         return status()
 
@@ -66,12 +83,26 @@ def kill_running() -> None:
         tree.kill()
 
 
+def describe_exit(status: int) -> str:
+    """How a process ended: "exit status 3", "signal 11 (Segmentation fault)", or a Windows code."""
+    if status < 0:
+        return f"signal {-status} ({signal.strsignal(-status)})"
+    if is_crash(status):
+        return f"code 0x{status:08X} ({_WINDOWS_CRASHES.get(status, 'a crash')})"
+    return f"exit status {status}"
+
+
+def is_crash(status: int) -> bool:
+    """Whether a signal or a Windows exception ended the process, rather than a call of `exit`."""
+    return status < 0 or 0x80000000 <= status < 0xFFFF0000
+
+
 @contextmanager
 def _started(
     command: Command, timeout: float | None, options: Mapping[str, Any]
 ) -> Iterator[tuple[subprocess.Popen[bytes], Callable[[], int | None]]]:
     """Yield the process, and a function that waits for its status."""
-    late = threading.Event()
+    timed_out = threading.Event()
     with subprocess.Popen(command, start_new_session=True, **options) as process:
         tree = ProcessTree(process.pid)
 
@@ -79,12 +110,12 @@ def _started(
             try:
                 process.wait(timeout)
             except subprocess.TimeoutExpired:
-                late.set()
+                timed_out.set()
             tree.kill()  # What it leaves behind would hold its pipes open.
 
         def status() -> int | None:
             code = process.wait()
-            return None if late.is_set() else code
+            return None if timed_out.is_set() else code
 
         try:
             _running.add(tree)
@@ -93,3 +124,52 @@ def _started(
         finally:
             tree.kill()
             _running.discard(tree)
+
+
+if sys.platform == "win32":
+    import ctypes
+    from ctypes import wintypes
+
+    _PROCESS_SET_QUOTA_AND_TERMINATE = 0x0101
+    _EXTENDED_LIMIT_INFORMATION = 9
+    _KILL_ON_JOB_CLOSE = 0x2000
+    _LIMIT_FLAGS_INDEX = 4
+
+    # A handle of our own, so that these signatures do not change those that the program sees.
+    _kernel32 = ctypes.WinDLL("kernel32")
+    _kernel32.CreateJobObjectW.restype = _kernel32.OpenProcess.restype = wintypes.HANDLE
+
+    class ProcessTree:
+        """A child in a job object. Windows also ends the job if this process dies."""
+
+        def __init__(self, pid: int) -> None:
+            job = wintypes.HANDLE(_kernel32.CreateJobObjectW(None, None))
+            # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, as 32-bit words.
+            limits = (wintypes.DWORD * (36 if sys.maxsize > 1 << 32 else 28))()
+            limits[_LIMIT_FLAGS_INDEX] = _KILL_ON_JOB_CLOSE
+            _kernel32.SetInformationJobObject(
+                job, _EXTENDED_LIMIT_INFORMATION, limits, ctypes.sizeof(limits)
+            )
+            child = wintypes.HANDLE(_kernel32.OpenProcess(_PROCESS_SET_QUOTA_AND_TERMINATE, 0, pid))
+            _kernel32.AssignProcessToJobObject(job, child)
+            self._handles = [(job, child)]
+
+        def kill(self) -> None:
+            with suppress(IndexError):  # Killed already, perhaps by another thread.
+                job, child = self._handles.pop()
+                _kernel32.TerminateProcess(child, 1)
+                _kernel32.TerminateJobObject(job, 1)
+                _kernel32.CloseHandle(child)
+                _kernel32.CloseHandle(job)
+
+else:
+
+    class ProcessTree:
+        """A child that leads a process group, as after `start_new_session=True`."""
+
+        def __init__(self, pid: int) -> None:
+            self._pid = pid
+
+        def kill(self) -> None:
+            with suppress(OSError):
+                os.killpg(self._pid, signal.SIGKILL)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from ..support.process_trees import is_crash
+from ..support.processes import is_crash
 from .clean_exit import CRASH_REPORT, CRASH_SIGNALS
 from .launching import child_command, child_variables
 from .protocol import decode, encode

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 
-from ..support.process_trees import ProcessTree
+from ..support.processes import ProcessTree
 
 assert sys.platform != "win32"
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 
-from ..runtime.library_names import is_library_name
+from ..runtime.libraries import is_library_name
 
 _MAX_MODULES = 4096
 _MAX_PATH = 1 << 15

@@ -13,7 +13,7 @@ if sys.platform == "win32":
     from contextlib import suppress
     from ctypes import wintypes
 
-    from ..support.process_trees import ProcessTree
+    from ..support.processes import ProcessTree
 
     _PAUSE_MILLISECONDS = 5
 
