@@ -1,0 +1,446 @@
+"""A Python environment seen from outside: its interpreter, `sys.path` and distributions.
+
+The interpreter is asked once for its facts, and the rest is read from the metadata folders on its
+path. Nothing of ours need be installed there, and it may be as old as Python 3.9. This module
+works in a plain install.
+"""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import PathDistribution
+from pathlib import Path
+from typing import Any, Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from tensorflow_plugins_loader.discovery.sites import Site
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, TensorFlow, tensorflow_in
+from tensorflow_plugins_loader.runtime.library_names import is_library_name
+from tensorflow_plugins_loader.runtime.private_paths import RUNTIME_MODULE
+from tensorflow_plugins_loader.support import processes
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.text import shortened
+
+from .wheels.metadata import header_values
+from .wheels.record import Row, record_rows
+
+OLDEST_PYTHON = (3, 9)
+
+Origin = Literal["index", "archive", "folder", "git", "conda", "system"]
+
+_ANSWER_SECONDS = 60
+_ANSWER_MARK = "tfplug-answer:"
+_INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+_ACTIVE_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """An installed distribution. Its files are read when first asked for."""
+
+    name: str
+    """Normalised."""
+    version: str
+    site: Path
+    """The `sys.path` entry that holds it."""
+    info: str
+    """The name of its dist-info or egg-info folder."""
+    is_from_conda: bool = False
+    locate: Callable[[str], list[Path]] | None = field(default=None, compare=False, repr=False)
+    """Finds the folders of a top-level package, for an editable install."""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+    def read(self, file: str) -> bytes:
+        """A file of the metadata folder, or nothing if it cannot be read."""
+        return Site(str(self.site), []).read(self.info, file)
+
+    def text(self, file: str) -> str:
+        return self.read(file).decode("utf-8-sig", "surrogateescape")
+
+    @cached_property
+    def requirements(self) -> tuple[Requirement, ...]:
+        """All that it declares, whatever their markers. Lines that do not parse are left out."""
+        lines = header_values(self.read("METADATA"), "Requires-Dist")
+        if self.info.endswith(".egg-info"):
+            with suppress(OSError, ValueError, TypeError):
+                lines = PathDistribution(self.site / self.info).requires or []
+        parsed = []
+        for line in lines:
+            with suppress(InvalidRequirement):
+                parsed.append(Requirement(line))
+        return tuple(parsed)
+
+    @property
+    def extras(self) -> list[str]:
+        return header_values(self.read("METADATA"), "Provides-Extra")
+
+    @property
+    def installer(self) -> str:
+        """The tool that installed it, such as "pip", "uv" or "conda". Empty if unknown."""
+        return "conda" if self.is_from_conda else self.text("INSTALLER").strip().lower()
+
+    @cached_property
+    def direct_url(self) -> Mapping[str, Any]:
+        """Its direct_url.json. Empty if it was installed by name."""
+        try:
+            content = json.loads(self.text("direct_url.json"))
+        except ValueError:
+            return {}
+        return content if isinstance(content, dict) else {}
+
+    @property
+    def origin(self) -> Origin:
+        """Where it came from. "system" has no RECORD, so pip and uv cannot replace it."""
+        if self.installer == "conda":
+            return "conda"
+        if "vcs_info" in self.direct_url:
+            return "git"
+        if "dir_info" in self.direct_url:
+            return "folder"
+        if not self.record:
+            return "system"
+        return "archive" if self.direct_url else "index"
+
+    @property
+    def is_editable(self) -> bool:
+        folder = self.direct_url.get("dir_info")
+        return isinstance(folder, dict) and bool(folder.get("editable"))
+
+    @property
+    def is_tensorflow(self) -> bool:
+        """Whether it is a flavour, or an in-house build under a name of its own."""
+        runtime = f"\ntensorflow/{RUNTIME_MODULE}.".encode()
+        return self.name in FLAVOURS or runtime in self.read("RECORD")
+
+    @cached_property
+    def record(self) -> Mapping[str, Row]:
+        """Its RECORD by path, which is relative to `site` and has forward slashes."""
+        rows = {}
+        with suppress(ValueError):  # Of a damaged RECORD, the rows before the damage.
+            for path, digest, size in record_rows(self.read("RECORD")):
+                path = path.replace("\\", "/").removeprefix("./")
+                rows[path] = Row(path, digest, size)
+        return rows
+
+    @cached_property
+    def files(self) -> tuple[str, ...]:
+        """The paths in `record`, and its packages' files where it is editable or has no RECORD.
+
+        `site / file` is the file. Those outside `site` are absolute.
+        """
+        files = list(self.record)
+        if self.is_editable or not files:
+            for name in self.text("top_level.txt").split() or [self.name.replace("-", "_")]:
+                files += self._files_of_package(name)
+        return tuple(dict.fromkeys(files))
+
+    @cached_property
+    def libraries(self) -> tuple[str, ...]:
+        """The `files` that are named as shared libraries or extension modules, on any system."""
+        likely = (file for file in self.files if not file.endswith((".py", ".pyc", ".h")))
+        return tuple(file for file in likely if is_library_name(file))
+
+    def _files_of_package(self, name: str) -> list[str]:
+        if (self.site / f"{name}.py").is_file():
+            return [f"{name}.py"]
+        tops = [self.site / name]
+        if not tops[0].is_dir() and name.isidentifier() and self.locate:
+            tops = self.locate(name)
+        paths = [Path(at, file) for top in tops for at, _, files in os.walk(top) for file in files]
+        return [
+            (path.relative_to(self.site) if path.is_relative_to(self.site) else path).as_posix()
+            for path in paths
+        ]
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A Python environment. Get one from `choose_environment`."""
+
+    python: Path
+    """The interpreter. Links are not resolved, since that would leave a virtual environment."""
+    prefix: Path
+    path: tuple[Path, ...]
+    """Its `sys.path`."""
+    markers: Mapping[str, str] = field(compare=False)
+    """The values of the environment markers, for `Marker.evaluate`."""
+    platform: str
+    """What `sysconfig.get_platform()` gives, such as "linux-x86_64"."""
+    extension_suffixes: tuple[str, ...]
+    site_packages: Path
+    """Where its installer puts packages."""
+    is_virtual: bool
+    is_externally_managed: bool
+    """Whether the system's package manager forbids pip to install here (PEP 668)."""
+    tensorflow_folder: Path | None
+    """The package that `import tensorflow` would run. It may lack even its `__init__.py`."""
+    is_running: bool = False
+    """Whether this process runs in it."""
+    chosen_as: str = "given by --python"
+    """Why this one is examined, in words for a report."""
+    hidden: tuple[Distribution, ...] = ()
+    """Installed distributions that count as uninstalled: see `changed`."""
+
+    def __str__(self) -> str:
+        return f"{self.prefix} (Python {self.markers['python_full_version']}, {self.chosen_as})"
+
+    @property
+    def python_version(self) -> str:
+        """Such as "3.11"."""
+        return self.markers["python_version"]
+
+    @property
+    def is_conda(self) -> bool:
+        return (self.prefix / "conda-meta").is_dir()
+
+    @cached_property
+    def installed(self) -> tuple[Distribution, ...]:
+        """Every metadata folder on the path, in its order, with those that another shadows."""
+        from_conda = _conda_metadata_folders(self.prefix)
+        folders: dict[str, Path] = {}
+        for entry in self.path:  # A folder may have two names, as lib and lib64.
+            folders.setdefault(os.path.realpath(entry), entry)
+        found = []
+        for folder in folders.values():
+            for distribution in distributions_in(folder):
+                is_from_conda = distribution.info in from_conda
+                found.append(replace(distribution, is_from_conda=is_from_conda, locate=self.locate))
+        return tuple(distribution for distribution in found if distribution not in self.hidden)
+
+    @cached_property
+    def distributions(self) -> Mapping[str, Distribution]:
+        """The distributions by name, sorted. Of two with one name, the first on the path."""
+        first = {distribution.name: distribution for distribution in reversed(self.installed)}
+        return dict(sorted(first.items()))
+
+    @property
+    def tensorflow(self) -> TensorFlow | None:
+        """The flavour that `import tensorflow` would run; of several, the last installed."""
+        return tensorflow_in(self.tensorflow_folder) if self.tensorflow_folder else None
+
+    def requirements_of(
+        self, distribution: Distribution, extras: Iterable[str] = ()
+    ) -> list[Requirement]:
+        """The requirements whose markers hold here, with these extras."""
+        settings = [{**self.markers, "extra": extra} for extra in ("", *extras)]
+        applying = []
+        for requirement in distribution.requirements:
+            marker = requirement.marker
+            with suppress(ValueError, KeyError):  # A marker that compares what has no order.
+                if marker is None or any(map(marker.evaluate, settings)):
+                    applying.append(requirement)
+        return applying
+
+    def locate(self, package: str) -> list[Path]:
+        """The folders of a top-level package, as the interpreter finds them without importing."""
+        facts = _facts(package) if self.is_running else _ask(self.python, package)
+        return [Path(folder) for folder in facts["folders"]]
+
+    def changed(self, folder: Path | None = None, without: Iterable[str] = ()) -> Environment:
+        """This environment as it would be after an install and an uninstall. Nothing is written.
+
+        `folder` holds the new distributions, as from `pip install --target`, and goes first on the
+        path. Those that they replace are hidden, as are the names in `without`.
+        """
+        added = distributions_in(folder) if folder else []
+        names = {*map(normalize, without), *(distribution.name for distribution in added)}
+        hidden = [distribution for distribution in self.installed if distribution.name in names]
+        changed = replace(self, hidden=(*self.hidden, *hidden))
+        if folder is None:
+            return changed
+        folder = folder.absolute()
+        if (folder / "tensorflow").is_dir():
+            changed = replace(changed, tensorflow_folder=folder / "tensorflow")
+        return replace(changed, path=(folder, *self.path))
+
+
+def choose_environment(python: str | os.PathLike[str] | None = None) -> Environment:
+    """The environment to examine: `python` (an interpreter or a folder), or else the default.
+
+    The default is our own if it has TensorFlow, and otherwise the active one. The private
+    environment that uvx or pipx made for us is never what the user means.
+    """
+    if python is not None:
+        return read_environment(python)
+    own = running_environment()
+    if own.tensorflow_folder:
+        return own
+    for variable in _ACTIVE_VARIABLES:
+        active = os.environ.get(variable)
+        if active and Path(active).resolve() == own.prefix.resolve():
+            return own
+        if active and _interpreter_in(Path(active)):
+            return replace(read_environment(active), chosen_as=f"active by {variable}")
+    if not _is_tool_environment(own.prefix):
+        return own
+    if _interpreter_in(Path(".venv")):
+        return replace(read_environment(".venv"), chosen_as="the .venv of this folder")
+    others = [entry for entry in os.get_exec_path() if Path(entry) != own.python.parent]
+    for name in ("python", "python3"):
+        found = shutil.which(name, path=os.pathsep.join(others))
+        if found:
+            return replace(read_environment(found), chosen_as=f"the {name} on PATH")
+    raise InputError("No environment is active. Name the one to examine with --python PATH.")
+
+
+def running_environment() -> Environment:
+    """The environment of this process, with its present `sys.path`."""
+    environment = _environment_from(_facts("tensorflow"))
+    return replace(environment, is_running=True, chosen_as="where tfplug runs")
+
+
+def read_environment(python: str | os.PathLike[str]) -> Environment:
+    """The environment of an interpreter, of a command on PATH, or in a folder."""
+    given = Path(python).expanduser()
+    if given.is_dir():
+        interpreter = _interpreter_in(given)
+        if interpreter is None:
+            raise InputError(f"{given} is not a Python environment: it has no working bin/python.")
+    elif given.exists():
+        interpreter = given
+    else:
+        command = shutil.which(given)
+        if command is None:
+            raise InputError(f"{given} does not exist. Give an interpreter or an environment.")
+        interpreter = Path(command)
+    return _environment_from(_ask(interpreter.absolute(), "tensorflow"))
+
+
+def distributions_in(folder: Path) -> list[Distribution]:
+    """The distributions in one folder. Of two with one name, the last installed is first."""
+    try:
+        site = Site(str(folder), os.listdir(folder))
+        infos = sorted(site.distributions, key=lambda info: -os.lstat(folder / info).st_mtime)
+    except OSError:
+        return []
+    found = []
+    for info in infos:
+        # An uninstall can leave an empty metadata folder, which installers pass over too.
+        if info.endswith(".egg-info") or os.path.exists(folder / info / "METADATA"):
+            name, version = site.identity(info)
+            found.append(Distribution(name, version or "0", folder.absolute(), info))
+    return sorted(found, key=lambda distribution: distribution.name)
+
+
+def _interpreter_in(folder: Path) -> Path | None:
+    return next((folder / name for name in _INTERPRETERS if (folder / name).is_file()), None)
+
+
+def _is_tool_environment(prefix: Path) -> bool:
+    """Whether `uv tool` or pipx installed this environment, or `uvx` keeps it in uv's cache."""
+    receipts = [prefix / "uv-receipt.toml", prefix / "pipx_metadata.json"]
+    cache_tags = [folder / "CACHEDIR.TAG" for folder in prefix.resolve().parents[:3]]
+    return any(file.exists() for file in (*receipts, *cache_tags))
+
+
+def _conda_metadata_folders(prefix: Path) -> set[str]:
+    """The metadata folders that conda installed. Their INSTALLER often names the build's tool."""
+    names = set()
+    for listing in prefix.glob("conda-meta/*.json"):
+        with suppress(OSError):
+            text = listing.read_text("utf-8", "replace")
+            names.update(re.findall(r'site-packages/([^/"]+\.(?:dist|egg)-info)', text))
+    return names
+
+
+def _environment_from(facts: Mapping[str, Any]) -> Environment:
+    folders = [Path(folder) for folder in facts["folders"]]
+    # Any folder named tensorflow is a namespace package, as is what an uninstall leaves behind.
+    real = [f for f in folders if (f / "__init__.py").is_file() or tensorflow_in(f)]
+    return Environment(
+        python=Path(facts["python"]),
+        prefix=Path(facts["prefix"]),
+        path=tuple(map(Path, facts["path"])),
+        markers=facts["markers"],
+        platform=facts["platform"],
+        extension_suffixes=tuple(facts["extension_suffixes"]),
+        site_packages=Path(facts["site_packages"]),
+        is_virtual=facts["is_virtual"],
+        is_externally_managed=facts["is_externally_managed"],
+        tensorflow_folder=real[0] if real else None,
+    )
+
+
+def _ask(python: Path, package: str) -> dict[str, Any]:
+    """Run `_facts` in another interpreter."""
+    program = "\n".join(
+        [
+            "import sys",
+            "sys.path[:] = [entry for entry in sys.path if entry]",  # Not the working folder.
+            f"if sys.version_info < {OLDEST_PYTHON}:",
+            "    sys.exit('it is Python %d.%d' % sys.version_info[:2])",
+            "import json",
+            "from typing import Any",
+            f"exec({inspect.getsource(_facts)!r})",  # As a string, which an old Python can parse.
+            f"print('\\n{_ANSWER_MARK}' + json.dumps(_facts(sys.argv[1])))",
+        ]
+    )
+    try:
+        finished = processes.run([python, "-B", "-c", program, package], timeout=_ANSWER_SECONDS)
+    except OSError as error:
+        raise InputError(f"{python} cannot be run: {error.strerror}.") from error
+    # A start-up file may print too.
+    for line in finished.stdout.decode(errors="replace").splitlines():
+        if line.startswith(_ANSWER_MARK):
+            facts: dict[str, Any] = json.loads(line.removeprefix(_ANSWER_MARK))
+            return facts
+    said = finished.stderr.decode(errors="replace").strip().splitlines()
+    reason = shortened(said[-1], 300) if said else "it gave no answer"
+    oldest = ".".join(map(str, OLDEST_PYTHON))
+    raise InputError(f"{python} is not a working Python {oldest} or later: {reason}.")
+
+
+def _facts(package: str) -> dict[str, Any]:
+    """What this interpreter says of itself, and where it finds `package`.
+
+    Its source is also run by the examined interpreter, so it stands alone and suits Python 3.9.
+    """
+    import importlib.machinery
+    import importlib.util
+    import os
+    import platform
+    import sys
+    import sysconfig
+
+    try:
+        spec = importlib.util.find_spec(package)
+    except (ImportError, ValueError):
+        spec = None
+    is_virtual = sys.prefix != sys.base_prefix
+    managed_mark = os.path.join(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
+    return {
+        "python": sys.executable,
+        "prefix": sys.prefix,
+        "path": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
+        "platform": sysconfig.get_platform(),
+        "extension_suffixes": importlib.machinery.EXTENSION_SUFFIXES,
+        "site_packages": sysconfig.get_path("purelib"),
+        "is_virtual": is_virtual,
+        "is_externally_managed": not is_virtual and os.path.isfile(managed_mark),
+        "folders": list(spec.submodule_search_locations or ()) if spec else [],
+        "markers": {
+            "implementation_name": sys.implementation.name,
+            "implementation_version": ".".join(map(str, sys.implementation.version[:3])),
+            "os_name": os.name,
+            "platform_machine": platform.machine(),
+            "platform_python_implementation": platform.python_implementation(),
+            "platform_release": platform.release(),
+            "platform_system": platform.system(),
+            "platform_version": platform.version(),
+            "python_full_version": platform.python_version().rstrip("+"),
+            "python_version": ".".join(platform.python_version_tuple()[:2]),
+            "sys_platform": sys.platform,
+        },
+    }
