@@ -1,5 +1,6 @@
 import struct
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,12 @@ from hypothesis import strategies as st
 from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
 from tensorflow_plugins_release.binaries.identity import Identity, identify
 from tensorflow_plugins_release.binaries.library import Import, Needed
-from tensorflow_plugins_release.binaries.reader import BinaryError, read_file, read_member
+from tensorflow_plugins_release.binaries.reader import (
+    BinaryError,
+    read_file,
+    read_member,
+    system_needs,
+)
 from tensorflow_plugins_release.binaries.tables import MalformedError, Stream, TableReader
 from tensorflow_plugins_release.wheels.archive import open_archive
 from tests.compat.toolchain import LINUX, MACOS, WINDOWS, Lib
@@ -166,13 +172,14 @@ def test_a_stream_produces_no_more_than_is_asked_for():
     assert stream(1, 30 << 20) == bytes([30])
     assert produced == list(range(41))
     assert stream(1, 1 << 20) == bytes([1])
+    assert stream(1, 40 << 20) == bytes([40])
     assert produced[41:] == [0, 1]
 
 
 def test_a_stream_is_not_started_again_without_end():
-    stream = Stream(lambda: iter([bytes(1 << 20)] * 40))
+    stream = Stream(lambda: iter([bytes(1 << 20)] * 60))
     with pytest.raises(MalformedError, match="scattered"):
-        list(map(stream, [1] * 40, [39 << 20, 0] * 20))
+        list(map(stream, [1] * 60, [59 << 20, 30 << 20, 0] * 20))
 
 
 def test_endless_search_paths_are_refused():
@@ -209,3 +216,10 @@ def test_limits_hold_whatever_a_header_claims():
 )
 def test_tensorflows_own_names(name, expected):
     assert is_tensorflow_library(name) == expected
+
+
+@pytest.mark.parametrize(("flag", "is_executable"), [("execstack", True), ("noexecstack", False)])
+def test_what_a_library_asks_of_the_system(flag, is_executable):
+    data = replace(USER, flags=("-z", flag)).build().read_bytes()
+    needs = system_needs(Stream(lambda: iter([data])), len(data), "libuser.so")
+    assert needs == (is_executable, False, (Needed("libbase.so", ("BASE_1",)),))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from itertools import repeat, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .library import NO_EXPORTS, Exports, Import, Library, Needed
 from .tables import MAX_LISTED, MalformedError, TableReader, check_import_count
 
-_PT_LOAD, _PT_DYNAMIC = 1, 2
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_GNU_STACK = 1, 2, 3, 0x6474E551
+_PF_X = 1
 _SHT_DYNSYM = 11
 _NEEDED, _HASH, _STRTAB, _SYMTAB, _SONAME, _RPATH, _RUNPATH = 1, 4, 5, 6, 14, 15, 29
 _GNU_HASH, _VERSYM, _VERDEF, _VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE
@@ -26,6 +27,7 @@ class _Layouts(NamedTuple):
 
     header: str  # phoff, shoff, phnum, shnum
     segment: str  # type, offset, vaddr, filesz
+    segment_flags: str  # type, flags
     section: str  # type, size
     dynamic: str  # tag, value
     symbol: str  # name, info, shndx
@@ -33,8 +35,8 @@ class _Layouts(NamedTuple):
 
 
 _LAYOUTS = {
-    1: _Layouts("28xII8xH2xH", "III4xI12x", "4xI12xI16x", "iI", "I8xBxH", 4),
-    2: _Layouts("32xQQ8xH2xH", "I4xQQ8xQ16x", "4xI24xQ24x", "qQ", "IBxH16x", 8),
+    1: _Layouts("28xII8xH2xH", "III4xI12x", "I20xI4x", "4xI12xI16x", "iI", "I8xBxH", 4),
+    2: _Layouts("32xQQ8xH2xH", "I4xQQ8xQ16x", "II48x", "4xI24xQ24x", "qQ", "IBxH16x", 8),
 }
 
 
@@ -44,12 +46,29 @@ class _Need(NamedTuple):
     weak: bool
 
 
+class SystemNeeds(NamedTuple):
+    """What an ELF file asks of the system that loads it."""
+
+    executable_stack: bool
+    is_program: bool
+    """Whether it names a dynamic linker to start it."""
+    needed: tuple[Needed, ...]
+    """Each needed library, with the symbol versions that it must define, such as GLIBC_2.36."""
+
+
 def read_elf(reader: TableReader, architecture: str) -> Library:
     return _Elf(reader).library(architecture)
 
 
 def elf_needs(reader: TableReader) -> list[str]:
     return _Elf(reader).needed_names()
+
+
+def elf_system_needs(reader: TableReader, architecture: str) -> SystemNeeds:
+    file = _Elf(reader)
+    return SystemNeeds(
+        file.has_executable_stack(architecture), _PT_INTERP in file.flags, file.needed()
+    )
 
 
 class _Elf:
@@ -61,6 +80,7 @@ class _Elf:
         header = reader.record(self.order + self.layouts.header, 0)
         segments_at, self.sections_at, segment_count, self.section_count = header
         self.segments = list(self._table(self.layouts.segment, segments_at, segment_count))
+        self.flags = dict(self._table(self.layouts.segment_flags, segments_at, segment_count))
         self.entries = self._dynamic_entries()
         self.tags = {entry[0]: entry[1] for entry in self.entries}
 
@@ -70,24 +90,25 @@ class _Elf:
         offsets = (self._at(_STRTAB) + value for tag, value in self.entries if tag == _NEEDED)
         return list(self.reader.names(offsets).values())
 
+    def has_executable_stack(self, architecture: str) -> bool:
+        if _PT_GNU_STACK in self.flags:
+            return bool(self.flags[_PT_GNU_STACK] & _PF_X)
+        # On x86, glibc takes a file that does not say for one that needs it.
+        return architecture in ("x86_64", "i686")
+
+    def needed(self) -> tuple[Needed, ...]:
+        if _STRTAB not in self.tags:
+            return ()
+        needs = self._version_needs()
+        return self._needed(needs, self._text(needs))
+
     def library(self, architecture: str) -> Library:
         if _SYMTAB not in self.tags or _STRTAB not in self.tags:
             return Library("ELF", architecture, None, (), (), (), NO_EXPORTS)
         strings = self._at(_STRTAB)
         definitions, needs = self._version_definitions(), self._version_needs()
         defined, undefined = self._symbols(definitions)
-        named = [
-            value for tag, value in self.entries if tag in (_NEEDED, _SONAME, _RPATH, _RUNPATH)
-        ]
-        named += [*definitions.values(), *(offset for offset, _, _ in undefined)]
-        named += [offset for need in needs.values() for offset in (need.file, need.version)]
-        found = self.reader.names(strings + offset for offset in named)
-        text = {offset - strings: name for offset, name in found.items()}
-
-        required: dict[str, list[str]] = {text[v]: [] for tag, v in self.entries if tag == _NEEDED}
-        for need in needs.values():
-            if not need.weak:
-                required.setdefault(text[need.file], []).append(text[need.version])
+        text = self._text(needs, *definitions.values(), *(offset for offset, _, _ in undefined))
         origins = {index: (text[need.file], text[need.version]) for index, need in needs.items()}
         imports = tuple(
             Import(text[offset], *origins[index], weak)
@@ -104,11 +125,29 @@ class _Elf:
             "ELF",
             architecture,
             text[self.tags[_SONAME]] if _SONAME in self.tags else None,
-            tuple(Needed(name, tuple(versions)) for name, versions in required.items()),
+            self._needed(needs, text),
             () if paths is None else tuple(text[paths].split(":")),
             imports,
             exports,
         )
+
+    def _text(self, needs: dict[int, _Need], *others: int) -> dict[int, str]:
+        """The strings of the dynamic entries, of `needs` and at `others`, read in one sweep."""
+        kinds = (_NEEDED, _SONAME, _RPATH, _RUNPATH)
+        offsets = [value for tag, value in self.entries if tag in kinds]
+        offsets += [offset for need in needs.values() for offset in (need.file, need.version)]
+        strings = self._at(_STRTAB)
+        found = self.reader.names(strings + offset for offset in (*offsets, *others))
+        return {offset - strings: name for offset, name in found.items()}
+
+    def _needed(self, needs: dict[int, _Need], text: dict[int, str]) -> tuple[Needed, ...]:
+        versions: dict[str, list[str]] = {
+            text[value]: [] for tag, value in self.entries if tag == _NEEDED
+        }
+        for need in needs.values():
+            if not need.weak:
+                versions.setdefault(text[need.file], []).append(text[need.version])
+        return tuple(Needed(name, tuple(required)) for name, required in versions.items())
 
     def _symbols(
         self, definitions: dict[int, int]
@@ -136,7 +175,8 @@ class _Elf:
 
     def _symbol_count(self) -> int:
         """The dynamic segment does not state it, but a hash table covers every symbol."""
-        if _GNU_HASH in self.tags and (count := self._gnu_hash_count()):
+        count = self._gnu_hash_count() if _GNU_HASH in self.tags else 0
+        if count:
             return count
         if _HASH in self.tags:
             return int(self.reader.record(f"{self.order}4xI", self._at(_HASH))[0])
@@ -195,7 +235,7 @@ class _Elf:
                 return list(takewhile(lambda entry: entry[0], table))
         return []
 
-    def _table(self, layout: str, offset: int, count: int) -> Iterator[tuple[int, ...]]:
+    def _table(self, layout: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
         return self.reader.table(self.order + layout, offset, count)
 
     def _at(self, tag: int) -> int:

@@ -1,187 +1,269 @@
-"""The installed distributions that have a library which links to TensorFlow.
+"""Linking the libraries of an environment against the distributions that supply their symbols.
 
-This works in a plain install. Of most libraries it reads only the list of needed libraries.
+Of most libraries, only the list of needed libraries is read. Symbols are read where that list leads
+into another distribution, as from tensorflow-text to TensorFlow or from torchaudio to torch. This
+module works in a plain install.
 """
 
 from __future__ import annotations
 
-import csv
-import os
-import re
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib.util import find_spec
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
-from tensorflow_plugins_loader.discovery.sites import Site, search_path
-from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.runtime.library_names import (
     HOST_SYSTEM,
+    file_name,
     is_library_name,
     is_tensorflow_library,
 )
-from tensorflow_plugins_loader.runtime.private_paths import RUNTIME_MODULE
+from tensorflow_plugins_loader.runtime.private_paths import (
+    GLOBAL_FLAGS_FILE,
+    RUNTIME_FILES,
+    RUNTIME_MODULE,
+)
 from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
 
-from ..requirements import required_name
-from ..wheels.metadata import header_values
-from .reader import file_imports, file_needs
-from .usage import never_loaded
-
-# Enough to pass over most lines of a RECORD without parsing them.
-_LIBRARY_LINE = re.compile(r"(?i)\.(?:so|dylib|bundle|dll|pyd)[\d.]*\"?(?:,|$)")
-
-
-@dataclass(frozen=True)
-class InstalledDistribution:
-    name: str
-    """Normalised."""
-    version: str
-    place: Site
-    info: str
-    """The name of its dist-info or egg-info folder."""
-
-    @property
-    def site(self) -> Path:
-        return self.place.path
-
-    @property
-    def requires(self) -> list[str]:
-        """Its Requires-Dist lines."""
-        if metadata := self.place.read(self.info, "METADATA"):
-            return header_values(metadata, "Requires-Dist")
-        from importlib.metadata import PathDistribution  # It is slow to import, and seldom needed.
-
-        with suppress(OSError, ValueError, TypeError):  # An egg-info keeps them in requires.txt.
-            return PathDistribution(self.site / self.info).requires or []
-        return []
-
-    @property
-    def origin(self) -> Literal["index", "archive", "source"]:
-        """Whether it was installed by name, from a file or its URL, or from a folder or git."""
-        record = self.text("direct_url.json")
-        return "index" if not record else "archive" if '"archive_info"' in record else "source"
-
-    @property
-    def is_tensorflow(self) -> bool:
-        """Whether it is a flavour, or an in-house build under a name of its own."""
-        return self.name in FLAVOURS or f"\ntensorflow/{RUNTIME_MODULE}." in self.text("RECORD")
-
-    def text(self, file: str) -> str:
-        """A file of the dist-info folder, or "" if it cannot be read."""
-        return self.place.read(self.info, file).decode("utf-8-sig", "surrogateescape")
-
-    def sizes(self, only_libraries: bool = False) -> dict[str, str]:
-        """Its files, relative to `site`, each with its recorded size or ""."""
-        record = self.text("RECORD")
-        lines = record.splitlines()
-        rows = csv.reader(filter(_LIBRARY_LINE.search, lines) if only_libraries else lines)
-        sizes = {}
-        with suppress(csv.Error):
-            for row in filter(None, rows):
-                sizes[row[0].replace("\\", "/")] = "".join(row[2:3])
-        if not record or '"editable"' in self.text("direct_url.json"):
-            sizes |= dict.fromkeys(self._unrecorded_files(), "")
-        return sizes
-
-    def _unrecorded_files(self) -> Iterator[str]:
-        """The files of its packages, where it is editable or its installer kept no RECORD."""
-        for name in self.text("top_level.txt").split() or [self.name.replace("-", "_")]:
-            folders = [self.site / name]
-            if not folders[0].is_dir() and name.isidentifier():
-                with suppress(ImportError, ValueError):
-                    spec = find_spec(name)
-                    folders = [Path(it) for it in (spec and spec.submodule_search_locations) or ()]
-            for folder, _, files in (entry for top in folders for entry in os.walk(top)):
-                here = Path(folder)
-                base = here.relative_to(self.site) if here.is_relative_to(self.site) else here
-                yield from ((base / file).as_posix() for file in files)
+from ..environment import Distribution, Environment
+from ..platforms import SYSTEM_OF_FORMAT
+from .library import LibraryFile
+from .linker import LinkProblem, link, load_groups
+from .op_packages import OpPackage, op_packages  # noqa: F401  # MOVED: use tensorflow_users
+from .reader import file_imports, file_needs, read_file, read_with_dependencies
+from .suppliers import (
+    ANY_TENSORFLOW,
+    Supplier,
+    family_of,
+    inferred_supplier,
+    is_runtime_library,
+    tensorflow_supplier,
+)
+from .usage import chunks_of
 
 
 @dataclass(frozen=True)
-class OpPackage(InstalledDistribution):
-    """A distribution with a library that links to TensorFlow. It may be a plugin too."""
+class BrokenLink:
+    """A library that lacks something which another distribution should supply."""
+
+    distribution: str
+    library: Path
+    supplier: str
+    problems: tuple[LinkProblem, ...]
+
+
+class TensorFlowUsers(NamedTuple):
+    """The libraries of one distribution that use TensorFlow."""
 
     libraries: tuple[Path, ...]
-    """Those that name one of TensorFlow's libraries or, if it requires TensorFlow, its symbols."""
     unreadable: dict[Path, str]
-    """Its libraries that are damaged or gone, each with a sentence that says so."""
-
-    @property
-    def files(self) -> tuple[str, ...]:
-        """Relative to `site`, with forward slashes. An editable's are absolute."""
-        return tuple(self.sizes())
-
-    def never_loaded(self) -> frozenset[Path]:
-        """The `libraries` and `unreadable` ones that nothing names. This reads all its code."""
-        paths = {self.site / file: file for file in self.files}
-        asked = [paths[path] for path in (*self.libraries, *self.unreadable)]
-        unnamed = never_loaded(asked, paths.values(), lambda file: chunks_of(self.site / file))
-        return frozenset(self.site / file for file in unnamed)
+    """Those that are damaged or gone, each with a sentence that says so."""
 
 
-def installed_distributions(sites: Iterable[Site] | None = None) -> list[InstalledDistribution]:
-    """Those in `sites`, by default `sys.path`, by name. Of two with one name, the first counts."""
-    found: dict[str, InstalledDistribution] = {}
-    for site in search_path() if sites is None else sites:
-        for info in site.distributions:
-            name, version = site.identity(info)
-            found.setdefault(name, InstalledDistribution(name, version or "0", site, info))
-    return [found[name] for name in sorted(found)]
+def broken_links(environment: Environment, names: Iterable[str] | None = None) -> list[BrokenLink]:
+    """The libraries of the named distributions, or of all, that do not link against a supplier.
+
+    Damaged files are passed over, as are needed libraries that no distribution has. A package may
+    work without a library that does not link: only a real import tells.
+    """
+    libraries = InstalledLibraries(environment)
+    names = environment.distributions if names is None else names
+    return [broken for name in names for broken in libraries.broken_links(name)]
 
 
-def op_packages() -> list[OpPackage]:
-    """The op packages on `sys.path`, sorted by name. TensorFlow itself is left out."""
-    return list(filter(None, map(as_op_package, installed_distributions())))
-
-
-def chunks_of(path: Path) -> Iterator[bytes]:
-    """A file's content in pieces, or as much of it as can be read."""
-    with suppress(OSError), path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            yield chunk
-
-
-def as_op_package(installed: InstalledDistribution) -> OpPackage | None:
+def tensorflow_users(distribution: Distribution) -> TensorFlowUsers | None:
     """None unless one of its libraries links to TensorFlow, or seems to and cannot be read."""
-    if installed.name in FLAVOURS or not installed.site.is_dir():
+    files = _for_this_system(distribution)
+    if not files or distribution.is_tensorflow:
         return None
-    found = installed.sizes(only_libraries=True).items()
-    # Op packages call their libraries .so on every system.
-    sizes = {f: size for f, size in found if f.endswith(".so") or is_library_name(f, HOST_SYSTEM)}
-    if not sizes or installed.is_tensorflow:
-        return None
-    requires = not FLAVOURS.isdisjoint(map(required_name, installed.requires))
+    requires = any(is_flavour(requirement.name) for requirement in distribution.requirements)
     libraries, unreadable = [], {}
-    for file, size in sizes.items():
-        path = installed.site / file
+    for file in files:
+        path = distribution.site / file
         try:
-            needs = _needs(path, size)
+            uses = any(map(is_tensorflow_library, _checked_needs(distribution, file)))
             # Where TensorFlow's symbols are global, a library can use them and name no library.
-            if any(map(is_tensorflow_library, needs)) or (
-                requires and path.is_file() and any(map(is_tensorflow_symbol, file_imports(path)))
-            ):
+            if not uses and requires and path.is_file():
+                uses = any(map(is_tensorflow_symbol, file_imports(path)))
+            if uses:
                 libraries.append(path)
         except InputError as error:
             unreadable[path] = str(error)
-    if libraries or (unreadable and (requires or _calls_load_op_library(installed))):
-        return OpPackage(**vars(installed), libraries=tuple(libraries), unreadable=unreadable)
+    if libraries or (unreadable and (requires or _calls_load_op_library(distribution))):
+        return TensorFlowUsers(tuple(libraries), unreadable)
     return None
 
 
-def _needs(path: Path, recorded_size: str) -> list[str]:
+def read_tensorflow(folder: Path) -> tuple[LibraryFile, ...]:
+    """The libraries that `import tensorflow` loads before any plugin, without their imports."""
+    runtime = [folder / name for name in RUNTIME_FILES if (folder / name).is_file()]
+    files, unreadable = read_with_dependencies(folder.parent, runtime)
+    if unreadable or not files:
+        cause = " ".join(unreadable.values()) or f"It has no library {RUNTIME_MODULE}."
+        raise InputError(f"The TensorFlow in {folder} cannot be examined. {cause}")
+    return tuple(map(without_imports, files))
+
+
+def without_imports(file: LibraryFile) -> LibraryFile:
+    return replace(file, library=replace(file.library, imports=()))
+
+
+class InstalledLibraries:
+    """The libraries of an environment. Each is read once, when it is first needed."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._holders: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        """For each file name, the distributions that have such a library, and its path there."""
+        for name, distribution in environment.distributions.items():
+            if not distribution.is_tensorflow:
+                for file in _for_this_system(distribution):
+                    self._holders[file_name(file).lower()].append((name, file))
+        self._read = cache(self._read_library)
+        self._needs = cache(self._read_needs)
+        self._tensorflow = cache(self._read_tensorflow)
+
+    def suppliers(self, name: str) -> set[str]:
+        """The distributions other than TensorFlow whose libraries this one's libraries name."""
+        return {holder for _, holder, _ in self._outside_needs(name)}
+
+    def broken_links(self, name: str) -> list[BrokenLink]:
+        distribution = self._environment.distributions[name]
+        if distribution.is_tensorflow:
+            return []
+        broken = self._against_others(distribution)
+        if tensorflow_users(distribution):
+            broken += self._against_tensorflow(distribution)
+        return broken
+
+    def _against_tensorflow(self, distribution: Distribution) -> list[BrokenLink]:
+        supplier = self._tensorflow()
+        if supplier is None:
+            return []
+        paths = [file for file in _for_this_system(distribution) if not is_tensorflow_library(file)]
+        files = [file for path in paths for file in self._read(distribution.name, path)]
+        installed = self._environment.tensorflow
+        flavour = installed.flavour if installed else "tensorflow"
+        return [
+            BrokenLink(distribution.name, distribution.site / path, flavour, tuple(problems))
+            for path, problems in link(files, supplier).items()
+            if problems
+        ]
+
+    def _against_others(self, distribution: Distribution) -> list[BrokenLink]:
+        needs = list(self._outside_needs(distribution.name))
+        if not needs:
+            return []
+        owners = self._with_dependencies([(distribution.name, user) for user, _, _ in needs])
+        own = [file for file, owner in owners.items() if owner == distribution.name]
+        # TensorFlow supplies the rest of what such a library needs, so it cannot be judged here.
+        with_tensorflow = {group[0].path for group in load_groups(own, ANY_TENSORFLOW)}
+        supplier = inferred_supplier((file for file in owners if file not in own), own)
+        broken = []
+        for path, problems in link(own, supplier).items():
+            if problems and path not in with_tensorflow:
+                blamed = _likeliest_supplier(problems, own, supplier, owners) or needs[0][1]
+                library = distribution.site / path
+                broken.append(BrokenLink(distribution.name, library, blamed, tuple(problems)))
+        return broken
+
+    def _outside_needs(self, name: str) -> Iterator[tuple[str, str, str]]:
+        """Each library that names another distribution's, that distribution, and its file."""
+        for user in _for_this_system(self._environment.distributions[name]):
+            for holder, file in self._needs(name, user):
+                if holder != name:
+                    yield user, holder, file
+
+    def _with_dependencies(self, roots: Sequence[tuple[str, str]]) -> dict[LibraryFile, str]:
+        """Some libraries and all that they bring, each with the name of its distribution."""
+        places = list(dict.fromkeys(roots))
+        for place in places:
+            places += [needed for needed in self._needs(*place) if needed not in places]
+        return {file: name for name, path in places for file in self._read(name, path)}
+
+    def _read_needs(self, name: str, path: str) -> list[tuple[str, str]]:
+        """Where the libraries are that a library needs, as far as some distribution has them."""
+        distribution = self._environment.distributions[name]
+        try:
+            needed = _checked_needs(distribution, path)
+        except InputError:
+            return []
+
+        def rank(holder: tuple[str, str]) -> tuple[bool, bool]:
+            required = (normalize(requirement.name) for requirement in distribution.requirements)
+            return holder[0] == name, holder[0] != name and holder[0] in required
+
+        places = []
+        for library in needed:
+            holders = self._holders.get(file_name(library).lower())
+            if holders and not is_runtime_library(library) and not is_tensorflow_library(library):
+                places.append(max(holders, key=rank))
+        return list(dict.fromkeys(places))
+
+    def _read_library(self, name: str, path: str) -> list[LibraryFile]:
+        try:
+            libraries = read_file(self._environment.distributions[name].site / path)
+        except InputError:
+            return []
+        return [
+            LibraryFile(path, library)
+            for library in libraries
+            if SYSTEM_OF_FORMAT[library.format] == HOST_SYSTEM
+        ]
+
+    def _read_tensorflow(self) -> Supplier | None:
+        folder = self._environment.tensorflow_folder
+        if folder:
+            with suppress(InputError):
+                is_global = (folder / GLOBAL_FLAGS_FILE).exists()
+                return tensorflow_supplier(read_tensorflow(folder), is_global)
+        return None
+
+
+def _likeliest_supplier(
+    problems: Sequence[LinkProblem],
+    users: Sequence[LibraryFile],
+    supplier: Supplier,
+    owners: Mapping[LibraryFile, str],
+) -> str | None:
+    """The distribution that is named in a problem, or else that has most of the like symbols."""
+    named = {file_name(problem.expected_in or "") for problem in problems}
+    families = {family_of(problem.name) for problem in problems}
+    imported = {symbol.name for user in users for symbol in user.library.imports}
+    alike = [name for name in imported if family_of(name) in families]
+    votes: Counter[str] = Counter()
+    for file in supplier.files:
+        if file.name in named:
+            return owners[file]
+        votes[owners[file]] += sum(map(file.library.exports.has, alike))
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _for_this_system(distribution: Distribution) -> list[str]:
+    """Its libraries. Op packages call theirs .so on every system."""
+    files = distribution.libraries
+    return [file for file in files if file.endswith(".so") or is_library_name(file, HOST_SYSTEM)]
+
+
+def _checked_needs(distribution: Distribution, file: str) -> list[str]:
+    """The libraries that a file needs. Raises `InputError` if it is damaged or gone."""
+    path = distribution.site / file
     if path.exists() and not path.is_file():
         return []
     needs = file_needs(path)
     # Wheels also hold links and linker scripts under such names, which are whole.
-    if needs is None and recorded_size not in ("", str(path.stat().st_size)):
+    row = distribution.record.get(file)
+    if needs is None and row and row.size not in ("", str(path.stat().st_size)):
         raise InputError(f"{path} is not a shared library, and has changed since it was installed.")
     return needs or []
 
 
-def _calls_load_op_library(installed: InstalledDistribution) -> bool:
-    sources = (installed.site / file for file in installed.sizes() if file.endswith(".py"))
+def _calls_load_op_library(distribution: Distribution) -> bool:
+    sources = (distribution.site / file for file in distribution.files if file.endswith(".py"))
     return any(b"load_op_library" in chunk for path in sources for chunk in chunks_of(path))

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import posixpath
+import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 from typing import NamedTuple
+from zlib import adler32, crc32
 
+from tensorflow_plugins_loader.runtime.library_names import file_name
+
+from ..platforms import SYSTEM_OF_FORMAT, Platform
 from .identity import Format
 from .tables import MAX_LISTED, MalformedError
+
+_ORIGIN = re.compile(r"(\$ORIGIN|\$\{ORIGIN\}|@loader_path)(?=/|$)")
 
 
 class Needed(NamedTuple):
@@ -37,8 +45,7 @@ class Import(NamedTuple):
 class Exports:
     """The symbols that a library defines, as sorted 64-bit digests of name and version.
 
-    TensorFlow's names fill 90 MB and their digests 4. The odds that one absent symbol matches one
-    of them are below 1 in 10^13.
+    TensorFlow's names fill 90 MB, and their digests 4 MB.
     """
 
     versions: tuple[str, ...]
@@ -48,22 +55,23 @@ class Exports:
     @classmethod
     def of(cls, symbols: Iterable[tuple[bytes, int]], versions: tuple[str, ...] = ("",)) -> Exports:
         """From names, each with the position of its version in `versions`."""
-        from xxhash import xxh3_64_intdigest  # A plain install lacks it, and reads no symbols.
-
-        return cls(versions, array("Q", sorted(starmap(xxh3_64_intdigest, symbols))))
+        return cls(versions, array("Q", sorted(starmap(_digest, symbols))))
 
     def has(self, name: str, version: str | None = None) -> bool:
         """As for the dynamic linker, a side that states no version agrees with any."""
-        from xxhash import xxh3_64_intdigest
-
         encoded = name.encode(errors="surrogateescape")
         for position, defined in enumerate(self.versions):
             if version is None or defined in ("", version):
-                digest = xxh3_64_intdigest(encoded, position)
+                digest = _digest(encoded, position)
                 index = bisect_left(self.digests, digest)
                 if index < len(self.digests) and self.digests[index] == digest:
                     return True
         return False
+
+
+def _digest(name: bytes, version: int) -> int:
+    """Two of zlib's checksums: hashlib is several times slower, and a plain install has no more."""
+    return crc32(name, version) << 32 | adler32(name)
 
 
 NO_EXPORTS = Exports(("",), ())
@@ -87,3 +95,37 @@ class Library:
             raise MalformedError(
                 f"it has over {MAX_LISTED:,} needed libraries, search paths or symbol versions"
             )
+
+
+@dataclass(frozen=True, eq=False)
+class LibraryFile:
+    """A library and the path at which it is installed."""
+
+    path: str
+    """With forward slashes; relative to site-packages unless a search path said otherwise."""
+    library: Library
+
+    @property
+    def name(self) -> str:
+        return file_name(self.path)
+
+    @property
+    def platform(self) -> Platform:
+        return Platform(SYSTEM_OF_FORMAT[self.library.format], self.library.architecture)
+
+    def places(self, needed: str) -> Iterator[str]:
+        """The paths at which its search paths look for a needed library."""
+        if self.library.format == "PE":
+            candidates = [f"$ORIGIN/{needed}"]
+        elif "/" in needed and not needed.startswith("@rpath/"):
+            candidates = [needed]
+        else:
+            name = needed.removeprefix("@rpath/")
+            candidates = [f"{folder}/{name}" for folder in self.library.search_paths]
+        folder = posixpath.dirname(self.path) or "."
+        for candidate in candidates:
+            origin = _ORIGIN.match(candidate)
+            if origin:
+                yield posixpath.normpath(folder + candidate[origin.end() :])
+            elif candidate.startswith("/"):
+                yield candidate

@@ -1,22 +1,30 @@
-"""Reading a shared library of any format, on disk or inside a wheel."""
+"""Reading shared libraries of any format, on disk or inside a wheel.
+
+The first bytes pick the reader for ELF, Mach-O or PE. Whatever is wrong with a file comes out as an
+`InputError` that names it.
+"""
 
 from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..wheels.archive import Archive, Member
-from .elf import elf_needs, read_elf
+from .elf import SystemNeeds, elf_needs, elf_system_needs, read_elf
 from .identity import HEAD_BYTES, Format, fat_slices, identify
-from .library import Library
+from .library import Library, LibraryFile
 from .macho import macho_needs, read_macho
 from .pe import pe_needs, read_pe
-from .tables import MalformedError, Stream, TableReader
+from .suppliers import is_runtime_library
+from .tables import MalformedError, ReadAt, Stream, TableReader
+
+if TYPE_CHECKING:
+    from ..wheels.archive import Archive, Member
 
 
 class BinaryError(InputError):
@@ -46,9 +54,8 @@ def file_needs(path: Path) -> list[str] | None:
 
 
 def file_imports(path: Path) -> list[str]:
-    """The names of the symbols that a file imports. Like `file_needs`, it needs no xxhash."""
-    with _file(path) as reader:
-        reader.with_exports = False
+    """The names of the symbols that a file imports. Its exports are not read."""
+    with _file(path, with_exports=False) as reader:
         return [symbol.name for library in _libraries(reader) for symbol in library.imports]
 
 
@@ -58,8 +65,58 @@ def member_needs(archive: Archive, member: Member) -> list[str] | None:
         return _needs(reader)
 
 
+def system_needs(read_at: ReadAt, size: int, origin: str) -> SystemNeeds | None:
+    """What an ELF library or program asks of the system; None for any other file.
+
+    No symbol is read. `origin` names the file in a `BinaryError`.
+    """
+    reader = TableReader(read_at, size)
+    with _explained(origin):
+        identity = identify(reader.up_to(0, HEAD_BYTES))
+        if identity is None or identity.format != "ELF" or identity.role == "object":
+            return None
+        return elf_system_needs(reader, identity.architectures[0])
+
+
+def read_with_dependencies(
+    site: Path, paths: Iterable[Path], follow: Callable[[str], bool] = bool
+) -> tuple[tuple[LibraryFile, ...], dict[str, str]]:
+    """Installed libraries, and a sentence on each that cannot be read, by its path in `site`.
+
+    A needed library is read too if a search path leads to it, `follow` accepts its name, and it
+    is not one that every system has.
+    """
+    pending = [relative_path(site, path) for path in paths]
+    files: list[LibraryFile] = []
+    unreadable: dict[str, str] = {}
+    seen: set[str] = set()
+    for path in pending:
+        real_path = os.path.realpath(site / path)
+        if real_path in seen:
+            continue
+        seen.add(real_path)
+        try:
+            found = [LibraryFile(path, library) for library in read_file(site / path)]
+        except InputError as error:
+            unreadable[path] = str(error)
+            continue
+        files += found
+        for file in found:
+            for needed in file.library.needed:
+                if follow(needed.name) and not is_runtime_library(needed.name):
+                    places = file.places(needed.name)
+                    pending += [place for place in places if os.path.isfile(site / place)][:1]
+    return tuple(files), unreadable
+
+
+def relative_path(site: Path, path: Path) -> str:
+    """A path as `LibraryFile` holds it: relative to `site` if it lies inside, else absolute."""
+    path = Path(os.path.normpath(path))
+    return (path.relative_to(site) if path.is_relative_to(site) else path).as_posix()
+
+
 @contextmanager
-def _file(path: Path) -> Iterator[TableReader]:
+def _file(path: Path, with_exports: bool = True) -> Iterator[TableReader]:
     try:
         with path.open("rb") as file, _explained(str(path)):
 
@@ -67,7 +124,7 @@ def _file(path: Path) -> Iterator[TableReader]:
                 file.seek(offset)
                 return file.read(length)
 
-            yield TableReader(read_at, os.fstat(file.fileno()).st_size)
+            yield TableReader(read_at, os.fstat(file.fileno()).st_size, with_exports)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
@@ -98,7 +155,8 @@ def _libraries(reader: TableReader) -> tuple[Library, ...]:
 
 
 def _needs(reader: TableReader) -> list[str] | None:
-    if not (parts := _parts(reader)):
+    parts = _parts(reader)
+    if not parts:
         return None
     if parts[0][0] == "Mach-O":
         return [name for _, cpu, base in parts for name in macho_needs(reader, cpu, base)]
@@ -111,7 +169,8 @@ def _parts(reader: TableReader) -> list[tuple[Format, str, int]]:
     identity = identify(head)
     if identity is None or identity.role != "library" or not identity.architectures:
         return []
-    if slices := fat_slices(head):
+    slices = fat_slices(head)
+    if slices:
         return [("Mach-O", name, base) for name, base in slices if _is_library(reader, base)]
     return [(identity.format, identity.architectures[0], 0)]
 

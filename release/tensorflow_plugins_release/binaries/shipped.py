@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from contextlib import suppress
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.runtime.library_names import (
+    CC,
+    FRAMEWORK,
     file_name,
     is_library_name,
     is_tensorflow_library,
 )
+from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol, library_defining
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..wheels.archive import Archive
 from ..wheels.wheel import Wheel
-from .linker import undefined_symbols, unlinked_symbols
+from .library import LibraryFile
+from .linker import LibrarySearch, link
 from .reader import BinaryError, member_needs, read_member
-from .search import LibraryFile, LibrarySearch
+from .suppliers import ANY_TENSORFLOW, is_bundled_symbol
 from .usage import never_loaded
 
 # The list of needed libraries lies near a library's end, so reading it inflates nearly all.
@@ -54,44 +59,53 @@ class ShippedLibraries:
         return self._flaws.get(name)
 
     def unlinked(self, name: str) -> dict[str, set[str]]:
-        """TensorFlow's symbols that a member uses, by the library that it fails to link."""
+        """TensorFlow's symbols that a member uses, by the library that it fails to link.
+
+        This needs no TensorFlow: it goes by where every supported version keeps each symbol.
+        """
         missing = defaultdict(set)
         for root in self._read(name):
-            for problem in unlinked_symbols(root, self._with_dependencies(root)):
-                missing[str(problem.found_in)].add(problem.name)
+            group = self._with_dependencies(root)
+            linked = _linked_parts_of_tensorflow(group)
+            for symbol in root.library.imports:
+                if symbol.weak or symbol.library or not is_tensorflow_symbol(symbol.name):
+                    continue
+                home = library_defining(symbol.name)
+                if home not in linked and not _is_defined(symbol.name, group):
+                    missing[home].add(symbol.name)
         return missing
 
     def undefined(self) -> dict[str, set[str]]:
-        """The C names that nothing defines, by the member that would fail to load for them."""
+        """The C names that neither the wheel, the system nor any TensorFlow defines, by member."""
         if not self._links_tensorflow():
             return {}
-        files = [
-            f for name in self.names if not is_tensorflow_library(name) for f in self._read(name)
-        ]
+        by_platform = defaultdict(list)
+        for name in filterfalse(is_tensorflow_library, self.names):
+            for file in self._read(name):
+                by_platform[file.platform].append(file)
         missing = defaultdict(set)
-        for platform in {file.platform for file in files}:
-            for problem in undefined_symbols([file for file in files if file.platform == platform]):
-                missing[problem.needed_by].add(problem.name)
+        for files in by_platform.values():
+            for problem in chain.from_iterable(link(files, ANY_TENSORFLOW).values()):
+                if problem.is_c_name and not is_bundled_symbol(problem.name):
+                    missing[problem.needed_by].add(problem.name)
+        members, read = self._archive.by_name, self._archive.chunks
         with suppress(InputError):
-            members = self._archive.by_name
-            for name in never_loaded(
-                missing, members, lambda it: self._archive.chunks(members[it])
-            ):
+            for name in never_loaded(missing, members, lambda path: read(members[path])):
                 del missing[name]
         return missing
 
     def outside_needs(self, name: str) -> OutsideNeeds:
-        roots = self._read(name)
-        group = [file for root in roots for file in self._with_dependencies(root)]
-        needed = [
-            n for f in roots for n in f.library.needed if file_name(n.name) not in self._members
-        ]
-        imports = {symbol.name for f in roots for symbol in f.library.imports if not symbol.weak}
-        return OutsideNeeds(
-            frozenset(library.name for library in needed),
-            frozenset(f"{it.name} {version}" for it in needed for version in it.versions),
-            frozenset(it for it in imports if not any(f.library.exports.has(it) for f in group)),
-        )
+        libraries, versions, symbols = set(), set[str](), set()
+        for root in self._read(name):
+            for needed in root.library.needed:
+                if file_name(needed.name) not in self._members:
+                    libraries.add(needed.name)
+                    versions.update(f"{needed.name} {version}" for version in needed.versions)
+            group = self._with_dependencies(root)
+            for symbol in root.library.imports:
+                if not symbol.weak and not _is_defined(symbol.name, group):
+                    symbols.add(symbol.name)
+        return OutsideNeeds(frozenset(libraries), frozenset(versions), frozenset(symbols))
 
     def _links_tensorflow(self) -> bool:
         """A large wheel is looked into only if its metadata or a path mentions TensorFlow."""
@@ -121,11 +135,25 @@ class ShippedLibraries:
         return self._files[name]
 
     def _with_dependencies(self, root: LibraryFile) -> list[LibraryFile]:
-        """A copy of one of TensorFlow's libraries is left out."""
+        """A library and those of the wheel that it brings, but for copies of TensorFlow's."""
         files = [root]
         for file in files:
-            for needed in (file_name(needed.name) for needed in file.library.needed):
-                for name in () if is_tensorflow_library(needed) else self._members.get(needed, ()):
+            needed = [file_name(needed.name) for needed in file.library.needed]
+            for short_name in filterfalse(is_tensorflow_library, needed):
+                for name in self._members.get(short_name, ()):
                     found = self._read(name)
                     files += [f for f in found if f.platform == root.platform and f not in files]
-        return LibrarySearch((), files).closure(root)
+        return LibrarySearch(files, ANY_TENSORFLOW).closure(root)
+
+
+def _linked_parts_of_tensorflow(group: list[LibraryFile]) -> set[str]:
+    """Which of `FRAMEWORK` and `CC` are in reach. TensorFlow's other libraries link both."""
+    needed = {needed.name for file in group for needed in file.library.needed}
+    linked = set()
+    for name in filter(is_tensorflow_library, needed):
+        linked |= {FRAMEWORK} if FRAMEWORK in name else {FRAMEWORK, CC}
+    return linked
+
+
+def _is_defined(symbol: str, files: list[LibraryFile]) -> bool:
+    return any(file.library.exports.has(symbol) for file in files)

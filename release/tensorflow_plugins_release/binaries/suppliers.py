@@ -1,11 +1,17 @@
-"""Who should supply a symbol that names no library: TensorFlow, or the system around it."""
+"""Who should supply a library or a symbol: another distribution, or the system around it.
+
+A `Supplier` is the distribution that a package is linked against. An ELF file does not say which
+library an unversioned symbol came from, so for one that is missing, its name must tell whether the
+supplier is to blame or the system may have it.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 
-from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
+from tensorflow_plugins_loader.runtime.library_names import file_name, is_tensorflow_library
 from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
 from tensorflow_plugins_loader.runtime.symbols import (
     BUNDLED_NAMESPACES,
@@ -13,7 +19,7 @@ from tensorflow_plugins_loader.runtime.symbols import (
     namespace_of,
 )
 
-from .library import Library
+from .library import Library, LibraryFile
 
 _RUNTIME_LIBRARY = re.compile(
     r"lib(atomic|c|c\+\+|c\+\+abi|dl|gcc_s|gomp|m|pthread|python[\d.]*|resolv|rt|stdc\+\+|util|z)"
@@ -52,22 +58,74 @@ _BUNDLED_SYMBOL = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Supplier:
+    """The libraries that a distribution has loaded before those of a package that builds on it."""
+
+    files: tuple[LibraryFile, ...]
+    global_symbols: bool
+    """Whether an ELF library sees their symbols without naming them."""
+    owns_library: Callable[[str], bool]
+    """Whether a needed library is one that it should supply, whether or not this version does."""
+    owns_symbol: Callable[[str], bool]
+    """The same for a symbol."""
+    entry_points: tuple[str, ...] = ()
+    """The functions that it calls in a plugin."""
+
+    def calls_into(self, library: Library) -> bool:
+        return any(map(library.exports.has, self.entry_points))
+
+    def is_used_by(self, library: Library) -> bool:
+        return (
+            any(self.owns_library(needed.name) for needed in library.needed)
+            or self.calls_into(library)
+            or any(self.owns_symbol(symbol.name) for symbol in library.imports)
+        )
+
+
+def tensorflow_supplier(files: Iterable[LibraryFile], global_symbols: bool) -> Supplier:
+    entry_points = tuple(name for names in INIT_SYMBOLS.values() for name in names)
+    return Supplier(
+        tuple(files), global_symbols, is_tensorflow_library, is_tensorflow_symbol, entry_points
+    )
+
+
+ANY_TENSORFLOW = tensorflow_supplier((), global_symbols=False)
+"""TensorFlow's names alone, for questions that no particular build is needed for."""
+
+
+def inferred_supplier(files: Iterable[LibraryFile], users: Iterable[LibraryFile]) -> Supplier:
+    """Any other distribution. Which symbols are its own is told from those that `users` find there.
+
+    If torchvision finds `c10::A` in torch, then a missing `c10::B` is torch's to supply as well.
+    """
+    files = tuple(files)
+    names = {file.name.lower() for file in files}
+    imported = {symbol.name for user in users for symbol in user.library.imports if not symbol.weak}
+    families = {
+        family_of(name) for name in imported if any(f.library.exports.has(name) for f in files)
+    }
+    families.discard(None)
+    return Supplier(
+        files,
+        global_symbols=True,  # Its Python may open them so, and a false alarm would be worse.
+        owns_library=lambda name: file_name(name).lower() in names,
+        owns_symbol=lambda name: family_of(name) in families,
+    )
+
+
+def family_of(symbol: str) -> str | None:
+    """A C++ symbol's outermost namespace, or a C name's prefix. None for the runtimes' own."""
+    if symbol.startswith("_Z"):
+        namespace = namespace_of(symbol)
+        return None if namespace is None or namespace.startswith("_") else namespace
+    prefix, underscore, _ = symbol.partition("_")
+    return prefix if prefix and underscore and not re.match(_RUNTIME_SYMBOL, symbol) else None
+
+
 def is_runtime_library(name: str) -> bool:
     """Whether a needed library comes with every system, its C++ runtime or Python."""
     return _RUNTIME_LIBRARY.match(name) is not None
-
-
-def is_entry_point(library: Library) -> bool:
-    """Whether a library exports one of the functions that TensorFlow calls in a plugin."""
-    return any(library.exports.has(name) for names in INIT_SYMBOLS.values() for name in names)
-
-
-def uses_tensorflow(library: Library) -> bool:
-    return (
-        any(is_tensorflow_library(needed.name) for needed in library.needed)
-        or is_entry_point(library)
-        or any(is_tensorflow_symbol(symbol.name) for symbol in library.imports)
-    )
 
 
 def is_gpu_runtime_symbol(symbol: str) -> bool:
@@ -86,15 +144,13 @@ def left_to_system(symbol: str, user: Library, vendor_libraries: Collection[str]
 
     `vendor_libraries` are the needed libraries that are not at hand, such as a driver's.
     """
-    if is_tensorflow_symbol(symbol):
-        return False
     if not symbol.startswith("_Z"):
         return bool(vendor_libraries or not _links_glibc(user) or re.match(_RUNTIME_SYMBOL, symbol))
     namespace = namespace_of(symbol)
     if namespace is None or namespace.startswith("_"):
         return True
-    if hint := BUNDLED_NAMESPACES.get(namespace):
-        return any(hint in name.lower() for name in vendor_libraries)
+    if namespace in BUNDLED_NAMESPACES:
+        return any(BUNDLED_NAMESPACES[namespace] in name.lower() for name in vendor_libraries)
     return bool(vendor_libraries)
 
 

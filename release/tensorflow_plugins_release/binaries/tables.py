@@ -34,21 +34,46 @@ def check_import_count(count: int) -> None:
 class Stream:
     """A `ReadAt` over pieces that can only be produced in order, such as inflated ones.
 
-    It produces nothing past the last byte asked for, and starts again to go back further than it
-    remembers.
+    It produces nothing past the last byte asked for. To go back further than it remembers, it
+    starts a second pass beside the first, which goes on from where it was. A caller that reads
+    all the pieces anyway gives its own as `first_pass`, and takes the rest of them afterwards.
     """
 
-    def __init__(self, start: Callable[[], Iterator[bytes]]) -> None:
+    def __init__(
+        self, start: Callable[[], Iterator[bytes]], first_pass: Iterator[bytes] | None = None
+    ) -> None:
         self._start = start
-        self._passes = 0
-        self._window: deque[tuple[int, bytes]] = deque()
-        self._restart()
+        self._first = self._latest = _Pass(first_pass or start())
+        self._passes = 1
 
     def __call__(self, length: int, offset: int) -> bytes:
-        if self._window and offset < self._window[0][0]:
-            self._restart()
+        if self._first.can_read(offset):
+            return self._first.read(length, offset)
+        if not self._latest.can_read(offset):
+            self._passes += 1
+            if self._passes > _MAX_PASSES:
+                raise MalformedError("its tables are scattered as no linker leaves them")
+            self._latest = _Pass(self._start())
+        return self._latest.read(length, offset)
+
+
+class _Pass:
+    """One run through the pieces, which remembers the last `_WINDOW_BYTES` of them."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = pieces
+        self._window: deque[tuple[int, bytes]] = deque()
+        self._end = 0
+
+    def can_read(self, offset: int) -> bool:
+        return not self._window or offset >= self._window[0][0]
+
+    def read(self, length: int, offset: int) -> bytes:
         end = offset + length
-        while self._end < end and (piece := next(self._pieces, b"")):
+        while self._end < end:
+            piece = next(self._pieces, b"")
+            if not piece:
+                break
             self._window.append((self._end, piece))
             self._end += len(piece)
             forget = min(offset, self._end - _WINDOW_BYTES)
@@ -60,21 +85,13 @@ class Stream:
             if start < end and offset < start + len(piece)
         )
 
-    def _restart(self) -> None:
-        self._passes += 1
-        if self._passes > _MAX_PASSES:
-            raise MalformedError("its tables are scattered as no linker leaves them")
-        self._pieces = self._start()
-        self._end = 0
-        self._window.clear()
-
 
 class TableReader:
     """One binary's bytes. Every read is bounded, whatever its headers claim."""
 
-    def __init__(self, read_at: ReadAt, size: int) -> None:
+    def __init__(self, read_at: ReadAt, size: int, with_exports: bool = True) -> None:
         self._read_at = read_at
-        self.with_exports = True
+        self.with_exports = with_exports
         """Whether a library's exports are wanted, which are most of its tables."""
         self.size = size
         self._kept_budget = MAX_KEPT_NAME_BYTES
@@ -88,7 +105,8 @@ class TableReader:
     def read(self, offset: int, length: int) -> bytes:
         if length > MAX_TABLE_BYTES:
             raise MalformedError(f"a table is over the limit of {MAX_TABLE_BYTES >> 20} MiB")
-        if length < 0 or len(data := self.up_to(offset, length)) < length:
+        data = self.up_to(offset, max(length, 0))
+        if len(data) != length:
             raise MalformedError("it is cut short, or a table lies outside it")
         return data
 
@@ -136,6 +154,7 @@ class TableReader:
 
     def _block_with_string(self, offset: int) -> bytes:
         for length in (_BLOCK_BYTES, MAX_NAME_BYTES):
-            if 0 in (block := self.up_to(offset, length)):
+            block = self.up_to(offset, length)
+            if 0 in block:
                 return block
         raise MalformedError(f"a name does not end within {MAX_NAME_BYTES >> 20} MiB")

@@ -6,8 +6,9 @@ To load a library, a package must name it. Where there is doubt, a library count
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from pathlib import PurePath
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path, PurePath
 from typing import Literal, TypeVar
 
 from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
@@ -73,6 +74,12 @@ def never_loaded(libraries: Iterable[str], paths: Collection[str], read: ReadChu
         for data in _overlapping(read(path)) if unnamed - {path} else ():
             unnamed = {it for it in unnamed if it == path or _stem(it) not in data}
     return unnamed
+
+
+def chunks_of(path: Path) -> Iterator[bytes]:
+    """A file's content in pieces, or as much of it as can be read."""
+    with suppress(OSError), path.open("rb") as file:
+        yield from iter(lambda: file.read(1 << 20), b"")
 
 
 def _stem(path: str) -> bytes:

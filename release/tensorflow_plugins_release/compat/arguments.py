@@ -17,7 +17,7 @@ from tensorflow_plugins_loader.runtime.library_names import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..binaries.installed import InstalledDistribution, as_op_package, installed_distributions
+from ..binaries.op_packages import InstalledDistribution, as_op_package, installed_distributions
 from ..platforms import Platform
 from ..requirements import PROJECT_NAME, Requirement, extras_in, parse_requirement
 from ..wheels.names import wheel_paths

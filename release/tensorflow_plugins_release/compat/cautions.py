@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from tensorflow_plugins_loader.runtime.flavours import are_mixed
 from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
 
-from ..binaries.linker import vendor_libraries
-from ..binaries.search import LibraryFile, LibrarySearch
+from ..binaries.library import LibraryFile
+from ..binaries.linker import LibrarySearch
+from ..binaries.suppliers import ANY_TENSORFLOW
 from .compatibility import Verdict
 from .environment import PipEnvironment
 from .examined_packages import Package
@@ -36,7 +37,7 @@ def package_warnings(package: Package, examined: Sequence[LibraryFile]) -> Itera
             f"{copy} is a copy of one of TensorFlow's libraries, and was left out: a plugin that "
             "links to a copy registers with the copy. Repair with --exclude 'libtensorflow_*'."
         )
-    if vendors := sorted(vendor_libraries(LibrarySearch((), package.files), examined)):
+    if vendors := sorted(LibrarySearch(package.files, ANY_TENSORFLOW).vendor_libraries(examined)):
         more = f" and {len(vendors) - _SHOWN_VENDORS} more" if vendors[_SHOWN_VENDORS:] else ""
         yield (
             f"{package.name} uses libraries of the system, which were not checked: "

@@ -18,7 +18,7 @@ from tensorflow_plugins_loader.runtime.flavours import (
     tensorflow_in,
 )
 
-from ..binaries.installed import InstalledDistribution, installed_distributions
+from ..binaries.op_packages import InstalledDistribution, installed_distributions
 from ..platforms import Platform, running_platform
 
 if TYPE_CHECKING:

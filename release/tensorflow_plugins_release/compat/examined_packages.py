@@ -14,11 +14,11 @@ from tensorflow_plugins_loader.runtime.library_names import is_library_name, is_
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..binaries.installed import InstalledDistribution, as_op_package, chunks_of
+from ..binaries.library import LibraryFile
 from ..binaries.linker import load_groups
-from ..binaries.on_disk import read_with_dependencies, relative_path
-from ..binaries.reader import read_member
-from ..binaries.search import LibraryFile
+from ..binaries.op_packages import InstalledDistribution, as_op_package, chunks_of
+from ..binaries.reader import read_member, read_with_dependencies, relative_path
+from ..binaries.suppliers import ANY_TENSORFLOW
 from ..binaries.usage import never_loaded
 from ..platforms import Platform
 from ..progress import Progress
@@ -70,7 +70,7 @@ class Package:
         """The libraries that use TensorFlow and their dependencies, on each platform with some."""
         found = {}
         for platform in dict.fromkeys(file.platform for file in self.files):
-            if groups := load_groups(self.on(platform)):
+            if groups := load_groups(self.on(platform), ANY_TENSORFLOW):
                 found[platform] = list(dict.fromkeys(file for group in groups for file in group))
         return found
 
@@ -187,4 +187,4 @@ def _libraries_among(paths: Iterable[str]) -> tuple[list[str], tuple[str, ...]]:
 
 
 def _roots(files: Sequence[LibraryFile]) -> list[str]:
-    return [group[0].path for group in load_groups(files)]
+    return [group[0].path for group in load_groups(files, ANY_TENSORFLOW)]

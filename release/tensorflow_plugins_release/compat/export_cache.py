@@ -21,13 +21,12 @@ from tensorflow_plugins_loader.support.cache import cache_folder, keep_newest
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import write_all
 
-from ..binaries.library import Exports, Import, Library, Needed
-from ..binaries.search import LibraryFile
+from ..binaries.library import Exports, Import, Library, LibraryFile, Needed
 
 MAX_ENTRIES = 100
 
 # Raise it with any change to what is read from a wheel, or to how it is stored.
-_FORMAT = 2
+_FORMAT = 3
 _MAX_ENTRY_BYTES = 256 << 20
 _CHECKSUM_BYTES = 16
 

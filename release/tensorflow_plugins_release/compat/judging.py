@@ -12,7 +12,7 @@ from tensorflow_plugins_loader.runtime.link_errors import LinkFailure
 from tensorflow_plugins_loader.runtime.names import MANIFEST_FILE
 
 from ..binaries.linker import LinkProblem, link
-from ..binaries.suppliers import is_gpu_runtime_symbol, uses_tensorflow
+from ..binaries.suppliers import ANY_TENSORFLOW, is_gpu_runtime_symbol, tensorflow_supplier
 from ..binaries.usage import excuses
 from ..platforms import Platform
 from .compatibility import Verdict
@@ -33,7 +33,7 @@ def verdict_on(package: Package, build: TensorFlowBuild, python: str) -> Verdict
         problems.append(LinkProblem("platform", needed.label, file.path, found_in=platform.label))
     else:
         loaded = [file for file in build.files if file.platform == platform]
-        failures = link(package.on(platform), loaded, build.global_symbols)
+        failures = link(package.on(platform), tensorflow_supplier(loaded, build.global_symbols))
         for builds in package.builds:
             problems += _problems_of_builds(builds, build.version, failures)
         in_builds = {path for builds in package.builds for it in builds for path in it.libraries}
@@ -119,5 +119,7 @@ def _is_for_another_host(package: Package, path: str, problems: Sequence[LinkPro
         any(it.name.startswith("_Z") for it in problems)
         and all(it.kind == "symbol" and it.needed_by == path for it in problems)
         and not any(LinkFailure("symbol", it.name).blames_tensorflow for it in problems)
-        and not any(uses_tensorflow(file.library) for file in package.files if file.path == path)
+        and not any(
+            ANY_TENSORFLOW.is_used_by(file.library) for file in package.files if file.path == path
+        )
     )

@@ -17,9 +17,8 @@ from tensorflow_plugins_loader.runtime.private_paths import (
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..binaries.on_disk import read_with_dependencies
-from ..binaries.reader import read_member
-from ..binaries.search import LibraryFile
+from ..binaries.library import LibraryFile
+from ..binaries.reader import read_member, read_with_dependencies
 from ..progress import Progress
 from ..wheels.wheel import Wheel, open_wheel
 from .declared_ranges import on_tensorflow
