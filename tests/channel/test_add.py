@@ -184,7 +184,7 @@ def test_the_front_page_has_the_newest_of_each_label_and_the_newest_release(site
     publish(site, "epochal", "1!2.0", headers=["Summary: Grüße"], tag="py3-none-win_amd64")
     yank(site, "acme==1.0.dev3")
     text = Page(site / "index.html").text
-    assert re.findall(r"pip install --extra-index-url URL/simple/ (\S+)", text) == [
+    assert re.findall(r"&& pip install (\S+)", text) == [
         "acme===1.0.dev2",
         "acme==1.0.dev2+cpu",
         "acme==0.9",

@@ -1,12 +1,14 @@
 """Real pip and uv install from a channel, over loopback and from disk."""
 
+import os
 import sys
+from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
 
 from tensorflow_plugins.release import Retention, add_to_channel, diff, prune_channel, yank
-from tests.channel.support import check_links, held, publish, serving
+from tests.channel.support import Page, check_links, held, publish, serving
 from tests.support.index import isolated
 from tests.support.processes import run, tfplug, uv
 from tests.support.wheels import make_wheel
@@ -93,6 +95,47 @@ def test_installers_read_the_upload_time(site, tmp_path, set_day, installer, for
     with serving(site, negotiate=form == "json") as server:
         arguments = ["acme", option, "2027-01-02T00:00:00Z"]
         assert install(installer, tmp_path, f"{server.url}/simple/", *arguments) == ["acme-1.1"]
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_front_page_s_lines_take_no_namesake(site, tmp_path, installer):
+    def wheel(folder, name, version, *requires):
+        files = {f"{name}.txt": folder}
+        headers = [f"Requires-Dist: {text}" for text in requires]
+        return make_wheel(tmp_path / folder, name, version, files, headers=headers)
+
+    wheel("ours", "app", "1.0.dev1", "core==1.0.dev1", "outside", "extra ; extra == 'x'")
+    wheel("ours", "core", "1.0.dev1", "base>=0.1.dev0 ; python_version >= '3'")
+    wheel("ours", "base", "1.0.dev1")
+    wheel("ours", "extra", "1.0")
+    add_to_channel(site, tmp_path / "ours")
+    # Namesakes that pip would prefer: a higher version, or the same one with a local label.
+    for name, version in (("app", "1.0.dev1+x"), ("core", "1.0.dev1+x"), ("base", "9.0")):
+        add_to_channel(tmp_path / "public", wheel("theirs", name, version))
+    add_to_channel(tmp_path / "public", wheel("theirs", "outside", "1.0"))
+    environment = tmp_path / "environment"
+    uv("venv", "--python", sys.executable, environment, env=isolated())
+
+    lines = Page(site / "index.html").text.splitlines()
+    line = next(line for line in lines if line.startswith(installer) and "app==" in line)
+    with serving(tmp_path) as server:
+        public = f"{server.url}/public/simple/"
+        variables = isolated(
+            PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            PIP_PYTHON=environment / "bin" / "python",
+            PIP_INDEX_URL=public,
+            PIP_EXTRA_INDEX_URL=public,
+            PIP_NO_CACHE_DIR=1,
+            VIRTUAL_ENV=environment,
+            UV_DEFAULT_INDEX=public,
+            UV_INDEX=public,
+            UV_INDEX_STRATEGY="unsafe-best-match",
+            UV_NO_CACHE=1,
+        )
+        run("sh", "-c", line.replace("URL/", f"{server.url}/site/"), env=variables)
+
+    origins = {file.stem: file.read_text() for file in environment.glob("lib/*/*/*.txt")}
+    assert origins == {"app": "ours", "core": "ours", "base": "ours", "outside": "theirs"}
 
 
 def test_the_front_page_s_line_installs_the_build_with_no_label(site, tmp_path):

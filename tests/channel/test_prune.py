@@ -78,7 +78,7 @@ def test_a_yanked_nightly_displaces_no_good_one(site):
         ("Acme_Core==1.0.dev1", ["1.0.dev1+cpu", "1.0.dev1+cu124"]),
         ("acme.core[x] (== 1.0.0.dev1+CPU) ; extra == 'gpu'", ["1.0.dev1+cpu"]),
         ("acme-core>=0.9,===1.0.dev1+cu124", ["1.0.dev1+cu124"]),
-        ("acme-core>=1.0.dev1,<=1.0.dev1.post1", []),
+        ("acme-core>=1.0.dev2", []),
         ("acme-core==1.0.*,!=1.0.dev1", []),
         ("other==1.0.dev1", []),
     ],
@@ -88,6 +88,31 @@ def test_an_exact_pin_of_a_kept_wheel(site, requirement, spared):
     publish(site, "zeta", "2.0", headers=[f"Requires-Dist: {requirement}"])
     prune_channel(site, Retention(0), projects=["Acme_Core"])
     assert sorted(versions(site)) == [*spared, "2.0"]
+
+
+@pytest.mark.parametrize(
+    ("requirement", "spared"),
+    [
+        ("core>0.9,<1.0.dev4", ["core 1.0.dev2"]),  # The third is yanked.
+        ("core>=1.0.dev1,<1.0.dev2 ; extra == 'gpu'", ["core 1.0.dev1"]),
+        ("core==1.0.*", ["core 1.0.dev4"]),
+        ("core>=1.0.dev1", []),
+        ("core<1.0.dev3,>=0.9", []),
+        ("core", []),
+    ],
+)
+def test_the_only_version_that_fits_a_kept_wheel_s_range_stays(site, requirement, spared):
+    publish(site, "core", "0.9", *(f"1.0.dev{night}" for night in range(1, 5)), "2.0.dev1")
+    yank(site, "core==1.0.dev3")
+    publish(site, "app", "1.0", headers=[f"Requires-Dist: {requirement}"])
+    drop_packages(site)
+    assert list(prune_channel(site, Retention(1)).spared) == spared
+    assert set(held(site)) == {"app 1.0", "core 0.9", "core 2.0.dev1", *spared}
+
+
+def test_a_number_in_a_label_is_no_git_hash(site):
+    publish(site, "acme", "1.0.dev1+cuda.1108001", "1.0.dev2+cuda.1204001")
+    assert prune_channel(site, Retention(1)).versions == ()
 
 
 def test_pins_hold_in_a_chain_and_end_with_their_holder(site, tmp_path):
@@ -127,10 +152,24 @@ def test_what_a_lock_pins_stays(site, tmp_path, name, text):
     assert versions(site) == ["1.0.dev3", "1.0.dev1"]
 
 
-@pytest.mark.parametrize("text", [None, "<html>Sign in</html>", "acme>=1"])
+@pytest.mark.parametrize(
+    "line", ["-c pins.txt", "-r pins.txt", "./built/acme-1.0.dev1-py3-none-any.whl"]
+)
+def test_a_pin_in_another_file_or_as_a_path_stays(site, tmp_path, line):
+    publish(site, "acme", "1.0.dev1", "1.0.dev2")
+    (tmp_path / "pins.txt").write_text("acme==1.0.dev1\n")
+    (tmp_path / "lock.txt").write_text(f"six==1.17.0\n{line}\n")
+    pruned = prune_channel(site, Retention(1, 0, [tmp_path / "lock.txt"]))
+    assert pruned.spared == {"acme 1.0.dev1": "lock.txt"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [None, "", "# nothing\n", "<html>Sign in</html>", "acme>=1", "six==1.0\n--what is.this"],
+)
 def test_nothing_is_removed_on_the_word_of_a_bad_lock(site, tmp_path, text):
     publish(site, "acme", "1.0.dev1", "1.0.dev2")
-    if text:
+    if text is not None:
         (tmp_path / "lock.txt").write_text(text)
     with pytest.raises(InputError, match=r"lock\.txt"):
         prune_channel(site, Retention(1, 0, [tmp_path / "lock.txt"]))

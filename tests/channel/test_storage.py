@@ -9,17 +9,21 @@ import subprocess
 import sys
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from tensorflow_plugins import Error, InputError
-from tensorflow_plugins.release import Retention, add_to_channel, diff, prune_channel
+from tensorflow_plugins.cli import main
+from tensorflow_plugins.release import Retention, add_to_channel, diff, list_channel, prune_channel
 from tensorflow_plugins_release.channel import transaction
-from tests.channel.support import Page, check_links, held, publish, snapshot
+from tests.channel.support import Page, check_links, drop_packages, held, publish, snapshot
 from tests.support.processes import run
 from tests.support.wheels import make_wheel
 
 SCHEMA_1 = Path(__file__).with_name("schema_1")
+WHOLE_SCHEMA_1 = Path(__file__).with_name("whole_schema_1")
+"""A channel with its wheels and pages, as commit f0e93a1 wrote it."""
 
 # For each N in turn, a fork runs the command on a copy of the channel, and is killed just before
 # its Nth change to the file system.
@@ -74,12 +78,33 @@ def test_a_kill_at_any_step_of_an_add_loses_nothing(site, tmp_path, set_day, fir
 def test_a_kill_at_any_step_of_a_prune_loses_nothing(site):
     kept = {publish(site, name, "1.0.dev1", "1.0.dev2").name for name in ("acme", "other")}
     *killed, finished = killed_copies(site, "prune", "--keep=1")
+    old = snapshot(site).keys() - snapshot(finished).keys()
     assert len(killed) > 20
     for copy in killed:
         assert check_links(copy) >= kept
-        prune_channel(copy, Retention(1))
+        unreported = bool(list(copy.glob(".*/*.json"))) or len(held(copy)) == 4
+        removed = prune_channel(copy, Retention(1)).removed
         assert snapshot(copy) == snapshot(finished)
+        assert set(removed) == (old if unreported else set())
     assert check_links(finished) == kept
+
+
+def test_the_next_prune_reports_what_an_interrupted_one_removed(site, monkeypatch, capsys):
+    back = publish(site, "acme", "1.0.dev1")
+    gone = publish(site, "acme", "1.0.dev2")
+    publish(site, "acme", "1.0.dev3")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            prune_channel(site, Retention(1))
+    add_to_channel(site, back, force=True)  # As in the bucket recipe, an add comes first.
+
+    assert main(["channel", "prune", str(site), "--keep=5", "--json"]) == 0
+
+    endings = ("", ".inventory", ".metadata")
+    expected = [f"simple/acme/{gone.name}{ending}" for ending in endings]
+    assert json.loads(capsys.readouterr().out)["removed"] == expected
+    assert prune_channel(site, Retention(5)).removed == ()
 
 
 def test_simultaneous_adds_all_count_and_a_reader_meets_no_broken_link(site, tmp_path):
@@ -122,18 +147,38 @@ def test_a_full_disk_changes_nothing(site, tmp_path):
     assert snapshot(site) == before
 
 
-def test_a_power_cut_after_a_large_add_loses_nothing(site, tmp_path, monkeypatch):
-    flushed = set()
-    monkeypatch.setattr(transaction, "MAX_FLUSHED_FILES", 2)
-    monkeypatch.setattr(os, "fsync", lambda file: flushed.add(os.fstat(file).st_ino))
-    wheels = [make_wheel(tmp_path, name) for name in ("acme", "other")]
-    add_to_channel(site, wheels)
+@pytest.mark.parametrize(("most_one_by_one", "waits"), [(200, 18), (2, 1)])
+def test_every_file_is_flushed_before_the_journal_names_it(
+    site, tmp_path, monkeypatch, most_one_by_one, waits
+):
+    flushes, flushed_by_then = [], set()
+    flush_all, replace = transaction._flush_file_system, os.replace
+
+    def flushing_all(path):
+        flushes.append({file.stat().st_ino for file in Path(path).parent.iterdir()})
+        return flush_all(path)
+
+    def replacing(source, target):
+        if Path(target).name == "journal.json":
+            flushed_by_then.update(*flushes)
+        replace(source, target)
+
+    monkeypatch.setattr(transaction, "MAX_FLUSHED_FILES", most_one_by_one)
+    monkeypatch.setattr(transaction, "_flush_file_system", flushing_all)
+    monkeypatch.setattr(os, "fsync", lambda file: flushes.append({os.fstat(file).st_ino}))
+    monkeypatch.setattr(os, "replace", replacing)
+    add_to_channel(site, [make_wheel(tmp_path, name) for name in ("acme", "other")])
+    assert {(site / path).stat().st_ino for path in snapshot(site)} <= flushed_by_then
+    assert len(flushes) == waits
+
+
+def test_adding_again_mends_damaged_files(site, tmp_path):
+    wheel = publish(site, "acme", "1.0")
     before = snapshot(site)
-    lost = [it for it in site.rglob("*.*") if it.is_file() and it.stat().st_ino not in flushed]
-    assert {path.suffix for path in lost} == {".whl", ".metadata", ".inventory", ".html"}
-    for path in lost:
-        path.write_bytes(bytes(path.stat().st_size))
-    add_to_channel(site, wheels)
+    for path in before:
+        if not path.endswith(".json"):
+            (site / path).write_bytes(bytes(len(before[path])))
+    add_to_channel(site, wheel)
     assert snapshot(site) == before
 
 
@@ -170,17 +215,75 @@ def test_a_channel_of_schema_1_opens_whole(site, tmp_path):
     assert "Tools for acme" in Page(site / "index.html").text
 
 
+def test_a_whole_channel_of_schema_1_is_upgraded_by_its_first_change(site):
+    shutil.copytree(WHOLE_SCHEMA_1, site)
+    before, listed = snapshot(site), list_channel(site)
+    assert held(site) == ["app 1.0", *(f"core 1.0.dev{night}+cpu" for night in (3, 2, 1))]
+
+    publish(site, "other", "1.0")
+
+    assert list_channel(site, ["app", "core"]) == listed
+    assert len(check_links(site)) == 6
+    changed = {Path(path).name for path, data in before.items() if snapshot(site)[path] != data}
+    assert changed == {"channel.json", "project.json", "index.html", "index.json"}
+    assert snapshot(site)["simple/core/index.html"] == before["simple/core/index.html"]
+    drop_packages(site)
+    pruned = prune_channel(site, Retention(1))
+    assert pruned.spared == {"core 1.0.dev1+cpu": "app-1.0-py3-none-any.whl"}
+    assert list(map(str, pruned.versions)) == ["core 1.0.dev2+cpu"]
+
+
+def test_a_bucket_s_copy_of_schema_1_takes_ranges_from_its_inventories(site):
+    shutil.copytree(WHOLE_SCHEMA_1, site)
+    drop_packages(site)
+    assert list(prune_channel(site, Retention(1), dry_run=True).spared) == ["core 1.0.dev1+cpu"]
+
+
+def git(*arguments):
+    """git as it is usually set up on Windows."""
+    settings = ("core.autocrlf=true", "user.name=tests", "user.email=tests@example.invalid")
+    return run("git", *(f for setting in settings for f in ("-c", setting)), *arguments)
+
+
+def through_git(site, copy):
+    git("init", site)
+    git("-C", site, "add", "--all")
+    git("-C", site, "commit", "--message", "Publish")
+    git("clone", site, copy)
+    return copy
+
+
+def test_a_channel_passes_through_git_with_autocrlf(site, tmp_path):
+    mixed = "Metadata-Version: 2.1\nName: acme\nVersion: 1.0\n\nA README\r\nfrom Windows\r\n"
+    publish(site, "acme", "1.0", files={"{dist_info}/METADATA": mixed})
+    publish(site, "acme", "1.1")
+    (site / ".gitattributes").write_text("* text=auto eol=crlf\n")
+    assert len(check_links(through_git(site, tmp_path / "clone"))) == 2
+
+
+def test_an_old_channel_that_git_has_changed_is_mended(site, tmp_path):
+    shutil.copytree(WHOLE_SCHEMA_1, site)
+    clone = through_git(site, tmp_path / "clone")
+    with pytest.raises(AssertionError):
+        check_links(clone)
+
+    publish(clone, "other", "1.0")
+
+    assert len(check_links(clone)) == len(check_links(through_git(clone, tmp_path / "next"))) == 6
+
+
 @pytest.mark.parametrize(
     ("record", "old", "new", "cause"),
     [
-        ("channel.json", '"schema": 1', '"schema": 2', "a later tfplug"),
+        ("channel.json", '"schema": 2', '"schema": 3', "a later tfplug"),
         ("channel.json", '"name": "acme"', '"name": "../acme"', "not a project's name"),
         ("channel.json", '"projects"', '"packages"', "no key 'projects'"),
-        ("simple/acme/project.json", '"schema": 1', '"schema": 2', "a later tfplug"),
+        ("simple/acme/project.json", '"schema": 2', '"schema": 3', "a later tfplug"),
         ("simple/acme/project.json", "]}", "", "not a channel's record"),
         ("simple/acme/project.json", '"acme-1', '"../../acme-1', "is not a file of acme"),
         ("simple/acme/project.json", '"acme-1.0.dev1', '"acme-x', "is not a file of acme"),
         ("simple/acme/project.json", '"yanked": null', '"yanked": 1', "wrong type"),
+        ("simple/acme/project.json", '"requires": []', '"requires": ["="]', "not a channel's"),
         ("simple/acme/project.json", None, None, "is missing"),
     ],
 )

@@ -1,24 +1,49 @@
-"""A channel's folder: telling one, reading it, and saving changed projects with their pages."""
+"""A channel's folder: recognising one, reading it, and saving projects with their pages.
+
+A channel of an earlier schema is read as it is, and is upgraded whole by the first change to it.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import suggestion
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..inventory import Inventory
 from ..progress import Progress
-from .front_page import front_page, overview_of
-from .holdings import SIMPLE, ChannelVersion, HostedProject
-from .simple_api import project_pages, root_pages
-from .stored_json import channel_json, project_json, read_overviews, read_project
+from ..wheels.metadata import header_values
+from ..wheels.wheel import open_wheel
+from .pages import front_page, overview_of, project_pages, root_pages
+from .record import (
+    INVENTORY_ENDING,
+    METADATA_ENDING,
+    SCHEMA,
+    SIMPLE,
+    ChannelFile,
+    ChannelVersion,
+    HostedProject,
+    Overview,
+    channel_json,
+    project_json,
+    read_overviews,
+    read_project,
+    recorded_requirements,
+)
 from .transaction import JOURNAL, Transaction, transaction
 
 CHANNEL_RECORD, PROJECT_RECORD, FRONT_PAGE = "channel.json", "project.json", "index.html"
+
+# It lies in simple/, where it outranks the repository's own file and does not replace it.
+_GIT_ATTRIBUTES = """\
+# Installers check the hashes of these files, so git must not convert their line endings.
+* -text
+"""
 
 
 class Channel:
@@ -26,8 +51,10 @@ class Channel:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        record = folder / CHANNEL_RECORD
-        self.overviews = read_overviews(record) if record.exists() else {}
+        self.overviews: dict[str, Overview] = {}
+        self.schema = SCHEMA
+        if (folder / CHANNEL_RECORD).exists():
+            self.overviews, self.schema = read_overviews(folder / CHANNEL_RECORD)
 
     @classmethod
     def existing(cls, folder: str | os.PathLike[str]) -> Channel:
@@ -37,9 +64,13 @@ class Channel:
     def project(self, name: str) -> HostedProject:
         """The project of that normalised name; one with no files if it is new."""
         record = self.folder / SIMPLE / name / PROJECT_RECORD
-        if name in self.overviews or record.exists():
-            return read_project(record, name)
-        return HostedProject(name)
+        if name not in self.overviews and not record.exists():
+            return HostedProject(name)
+        project, schema = read_project(record, name)
+        if schema > 1:
+            return project
+        files = [file._replace(requires=self._requirements_beside(file)) for file in project.files]
+        return project._replace(files=tuple(files))
 
     def projects(self, names: Iterable[str] = ()) -> list[HostedProject]:
         """These projects, which must be there, or else all."""
@@ -53,17 +84,56 @@ class Channel:
 
     def save(self, changes: Transaction, projects: Iterable[HostedProject]) -> None:
         """Write these projects' records and pages, and then the pages that link to those."""
-        for project in projects:
+        changed = {project.name: project for project in projects}
+        changes.update(f"{SIMPLE}/.gitattributes", _GIT_ATTRIBUTES)
+        if self.schema < SCHEMA:
+            changed = {project.name: project for project in self.projects()} | changed
+            for project in changed.values():
+                for file in project.files:
+                    self._restore_line_endings(changes, file)
+
+        overviews = dict(self.overviews)
+        for project in changed.values():
             versions = project.versions()
             texts = {PROJECT_RECORD: project_json(project), **project_pages(project.name, versions)}
             for name, text in texts.items():
                 changes.update(f"{SIMPLE}/{project.name}/{name}", text)
-            self.overviews[project.name] = overview_of(project, versions)
-        overviews = sorted(self.overviews.values())
-        changes.update(CHANNEL_RECORD, channel_json(overviews))
-        for name, text in root_pages(sorted(self.overviews)).items():
+            overviews[project.name] = overview_of(project, versions)
+        changes.update(CHANNEL_RECORD, channel_json(sorted(overviews.values())))
+        for name, text in root_pages(sorted(overviews)).items():
             changes.update(f"{SIMPLE}/{name}", text)
         changes.update(FRONT_PAGE, front_page(overviews))
+
+    def _requirements_beside(self, file: ChannelFile) -> tuple[str, ...]:
+        """Schema 1 recorded only exact pins. Take the rest from whichever side file is on disk."""
+        metadata = self.folder / (file.path + METADATA_ENDING)
+        inventory = self.folder / (file.path + INVENTORY_ENDING)
+        if metadata.exists():
+            return recorded_requirements(header_values(metadata.read_bytes(), "Requires-Dist"))
+        if inventory.exists():
+            return recorded_requirements(Inventory.read(inventory).requires_dist)
+        return ()
+
+    def _restore_line_endings(self, changes: Transaction, file: ChannelFile) -> None:
+        """Undo what git did to a .metadata file while the channel had no .gitattributes.
+
+        A sound file with CRLF is written again too. git may have stored it with LF, and looks at
+        it anew only once it is touched.
+        """
+        target = file.path + METADATA_ENDING
+        if not (self.folder / target).exists():
+            return
+        data = (self.folder / target).read_bytes()
+        if sha256(data).hexdigest() != file.metadata_sha256:
+            if not (self.folder / file.path).exists():
+                raise InputError(
+                    f"{self.folder / target} has changed, perhaps by git's core.autocrlf. "
+                    "Put its wheel beside it, so that it can be restored."
+                )
+            with open_wheel(self.folder / file.path) as wheel:
+                changes.write(target, wheel.metadata)
+        elif b"\r" in data:
+            changes.write(target, data)
 
 
 @contextmanager
@@ -71,7 +141,10 @@ def editing(
     folder: str | os.PathLike[str], progress: Progress, *, create: bool = False
 ) -> Iterator[tuple[Channel, Transaction]]:
     """A channel that no other process changes until the block ends, and the changes to make."""
-    (check_channel if create else _require_channel)(folder)
+    if create:
+        check_channel(folder)
+    else:
+        _require_channel(folder)
     with transaction(Path(folder), progress) as changes:
         yield Channel(Path(folder)), changes
 

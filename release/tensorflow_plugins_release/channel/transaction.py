@@ -3,17 +3,21 @@
 New contents are written to a work folder first. Then a journal, which lists the renames and the
 removals, appears by one rename. A kill before that leaves the folder as it was; after it, the next
 transaction begins by finishing the journal.
+
+A finished journal with removals is kept until a prune has reported them, since whoever mirrors the
+folder to a bucket deletes only what a prune reports.
 """
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
 import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -27,13 +31,11 @@ WORK_FOLDER = ".tfplug-channel"
 JOURNAL = f"{WORK_FOLDER}/journal.json"
 
 MAX_FLUSHED_FILES = 200
-"""Of a larger change, only the JSON files are flushed: a wait for each would be most of its time.
-
-Those include the record, which nothing could bring back. Adding the files again mends the rest.
-"""
+"""A larger change is flushed by one call, where the system has one: a wait for each file would be
+most of its time."""
 
 _STAGING = f"{WORK_FOLDER}/new"
-_RELATIVE_PATH = re.compile(r"(\w[\w-]*/)*\w[\w.!+-]*", re.ASCII)
+_RELATIVE_PATH = re.compile(r"(\w[\w-]*/)*\.?\w[\w.!+-]*", re.ASCII)
 _SECONDS_FOR_READERS = 30
 
 
@@ -69,17 +71,24 @@ class Transaction:
         self._removals.append(target)
 
     def commit(self) -> None:
+        """Make the changes that are waiting."""
         if not self._targets and not self._removals:
             return
         steps = json.dumps({"write": self._targets, "remove": self._removals})
         self.write(JOURNAL, steps.encode())
         staged = list(map(self._staged, range(len(self._targets))))
-        for path, target in zip(staged, self._targets, strict=True):
-            if len(staged) <= MAX_FLUSHED_FILES or target.endswith(".json"):
-                with open(path, "r+b") as file:
-                    os.fsync(file.fileno())
+        _flush(staged)
         os.replace(staged[-1], self.folder / JOURNAL)
         _finish(self.folder)
+        self._targets, self._removals = [], []
+
+    def take_removals(self) -> list[str]:
+        """Every path that was removed since the last call, also by a run that was cut short."""
+        journals = sorted((self.folder / WORK_FOLDER).glob("finished-*.json"))
+        removals = [path for journal in journals for path in _read_journal(journal)[1]]
+        for journal in journals:
+            journal.unlink()
+        return list(dict.fromkeys(removals))
 
     def _staged(self, number: int) -> str:
         return f"{self._staging}{os.sep}{number}"
@@ -101,10 +110,28 @@ def transaction(folder: Path, progress: Progress) -> Iterator[Transaction]:
                     shutil.rmtree(folder / _STAGING, ignore_errors=True)
     except OSError as error:
         place = error.filename2 or error.filename
+        cause = f"{error.strerror} ({place})" if place else error.strerror
         raise Error(
-            f"{folder} could not be changed: {error.strerror}{f' ({place})' if place else ''}. "
+            f"{folder} could not be changed: {cause}. "
             "Nothing is lost: mend that, and run the command again."
         ) from error
+
+
+def _flush(paths: Sequence[str]) -> None:
+    """Have these files on the disk before the journal names them, in case the power fails."""
+    if len(paths) > MAX_FLUSHED_FILES and _flush_file_system(paths[0]):
+        return
+    for path in paths:
+        with open(path, "r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _flush_file_system(path: str) -> bool:
+    """Linux's syncfs; False if that fails. `os.sync` would wait for every other disk too."""
+    if sys.platform != "linux":
+        return False
+    with open(path, "rb") as file:
+        return bool(ctypes.CDLL(None).syncfs(file.fileno()) == 0)
 
 
 def _finish(folder: Path) -> None:
@@ -118,7 +145,10 @@ def _finish(folder: Path) -> None:
             _step(os.replace, f"{staging}{os.sep}{number}", os.path.join(folder, target))
         for target in removals:
             _step(os.unlink, folder / target)
-        journal.unlink()
+        if removals:
+            journal.replace(journal.with_name(f"finished-{time.time_ns()}.json"))
+        else:
+            journal.unlink()
     if staging.exists():
         shutil.rmtree(staging)
 

@@ -11,7 +11,7 @@ from tensorflow_plugins_loader.support.text import printable
 from ..progress import silent
 from ..versions import parse_version
 from ..wheels.names import SDIST_ENDING, WHEEL_ENDING, FileName
-from .holdings import HostedProject
+from .record import HostedProject
 from .storage import editing
 
 
@@ -27,11 +27,18 @@ def yank(
     if not is_file and not version:
         raise InputError(f'"{target}" is neither NAME==VERSION nor the name of a wheel or sdist.')
     with editing(folder, silent) as (channel, changes):
-        (project,) = channel.projects([FileName.parse(target).project if is_file else name.strip()])
-        chosen = _file(project, target) if is_file else _files_of_version(project, version)
+        if is_file:
+            (project,) = channel.projects([FileName.parse(target).project])
+            chosen = _file(project, target)
+        else:
+            (project,) = channel.projects([name.strip()])
+            chosen = _files_of_version(project, version)
         state = None if undo else printable(reason)
-        files = [it._replace(yanked=state) if it.filename in chosen else it for it in project.files]
-        channel.save(changes, [project._replace(files=tuple(files))])
+        files = tuple(
+            file._replace(yanked=state) if file.filename in chosen else file
+            for file in project.files
+        )
+        channel.save(changes, [project._replace(files=files)])
     return tuple(sorted(chosen))
 
 
@@ -44,7 +51,8 @@ def _file(project: HostedProject, path: str) -> set[str]:
 
 def _files_of_version(project: HostedProject, text: str) -> set[str]:
     pin, versions = parse_version(text), project.versions()
-    if chosen := {file.filename for it in versions if it.matches(pin) for file in it.files}:
-        return chosen
-    known = (str(it.version) for it in versions)
-    raise InputError(f"The channel has no {project.name} {pin}. {suggestion(text, known)}")
+    matching = [version for version in versions if version.matches(pin)]
+    if not matching:
+        known = [str(each.version) for each in versions]
+        raise InputError(f"The channel has no {project.name} {pin}. {suggestion(text, known)}")
+    return {file.filename for version in matching for file in version.files}

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..channel.holdings import INVENTORY_ENDING, ChannelVersion, newest_of_each_label
+from ..channel.record import INVENTORY_ENDING, ChannelVersion, newest_of_each_label
 from ..channel.storage import Channel, is_channel
 from ..inventory import Inventory
 from ..versions import public_version, variant_label

@@ -21,13 +21,19 @@ def header_values(data: bytes, name: str) -> list[str]:
     return [_text(data[start:end]) for start, end in _value_spans(data, name)]
 
 
+def header_value(data: bytes, name: str) -> str:
+    """The value of the first header of that name, or "" if there is none."""
+    return next(iter(header_values(data, name)), "")
+
+
 def edit_headers(data: bytes, name: str, edit: Callable[[str], str]) -> bytes:
     """Pass each value of that header through `edit`. What it leaves equal keeps its bytes."""
     pieces = []
     position = 0
     for start, end in _value_spans(data, name):
         old = _text(data[start:end])
-        if (new := edit(old)) != old:
+        new = edit(old)
+        if new != old:
             if "\n" in new or "\r" in new:
                 raise ValueError(f"a {name} header cannot hold a line break: {new!r}")
             pieces += [data[position:start], new.encode("utf-8", "surrogateescape")]

@@ -105,8 +105,8 @@ class Wheel:
         except ValueError as error:
             raise ArchiveError(origin, f"has the invalid version {versions[0]!r:.200}") from error
 
-    def check_identity(self) -> None:
-        """Raise `ArchiveError` unless this is one whole wheel of the release in its file name."""
+    def check_whole(self) -> None:
+        """Raise `ArchiveError` unless this is one whole wheel, whatever its file is named."""
         origin, folders = self.archive.origin, self.dist_infos
         if not folders:
             raise ArchiveError(origin, "is not a wheel: it has no .dist-info folder")
@@ -117,7 +117,13 @@ class Wheel:
                 raise ArchiveError(origin, f"is not a wheel: it has no {member}")
         if len(self.headers("Name")) != 1 or len(self.headers("Version")) != 1:
             raise ArchiveError(origin, "needs exactly one Name and one Version in its METADATA")
-        (name, version), named = self.name_and_version(), self.file_name
+        self.name_and_version()
+
+    def check_identity(self) -> None:
+        """Like `check_whole`, and the file name must give the release that METADATA does."""
+        self.check_whole()
+        name, version = self.name_and_version()
+        origin, named = self.archive.origin, self.file_name
         if not named or (normalize(name), version) != (named.project, named.parsed_version):
             stated = f"{name} {version}"[:200]
             raise ArchiveError(

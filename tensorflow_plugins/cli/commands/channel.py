@@ -13,7 +13,7 @@ from tensorflow_plugins_release.channel import (
     prune_channel,
     yank,
 )
-from tensorflow_plugins_release.settings import find_project
+from tensorflow_plugins_release.project import find_project
 from tensorflow_plugins_release.sizes import counted, format_size
 
 from ..output import ProgressDisplay, add_json_option, print_json, print_table, print_text
@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--force", action="store_true", help="add a nightly that sorts below the newest version"
     )
 
-    pruning = action("prune", "remove the old nightlies that nothing pins", _prune)
+    pruning = action("prune", "remove the old nightlies that nothing needs", _prune)
     pruning.add_argument(
         "--keep", type=int, metavar="N", help="keep the N newest of each project and local label"
     )
@@ -87,8 +87,11 @@ def _add(args: argparse.Namespace) -> None:
         print_json("channel", result._asdict())
         return
     for verb, names in (("Added", result.added), ("Already there:", result.unchanged)):
-        for line in names if len(names) <= _MOST_NAMES_SHOWN else [counted(len(names), "file")]:
-            print(verb, line)
+        if len(names) > _MOST_NAMES_SHOWN:
+            print(verb, counted(len(names), "file"))
+        else:
+            for name in names:
+                print(verb, name)
 
 
 def _prune(args: argparse.Namespace) -> None:
@@ -106,12 +109,14 @@ def _prune(args: argparse.Namespace) -> None:
         details = {"removed": pruned.removed, "spared": pruned.spared, "dry_run": args.dry_run}
         print_json("channel", {"versions": versions, **details})
         return
-    for version, holder in pruned.spared.items():
-        print_text(f"Kept {version}, which {holder} pins")
-    for it in pruned.versions:
-        contents = f"{counted(len(it.files), 'file')}, {format_size(it.size)}"
-        print(f"{'Would remove' if args.dry_run else 'Removed'} {it} ({contents})")
-    if not pruned.versions:
+    if pruned.removed_earlier:
+        print(f"Finished an interrupted prune ({counted(len(pruned.removed_earlier), 'file')})")
+    for spared, holder in pruned.spared.items():
+        print_text(f"Kept {spared}, which {holder} pins")
+    for version in pruned.versions:
+        contents = f"{counted(len(version.files), 'file')}, {format_size(version.size)}"
+        print(f"{'Would remove' if args.dry_run else 'Removed'} {version} ({contents})")
+    if not pruned.removed:
         print("There is nothing to remove.")
 
 
