@@ -5,7 +5,7 @@ Importing this package imports neither TensorFlow nor the release tools.
 PYTEST_DONT_REWRITE: pytest would warn where a program has imported this before it started.
 """
 
-from tensorflow_plugins_loader.support.lazy import export
+from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,12 +30,23 @@ __all__ = [
 ]
 
 # Every `tfplug` command and every pytest run imports this package, so its names load on first use.
-export(
-    globals(),
-    {
-        "tensorflow_plugins_loader.api": "load ops report require",
-        "tensorflow_plugins_loader.discovery": "discover",
-        "tensorflow_plugins_loader.support.errors": "Error InputError PluginError",
-        "tensorflow_plugins_loader.plugin": "Outcome Plugin PluginBuild Registered",
-    },
-)
+_HOMES = {
+    "api": ("load", "ops", "report", "require"),
+    "discovery": ("discover",),
+    "plugin": ("Outcome", "Plugin", "PluginBuild", "Registered"),
+    "support.errors": ("Error", "InputError", "PluginError"),
+}
+
+if not TYPE_CHECKING:  # A type checker would accept any name.
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                value = getattr(import_module(f"tensorflow_plugins_loader.{module}"), name)
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -35,7 +35,7 @@ jobs:
       PUBLISH_TO: ${{ vars.PUBLISH_TO }}
       NIGHTLY_CHANNEL: ${{ github.ref_type != 'tag' && vars.NIGHTLY_CHANNEL || '' }}
       # The first builds what does not depend on Python's version. All run the smoke test.
-      PYTHONS: 3.11 3.10 3.12 3.13
+      PYTHONS: "3.11 3.10 3.12 3.13"
     outputs:
       channel: ${{ steps.channel.outputs.folder }}
       last-channel-commit: ${{ steps.channel.outputs.commit }}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import PureWindowsPath
 from typing import Any
 
 from .plugin import PluginBuild, every_library
+from .runtime.libraries import is_library_name
 from .runtime.names import MANIFEST_FILE
 from .support.errors import InputError
 from .support.files import parse_toml, suggestion
@@ -18,6 +19,7 @@ from .support.names import normalize
 MAX_MANIFEST_BYTES = 64 << 10
 
 _REQUIRED_IN_BUILD = ("tensorflow", "libraries")
+_EXTENSION_MODULE = r"\.(pyd|(abi3|cpython-|pypy)[\w-]*\.so)$"
 _PIN = r"[A-Za-z0-9][A-Za-z0-9._-]*==[0-9][A-Za-z0-9.+!_-]*"
 
 
@@ -59,15 +61,19 @@ def parse_manifest(data: bytes, origin: object) -> PluginManifest:
     )
 
 
-def missing_manifest(package: str) -> str:
-    """What to say where an entry point names a package that has libraries, but no manifest.
+def needs_manifest(paths: Iterable[str]) -> bool:
+    """Whether a package with these files has a library that only a manifest would have loaded.
 
-    The loader and `verify` both use these words.
+    The loader and `verify` both ask this of an entry point's package that has no manifest.
     """
+    return any(is_library_name(path) and not re.search(_EXTENSION_MODULE, path) for path in paths)
+
+
+def missing_manifest(package: str) -> str:
+    """What to say of a package that `needs_manifest`, and has none."""
     return (
-        f"{package.replace('.', '/')}/{MANIFEST_FILE} is missing, so no library is loaded from "
-        f"that package. List its libraries in that file, and have the build ship it (with "
-        f'setuptools, under [tool.setuptools.package-data]: "{package}" = ["{MANIFEST_FILE}"]).'
+        f"{package.replace('.', '/')}/{MANIFEST_FILE} is missing, so no library is loaded. "
+        f"Write it, and have the build ship it; for setuptools, list it in package-data."
     )
 
 

@@ -6,6 +6,10 @@
 # The target carries TensorFlow's headers, libraries, C++ standard and ABI definitions. The Python is
 # Python_EXECUTABLE, else Python3_EXECUTABLE, else PYTHON_EXECUTABLE, else the first on PATH.
 #
+# A library that links it exports only what TensorFlow calls (see exports.map). For one that other
+# code calls too, or that has a version script of its own, set the target property
+# TENSORFLOW_PLUGINS_EXPORT_ALL.
+#
 # This folder needs nothing else of the toolkit, so a project can keep a copy of it.
 
 cmake_policy(VERSION 3.20...4.0)
@@ -53,6 +57,16 @@ function(_tensorflow_plugins_add_target problem)
 
   # These change the layout of the C++ types that cross into TensorFlow, so debug builds need them too.
   file(STRINGS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/definitions.txt" definitions)
+
+  if(APPLE)
+    set(exports "LINKER:-exported_symbols_list$<COMMA>${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.macos")
+  else()
+    set(exports "LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map")
+  endif()
+  # These two are evaluated for each target that links ours.
+  set(is_library "$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>>")
+  set(hides "$<NOT:$<BOOL:$<TARGET_PROPERTY:TENSORFLOW_PLUGINS_EXPORT_ALL>>>")
+
   # The headers of an imported target are system headers, whose warnings are not shown.
   add_library(tensorflow_plugins::tensorflow INTERFACE IMPORTED)
   set_target_properties(tensorflow_plugins::tensorflow PROPERTIES
@@ -61,6 +75,7 @@ function(_tensorflow_plugins_add_target problem)
     INTERFACE_COMPILE_FEATURES cxx_std_17
     INTERFACE_POSITION_INDEPENDENT_CODE ON
     INTERFACE_LINK_LIBRARIES "${libraries}"
+    INTERFACE_LINK_OPTIONS "$<$<AND:${is_library},${hides}>:${exports}>"
     TENSORFLOW_BUILT_WITH "${built_with}"
     TENSORFLOW_RANGE "${range}")
   if(NOT tensorflow_plugins_FIND_QUIETLY)

@@ -1,4 +1,4 @@
-"""`tfplug flags`."""
+"""`tfplug flags`: print the compiler and linker flags for the installed TensorFlow."""
 
 import argparse
 import shlex
@@ -15,6 +15,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     only.add_argument(
         "--cmake-dir", action="store_true", help="print the folder of the CMake package"
     )
+    parser.add_argument(
+        "--export-all",
+        action="store_true",
+        help="export every symbol, and not only those that TensorFlow calls",
+    )
     add_json_option(parser)
 
 
@@ -22,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     if args.cmake_dir and not args.json:
         print(CMAKE_FOLDER)
         return 0
-    flags = build_flags()
+    flags = build_flags(export_all=args.export_all)
     if args.json:
         print_json("flags", {**vars(flags), "cmake_dir": CMAKE_FOLDER})
     elif args.compile:

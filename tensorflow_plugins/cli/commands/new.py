@@ -1,4 +1,4 @@
-"""`tfplug new`."""
+"""`tfplug new`: start a plugin project from a template."""
 
 import argparse
 

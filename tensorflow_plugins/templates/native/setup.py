@@ -59,6 +59,13 @@ def link_flags(tensorflow, scratch):
     return ["-Wl,--push-state,--no-as-needed", *stubs, "-Wl,--pop-state"]
 
 
+def export_flags():
+    """Export only what TensorFlow calls, or its copy of a dependency could replace ours."""
+    if sys.platform == "darwin":
+        return ["-Wl,-exported_symbols_list,native/exports.macos"]
+    return ["-Wl,--version-script=native/exports.map"]
+
+
 class BuildLibrary(build_ext):
     """Builds a plain shared library: TensorFlow loads it, and Python never imports it."""
 
@@ -75,6 +82,7 @@ class BuildLibrary(build_ext):
             *words("CXXFLAGS"),
             *extension.sources,
             *link_flags(tensorflow, Path(self.build_temp)),
+            *export_flags(),
             *words("LDFLAGS"),
         )
 
@@ -84,7 +92,8 @@ class PlatformWheel(bdist_wheel):
 
     def get_tag(self):
         tag = super().get_tag()[2]
-        if release := re.match(r"macosx_(\d+)_(\d+)", tag):
+        release = re.match(r"macosx_(\d+)_(\d+)", tag)
+        if release:
             architecture = macos_architecture()
             oldest = (11, 0) if architecture == "arm64" else (10, 9)
             major, minor = max(oldest, (int(release[1]), int(release[2])))
