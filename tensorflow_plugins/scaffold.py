@@ -151,7 +151,9 @@ def _fitted_workflow(template: str, folder: Path, repository: Path) -> str:
 def _supported_pythons(folder: Path) -> list[str]:
     """The workflow's Pythons that the project, and each project that it lists, can run on."""
     project = Project.read(folder)
-    ranges = [each.requires_python for each in (project, *map(Project.read, project.listed_members))]
+    ranges = [
+        each.requires_python for each in (project, *map(Project.read, project.listed_members))
+    ]
     required = ",".join(filter(None, ranges))
     for candidates in (_USUAL_PYTHONS, _OTHER_PYTHONS):
         # The container has a late patch release of each.

@@ -1,7 +1,8 @@
 """Finds TensorFlow plugins and wires them into the runtime.
 
 This module is the start-up hook. It runs in every Python process, so it imports only what `site`
-has imported already, and does nothing until `tensorflow` is.
+has imported already, and does nothing until `tensorflow` is. That import then takes four steps,
+each a subpackage: discovery, planning, trial and loading.
 
 PYTEST_DONT_REWRITE: pytest would warn, in every project, that this was imported before it started.
 """

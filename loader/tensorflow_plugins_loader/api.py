@@ -1,4 +1,7 @@
-"""The functions that `tensorflow_plugins` exports."""
+"""The functions that `tensorflow_plugins` exports: `load`, `report`, `require` and `ops`.
+
+They are thin, over the process's one `Session`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,8 @@ from types import ModuleType
 
 from . import install
 from .loading.session import SESSION
-from .plugin import Outcome
+from .manifest import missing_manifest
+from .plugin import Outcome, package_without_manifest
 from .runtime.flavours import NO_TENSORFLOW, tensorflow_folder
 from .runtime.internals import Runtime
 from .support.errors import Error, PluginError
@@ -48,6 +52,7 @@ def require(name: str) -> Outcome:
     if not outcomes:
         known = {outcome.name for outcome in report()}
         raise PluginError(f'No plugin named "{name}" is installed. {suggestion(wanted, known)}')
+    # Several plugins may have the name. One that loaded counts, and else one that failed.
     outcome = min(outcomes, key=lambda one: ("loaded", "failed", "skipped").index(one.status))
     if outcome.status != "loaded":
         raise PluginError(str(outcome))
@@ -59,9 +64,12 @@ def ops(name: str) -> ModuleType:
     module_name = f"tensorflow_plugins_ops_{normalize(name).replace('-', '_')}"
     outcome = require(name)
     if not outcome.registered.ops:
+        package = package_without_manifest(outcome.plugin)
+        if package:
+            raise PluginError(f"{outcome.plugin} has no ops: {missing_manifest(package)}")
         raise PluginError(f"{outcome.plugin} registers no ops.")
-    if known := sys.modules.get(module_name):
-        return known
+    if module_name in sys.modules:
+        return sys.modules[module_name]
     return Runtime(import_module("tensorflow")).op_wrappers(module_name, outcome.registered.ops)
 
 

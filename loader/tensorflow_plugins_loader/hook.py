@@ -1,4 +1,8 @@
-"""Running a module's code inside a context manager. Merely finding the module runs nothing."""
+"""Import hooks that run a module's code inside a context manager.
+
+The other finders still find the module, and only its loader is wrapped. So merely finding the
+module, as tools do to see whether TensorFlow is installed, runs nothing.
+"""
 
 from __future__ import annotations
 
@@ -27,9 +31,13 @@ def intercepted_spec(
     if search in _searching:  # Our own finder is asked too, also by other hooks of this sort.
         return None
     _searching.add(search)
+    spec = None
     try:
-        finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
-        spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        for finder in sys.meta_path.copy():
+            if hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path, target)
+            if spec:
+                break
     finally:
         _searching.discard(search)
     if spec and hasattr(spec.loader, "exec_module"):

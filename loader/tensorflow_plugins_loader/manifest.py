@@ -1,4 +1,8 @@
-"""plugin.toml: what a package says about its plugin, read without importing it."""
+"""Parsing and checking plugin.toml, in which a package describes its plugin.
+
+The file is read without importing the package. Every key is optional and an unknown one is an
+error, so that a misspelling cannot silently leave a library unloaded.
+"""
 
 from __future__ import annotations
 
@@ -73,13 +77,16 @@ def missing_manifest(package: str) -> str:
     """What to say of a package that `needs_manifest`, and has none."""
     return (
         f"{package.replace('.', '/')}/{MANIFEST_FILE} is missing, so no library is loaded. "
-        f"Write it, and have the build ship it; for setuptools, list it in package-data."
+        "Write it, and have the build ship it; for setuptools, list it in package-data."
     )
 
 
 def _build(table: dict[str, Any], origin: str) -> PluginBuild[str]:
-    for key in table.keys() & {"initialize", "after"}:
-        raise InputError(f'{origin} has the key "{key}", which belongs above the first [[builds]].')
+    for key in ("initialize", "after"):
+        if key in table:
+            raise InputError(
+                f'{origin} has the key "{key}", which belongs above the first [[builds]].'
+            )
     _check_keys(table, (*_REQUIRED_IN_BUILD, "built-with"), origin)
     for key in _REQUIRED_IN_BUILD:
         if not table.get(key):

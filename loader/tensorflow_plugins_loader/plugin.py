@@ -1,8 +1,12 @@
-"""A plugin as it is declared, and what became of it."""
+"""The loader's values: a plugin as it is declared, and what became of it.
+
+These types are public, through `tensorflow_plugins`. The functions at the end order plugins by
+the `after` lists in their manifests.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
@@ -78,9 +82,10 @@ class Registered:
         return replace(self, **merged)
 
     def shared_with(self, other: Registered) -> str | None:
-        """Words for the first name that both have."""
+        """The first name that both have, in words such as "the op Cube"."""
         for field, words in _WORDS.items():
-            if common := set(getattr(self, field)) & set(getattr(other, field)):
+            common = set(getattr(self, field)) & set(getattr(other, field))
+            if common:
                 return words.format(min(common))
         return None
 
@@ -115,3 +120,45 @@ class Outcome:
         if self.status == "loaded":
             return f"{self.plugin} was loaded."
         return f"{self.plugin} was not loaded: {self.reason}"
+
+
+def package_without_manifest(plugin: Plugin) -> str | None:
+    """The module that a plugin's entry point names, if it has no plugin.toml and no libraries."""
+    # A manifest's initializer always names a function.
+    if plugin.initializer and ":" not in plugin.initializer and not plugin.libraries:
+        return plugin.initializer
+    return None
+
+
+def prerequisites(plugins: Sequence[Plugin]) -> dict[str, frozenset[str]]:
+    """For each name, all that must come before it. A name in a cycle is among its own."""
+    direct: dict[str, set[str]] = {}
+    for plugin in plugins:
+        direct.setdefault(plugin.name, set()).update(plugin.after)
+    return {name: _reachable(name, direct) for name in direct}
+
+
+def in_load_order(plugins: Sequence[Plugin]) -> list[Plugin]:
+    """The given order, with each plugin's prerequisites pulled in front of it."""
+    before = prerequisites(plugins)
+    # Counting itself, a plugin has more prerequisites than any of them has, unless in their cycle.
+    depth = {name: len(names | {name}) for name, names in before.items()}
+    ordered: dict[Plugin, None] = {}
+    for plugin in plugins:
+        names = before[plugin.name]
+        if names:
+            needed = [other for other in plugins if other.name in names]
+            needed.sort(key=lambda other: depth[other.name])
+            ordered.update(dict.fromkeys(needed))
+        ordered[plugin] = None
+    return list(ordered)
+
+
+def _reachable(start: str, direct: dict[str, set[str]]) -> frozenset[str]:
+    found: set[str] = set()
+    frontier = [start]
+    while frontier:
+        new = (direct[frontier.pop()] & direct.keys()) - found
+        found |= new
+        frontier += new
+    return frozenset(found)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorflow_plugins import Error, PluginError, discover, load, require
-from tensorflow_plugins_loader.planning.order import prerequisites
+from tensorflow_plugins_loader.plugin import prerequisites
 from tensorflow_plugins_loader.runtime.libraries import is_scanned, plugin_name_of
 from tensorflow_plugins_loader.support.names import normalize
 

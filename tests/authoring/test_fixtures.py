@@ -251,7 +251,7 @@ import sys
 def test_it(pytestconfig):
     assert pytestconfig.pluginmanager.has_plugin("tensorflow_plugins")
     ours = {name for name in sys.modules if name.startswith("tensorflow")}
-    ours -= {f"tensorflow_plugins_loader{name}" for name in ("", ".support", ".support.lazy")}
+    ours -= {"tensorflow_plugins_loader"}
     assert ours == {"tensorflow_plugins", "tensorflow_plugins.testing"}
 """)
     result = run(plain_install.python, "-m", "pytest", "-W", "error", cwd=tmp_path)

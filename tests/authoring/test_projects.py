@@ -10,6 +10,8 @@ import setuptools
 from setuptools.command.bdist_wheel import bdist_wheel
 
 from tensorflow_plugins.scaffold import TEMPLATES, new_project
+from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
+from tests.authoring.test_exports import exports
 from tests.support.environments import Environment, Installation
 from tests.support.processes import run, tfplug, uv
 from tests.support.templates import template_example, template_wheel
@@ -50,6 +52,7 @@ def test_a_library_names_tensorflow_without_a_path_or_symbol_version(kind, tenso
     assert "[libtensorflow_cc.so.2]" in dynamic
     assert "PATH" not in dynamic
     assert "@tensorflow" not in dynamic
+    assert exports(library) <= {symbol for symbols in INIT_SYMBOLS.values() for symbol in symbols}
 
 
 def test_a_missing_compiler_is_named(tensorflow, tmp_path):

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from tensorflow_plugins import discover
+from tensorflow_plugins_loader.planning import make_plan
 from tensorflow_plugins_loader.planning.builds import install_line, no_build_reason
-from tensorflow_plugins_loader.planning.load_plan import make_plan
 from tensorflow_plugins_loader.planning.settings import LoaderSettings
 from tensorflow_plugins_loader.plugin import Plugin, PluginBuild
 from tensorflow_plugins_loader.runtime.flavours import TensorFlow, pip_commands, tensorflow_in

@@ -6,7 +6,7 @@ from tests.loader.support import write
 
 BODY = """
 from importlib.machinery import ModuleSpec
-from tensorflow_plugins_loader.loading.initializers import (
+from tensorflow_plugins_loader.loading.load_queue import (
     run_initializer, unfinished_import, when_imported
 )
 

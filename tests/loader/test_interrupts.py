@@ -17,7 +17,7 @@ def test_a_hanging_trial_ends_with_its_parent(environment, tmp_path, monkeypatch
     drop(environment.site, "hang", native.on_open('fork(); witness("hang"); for (;;) pause();'))
     # The trial is waited for once the import is done, which is where a user would be.
     script = """
-import signal, tensorflow_plugins_loader.trial.attempt as attempt
+import signal, tensorflow_plugins_loader.trial.runner as attempt
 signal.signal(signal.SIGINT, signal.default_int_handler)
 wait = attempt.RunningAttempt.finish
 attempt.RunningAttempt.finish = lambda trial: print(flush=True) or wait(trial)

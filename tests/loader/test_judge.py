@@ -2,8 +2,7 @@
 
 import pytest
 
-from tensorflow_plugins_loader.trial.attempt import last_words
-from tensorflow_plugins_loader.trial.judge import judge
+from tensorflow_plugins_loader.trial.runner import last_words
 from tensorflow_plugins_loader.trial.verdicts import (
     Attempt,
     LoadFault,
@@ -11,6 +10,7 @@ from tensorflow_plugins_loader.trial.verdicts import (
     PluginConflict,
     TrialPlugin,
     Unlinked,
+    judge,
 )
 
 DEATH = LoadFault("init", message="died", exit_status=-6)

@@ -1,11 +1,18 @@
 """The wording of each dynamic linker. glibc's is also met for real, in test_faults.py."""
 
+from pathlib import Path
+
 import pytest
 
+from tensorflow_plugins_loader.loading.messages import explain_unlinked
+from tensorflow_plugins_loader.plugin import Plugin
+from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tensorflow_plugins_loader.runtime.libraries import is_tensorflow_symbol
 from tensorflow_plugins_loader.runtime.link_errors import LinkFailure, parse_link_error
+from tensorflow_plugins_loader.trial.verdicts import LoadFault
 
 DYLD = "dlopen(/p/libx.dylib, 0x0006): "
+FRAMEWORK = "/System/Library/Frameworks/Graph.framework/Versions/A/Graph"
 PYWRAP = "@rpath/_pywrap_tensorflow_internal.so"
 
 
@@ -54,6 +61,31 @@ def test_each_linkers_wording(message, failure, blames_tensorflow):
     assert (found, found.blames_tensorflow) == (LinkFailure(*failure), blames_tensorflow)
     if blames_tensorflow or found.name:
         assert ("TensorFlow 2.20.0" in found.cause("/p/x.so", "2.20.0")) is blames_tensorflow
+
+
+@pytest.mark.parametrize(
+    ("message", "missing"),
+    [
+        (
+            "Symbol not found: _OBJC_CLASS_$_MPSGraph\n  Referenced from: <1A-2B> /p/libx.dylib\n"
+            f"  Expected in:     <3C-4D> {FRAMEWORK}",
+            f"OBJC_CLASS_$_MPSGraph in {FRAMEWORK}",
+        ),
+        (
+            "Symbol not found: _newer\n  Referenced from: /p/libx.dylib (which was built for "
+            "Mac OS X 12.0)\n  Expected in: /usr/lib/libc++.1.dylib\n in /p/libx.dylib",
+            "newer in /usr/lib/libc++.1.dylib",
+        ),
+        (f"Library not loaded: {FRAMEWORK}\n  Referenced from: /p/libx.dylib", FRAMEWORK),
+    ],
+)
+def test_what_dyld_misses_in_the_system_means_that_macos_is_too_old(message, missing):
+    fault = LoadFault("link", "/p/libx.dylib", DYLD + message)
+    tensorflow = TensorFlow("tensorflow", "2.18.0", Path("/absent"))
+    assert explain_unlinked(Plugin("metal", "folder", Path("/p")), [fault], tensorflow) == (
+        f"this macOS is too old for it: it needs {missing}. "
+        "Update macOS, or install a release that supports this version of it."
+    )
 
 
 def test_another_error_is_no_link_error():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tensorflow_plugins_loader.planning.load_plan import make_plan
+from tensorflow_plugins_loader.planning import make_plan
 from tensorflow_plugins_loader.planning.settings import DEFAULT_TRIAL_TIMEOUT, LoaderSettings
 from tensorflow_plugins_loader.plugin import Plugin
 from tensorflow_plugins_loader.runtime.flavours import TensorFlow

@@ -24,6 +24,7 @@ FAILURES = {
     "after-cycle": "it must load after ping, which failed",
     "after-raises": "it must load after raises, which failed",
     "ancient": "it needs TensorFlow <2, and this is 2.",
+    "lost-ops": "lost-ops 1.0 has no ops: lost_ops/plugin.toml is missing, so no library is loaded",
     "bad-toml": "plugin.toml is not valid TOML",
     "bad-points": "entry_points.txt has a line that is not of the form",
 }
@@ -71,6 +72,14 @@ def run(shared, tensorflow, witness):
     install_package(site, "ancient", noting("ancient"), tensorflow="<2")
     install(site, "bad-toml", {"bad_toml/plugin.toml": "after = ["}, "bad-toml = bad_toml")
     install(site, "bad-points", {}, "just some words")
+    unlisted = native.plain("", "libunlisted.so")
+    for name, code in {
+        "lost_ops": "import tensorflow_plugins; tensorflow_plugins.ops('lost-ops')",
+        "lost_device": "",
+        "self_loading": "import ctypes; ctypes.CDLL(__path__[0] + '/lib/libunlisted.so')",
+    }.items():
+        files = {f"{name}/__init__.py": code, f"{name}/lib/libunlisted.so": unlisted}
+        install(site, name, files, f"{name} = {name}")
     (site / "hollow-1.0.dist-info").mkdir()
 
     eager = "import tensorflow as tf, tensorflow_plugins as tfp; tf.constant(1); tfp.load()"
@@ -111,6 +120,12 @@ def test_the_others_run_once(run):
         "zipped",
     ]
     assert run["silent"]["status"] == "loaded"
+
+
+def test_a_package_whose_library_nothing_loads_is_told_of_its_missing_manifest(run):
+    assert "\nlost-device 1.0: lost_device/plugin.toml is missing" in run.stderr
+    assert "self_loading/plugin.toml" not in run.stderr
+    assert "silent/plugin.toml" not in run.stderr
 
 
 def test_after_comes_before_names(run):

@@ -66,7 +66,7 @@ def test_another_plugins_end_leaves_no_lock_file(trial, tmp_path, habit):
 
 
 def test_an_exit_handler_that_hangs_is_cut_short(trial, monkeypatch):
-    monkeypatch.setattr("tensorflow_plugins_loader.trial.attempt.EXIT_SECONDS", 0.2)
+    monkeypatch.setattr("tensorflow_plugins_loader.trial.runner.EXIT_SECONDS", 0.2)
     source = "void hang(void) { for (;;) pause(); } void TF_InitKernel(void) { atexit(hang); }"
     assert trial(native.plain(source)) == [KERNELS]
 
@@ -79,6 +79,27 @@ def test_a_library_may_import_a_module_of_the_programs(trial, site):
     void TF_InitKernel(void) { if (!PyImport_ImportModule("acme_settings")) abort(); }
     """
     assert trial(native.plain(source)) == [KERNELS]
+
+
+def test_the_child_opens_tensorflows_libraries_in_the_order_of_the_import(environment, witness):
+    """The order decides which copy of a symbol each library gets, above all on macOS."""
+    source = """
+    #include <link.h>
+    #include <string.h>
+    void TF_InitKernel(void) {
+      for (struct link_map* library = _r_debug.r_map; library; library = library->l_next)
+        if (strstr(library->l_name, "/tensorflow/")) witness(strrchr(library->l_name, '/') + 1);
+    }
+    """
+    drop(environment.site, "lister", native.plain(source))
+    observe(environment)
+    opened = {}
+    for name, process in map(str.split, witness.read_text().splitlines()):
+        opened.setdefault(process, []).append(name)
+    in_child, in_import = opened.values()
+    end = in_import.index("_pywrap_tensorflow_internal.so") + 1
+    assert in_child[0] == "_pywrap_cpu_feature_guard.so"
+    assert in_child[:end] == in_import[:end]
 
 
 def test_a_pass_is_not_remembered(environment, witness):

@@ -9,7 +9,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tensorflow_plugins.scaffold import new_project
+from tensorflow_plugins.scaffold import add_workflow, new_project
 from tensorflow_plugins_loader.support.files import read_toml
 from tests.channel.support import check_links
 from tests.pipeline.projects import GIT, commit, git, pure_project
@@ -51,8 +51,8 @@ class Run:
             "PYTHONS": THIS_PYTHON,
         }
 
-    def build(self, **env):
-        run_step("Build, verify and smoke-test", self.env | env, cwd=self.checkout)
+    def build(self, workflow=TEMPLATE, **env):
+        run_step("Build, verify and smoke-test", self.env | env, workflow, cwd=self.checkout)
         return sorted(path.name for path in (self.checkout / "dist").glob("acme-*.[wt]*"))
 
     def build_for_channel(self, **env):
@@ -75,9 +75,20 @@ def origin(tmp_path):
     return commit(pure_project(tmp_path / "origin", "[tool.tfplug.channel]\nkeep = 1"))
 
 
+@pytest.fixture
+def nested(tmp_path):
+    """A repository with an existing project in a subfolder, to which the workflow was added."""
+    repository = tmp_path / "nested"
+    project = pure_project(repository / "it's here")
+    commit(repository)
+    assert add_workflow(project)[0] == repository / WORKFLOW
+    return commit(repository)
+
+
 @pytest.mark.wide
-def test_both_pass_actionlint(tmp_path):
-    run("actionlint", ROOT / WORKFLOW, new_project("acme", "cpp-ops", tmp_path) / WORKFLOW)
+def test_all_pass_actionlint(nested, tmp_path):
+    folders = (ROOT, new_project("acme", "cpp-ops", tmp_path), nested)
+    run("actionlint", *(folder / WORKFLOW for folder in folders))
 
 
 def test_both_differ_only_in_where_the_toolkit_comes_from():
@@ -106,7 +117,7 @@ def test_a_job_that_can_publish_runs_nothing_but_the_publishing_action(folder):
 def test_actions_are_pinned_and_no_script_holds_an_expression(folder):
     steps = [step for job in jobs_of(folder).values() for step in job["steps"]]
     used = {step["uses"] for step in steps if "uses" in step}
-    assert {it for it in used if not re.search(r"@[0-9a-f]{40}$", it)} == {
+    assert {action for action in used if not re.search(r"@[0-9a-f]{40}$", action)} == {
         "pypa/gh-action-pypi-publish@release/v1"
     }
     assert [step["name"] for step in steps if "${{" in step.get("run", "")] == []
@@ -156,9 +167,9 @@ def test_a_mistyped_destination_stops_the_run(index, channel, status):
     run_step("Check where the files go", variables, status=status)
 
 
-def test_a_tag_leads_to_its_release(origin, tmp_path):
-    git(origin, "tag", "v1.2.0rc1")
-    assert Run(tmp_path / "run", origin, "v1.2.0rc1").build() == [
+def test_a_tag_leads_to_its_release(nested, tmp_path):
+    git(nested, "tag", "v1.2.0rc1")
+    assert Run(tmp_path / "run", nested, "v1.2.0rc1").build(nested) == [
         "acme-1.2.0rc1-py3-none-any.whl",
         "acme-1.2.0rc1.tar.gz",
     ]

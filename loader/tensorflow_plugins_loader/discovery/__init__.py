@@ -14,8 +14,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..planning.order import in_load_order
-from ..plugin import Plugin, PluginSource
+from ..plugin import Plugin, PluginSource, in_load_order
 from ..runtime.libraries import is_scanned, plugin_name_of
 from ..runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
 from ..support.files import file_digest

@@ -1,4 +1,9 @@
-"""Loading a plugin's libraries into this process: after the trial, or without one."""
+"""Loading a plugin's libraries into this process.
+
+A plugin that passed its trial is loaded with the build that passed, and the trial's list of what
+it registers is kept. One that was not tried, or that did not link in the child, is tried here,
+build by build, and what it registers is measured.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..planning.builds import fitting_builds
-from ..planning.order import prerequisites
 from ..planning.settings import LoaderSettings
-from ..plugin import Outcome, Plugin, Registered
-from ..runtime.dynamic_linker import is_open
+from ..plugin import Outcome, Plugin, Registered, prerequisites
+from ..runtime.dynamic_linker import PLUGGABLE_KINDS, Wiring, is_open
 from ..runtime.flavours import TensorFlow
 from ..runtime.internals import LinkerError, Runtime
 from ..runtime.link_errors import parse_link_error
-from ..runtime.wiring import PLUGGABLE_KINDS, Wiring
 from ..support.errors import PluginError
-from ..trial.runner import Trial, is_untried, unreadable
+from ..trial.runner import Trial, first_unreadable, is_untried
 from ..trial.verdicts import LoadFault, Pass, PluginConflict, TrialPlugin, Unlinked
 from .messages import TOO_LATE, explain, explain_conflict, explain_unlinked
 
@@ -50,8 +53,11 @@ class NativeLoader:
 
     def wait(self) -> dict[str, LoadFault]:
         """Wait for the trial. Returns the plugins for which no child could run, with the cause."""
-        verdicts = self._trial.verdicts.items()
-        return {name: v for name, v in verdicts if isinstance(v, LoadFault) and is_untried(v)}
+        return {
+            name: verdict
+            for name, verdict in self._trial.verdicts.items()
+            if isinstance(verdict, LoadFault) and is_untried(verdict)
+        }
 
     def close(self) -> None:
         self._trial.close()
@@ -64,7 +70,8 @@ class NativeLoader:
             libraries = builds[verdict.build]
             done = _kinds_in_place(plugin, libraries, verdict.registered, runtime)
             self._refuse_late_device(libraries, set(verdict.kinds) - done, runtime)
-            if fault := _open_all(libraries, runtime):
+            fault = _open_all(libraries, runtime)
+            if fault:
                 raise PluginError(explain_unlinked(plugin, [fault], self._imported(runtime)))
             self._connect(plugin, libraries, done, runtime, wiring)
             return _loaded(plugin, libraries, verdict)
@@ -84,13 +91,17 @@ class NativeLoader:
 
         A link error does no harm, so this process has the last word on those of the child.
         """
-        ops, schemes, kernels = runtime.op_names(), runtime.schemes(), runtime.kernel_count()
+        ops = runtime.op_names()
+        schemes = runtime.schemes()
+        kernels = runtime.kernel_count()
         faults = []
         for index, libraries in enumerate(self._builds(plugin)):
-            for fault in filter(None, map(unreadable, libraries)):
-                raise PluginError(explain(plugin, fault))
+            unreadable = first_unreadable(libraries)
+            if unreadable:
+                raise PluginError(explain(plugin, unreadable))
             repeated = _repeated(in_child[index], libraries, runtime) if in_child else None
-            if not (link_fault := repeated or _open_all(libraries, runtime)):
+            link_fault = repeated or _open_all(libraries, runtime)
+            if not link_fault:
                 break
             faults.append(link_fault)
         else:
@@ -133,10 +144,14 @@ class NativeLoader:
 
     def _builds(self, plugin: Plugin) -> tuple[Libraries, ...]:
         """The sets of libraries that may suit this TensorFlow, in the order to try them."""
-        fitting = [b.libraries for b in fitting_builds(plugin.builds, self._tensorflow.version)]
-        return tuple(tuple(map(str, (*plugin.libraries, *own))) for own in fitting or [()])
+        common = tuple(map(str, plugin.libraries))
+        fitting = fitting_builds(plugin.builds, self._tensorflow.version)
+        if not fitting:
+            return (common,)
+        return tuple((*common, *map(str, build.libraries)) for build in fitting)
 
     def _imported(self, runtime: Runtime) -> TensorFlow:
+        """This TensorFlow, with the version that it reports if it has no dist-info folder."""
         return replace(self._tensorflow, version=self._tensorflow.version or runtime.version)
 
 

@@ -1,13 +1,20 @@
-"""The messages for plugins that failed: the cause, and what to do."""
+"""The loader's messages. Each gives the cause of a failure, and what to do about it.
+
+Most are reasons that follow "NAME was not loaded: ". Text from a plugin is shortened, and made
+printable.
+"""
 
 from __future__ import annotations
 
 import os
 import signal
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
+from ..discovery.sites import owner_of
 from ..planning.builds import built_for, install_line
 from ..plugin import Plugin
+from ..runtime.dynamic_linker import linkers_message
 from ..runtime.flavours import TensorFlow, flavours_sharing
 from ..runtime.internals import LOADING_MODULE
 from ..runtime.link_errors import parse_link_error
@@ -25,6 +32,7 @@ _MAX_QUOTE = 300
 
 
 def explain(plugin: Plugin, fault: LoadFault) -> str:
+    """The reason for any fault but a link error."""
     file = os.path.basename(fault.library)
     if fault.stage == "read":
         return _unreadable(fault)
@@ -33,7 +41,8 @@ def explain(plugin: Plugin, fault: LoadFault) -> str:
             f"{file} was still loading after {fault.timeout:g} s. If it needs longer, raise "
             f"TF_PLUGINS_TRIAL_TIMEOUT; else set TF_PLUGINS_DISABLE={plugin.name}."
         )
-    if fault.stage == "link" and fault.exit_status == -getattr(signal, "SIGBUS", 0) != 0:
+    is_bus_error = hasattr(signal, "SIGBUS") and fault.exit_status == -signal.SIGBUS
+    if fault.stage == "link" and is_bus_error:
         return f"{fault.library} is truncated: reading it gave a bus error. {_REINSTALL}"
     return f"{file} {_ending(fault)}{_quote(fault.message)}. {report_or_disable(plugin)}"
 
@@ -48,9 +57,8 @@ def explain_unlinked(plugin: Plugin, faults: Sequence[LoadFault], tensorflow: Te
     cause = failure.cause(fault.library, tensorflow.version)
     if failure.own_remedy:
         return f"{cause}. {failure.own_remedy}"
-    if failure.blames_tensorflow and (
-        line := install_line(plugin.builds, tensorflow.version, flavours_sharing(tensorflow))
-    ):
+    line = install_line(plugin.builds, tensorflow.version, flavours_sharing(tensorflow))
+    if failure.blames_tensorflow and line:
         versions = built_for(plugin.builds)
         return f"it was built for TensorFlow {versions}, but no build links: {cause}. Run: {line}"
     return f'{cause}. Run "tfplug compat {plugin.name}" to see which versions fit.'
@@ -98,6 +106,28 @@ def explain_stock_scan(names: Iterable[str], tensorflow: str) -> str:
         f"TensorFlow {tensorflow} lacks {LOADING_MODULE}, so its own scan has loaded them. "
         "Upgrade tensorflow-plugins."
     )
+
+
+def op_library_note(library: str, message: str, tensorflow: TensorFlow) -> str | None:
+    """The note for an error of `tf.load_op_library`. None unless it is a link error."""
+    # A package may try several paths, of which some do not exist.
+    if not os.path.isfile(library):
+        return None
+    failure = parse_link_error(linkers_message(library, message), library)
+    if failure is None:
+        return None
+    installed = f"{tensorflow.flavour or 'TensorFlow'} {tensorflow.version}"
+    cause = failure.cause(os.path.basename(library), tensorflow.version)
+    name, version = owner_of(Path(library)) or (None, None)
+    subject = " ".join(filter(None, (name, version))) or os.path.basename(library)
+    if failure.blames_tensorflow or (name and not failure.own_remedy):
+        if name:
+            advice = f'Run "tfplug compat {name}" to see what to install.'
+        else:
+            advice = "Build it again, against this TensorFlow."
+        return printable(f"{subject} does not fit {installed}: {cause}. {advice}")
+    advice = ' Run "tfplug doctor" to check the whole environment.' if name else ""
+    return printable(f"{subject} cannot be loaded into {installed}: {cause}.{advice}")
 
 
 def report_or_disable(plugin: Plugin) -> str:

@@ -1,4 +1,8 @@
-"""Choosing among the builds of a plugin, and saying what to install when none will do."""
+"""Choosing among the builds of a plugin, and saying what to install when none fits.
+
+A C++ plugin has a build for each TensorFlow (`[[builds]]` in its manifest). The loader, `compat`
+and `release` all choose with `fitting_builds`.
+"""
 
 from __future__ import annotations
 

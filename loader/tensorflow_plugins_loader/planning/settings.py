@@ -1,4 +1,7 @@
-"""The environment variables that steer loading."""
+"""The `TF_PLUGINS_*` environment variables, and the loader's logger.
+
+A bad value never stops `import tensorflow`: it is logged, and the default is used.
+"""
 
 from __future__ import annotations
 

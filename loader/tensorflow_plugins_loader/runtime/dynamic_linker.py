@@ -1,4 +1,8 @@
-"""Asking this process's dynamic linker. The trial's child uses this too, so it imports little."""
+"""Asking this process's dynamic linker what is open, and which init functions a library has.
+
+`Wiring` turns those answers into the calls that TensorFlow needs. The trial's child uses this
+module too, so it imports little.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,16 @@ import sys
 
 from .names import INIT_SYMBOLS
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
+
+PLUGGABLE_KINDS = frozenset({"device", "kernels", "optimizer", "profiler", "unknown"})
+"""The kinds that TensorFlow initialises in one call."""
+
 _LOAD_WITH_ALTERED_SEARCH_PATH = 8
+_MAX_WINDOWS_MODULES = 4096
+_MAX_WINDOWS_PATH = 1 << 15
 
 
 def open_library(library: str) -> ctypes.CDLL:
@@ -47,12 +60,82 @@ def is_global_symbol(name: str) -> bool:
     return sys.platform != "win32" and hasattr(ctypes.CDLL(None), name)
 
 
-def init_functions(library: str) -> dict[int | None, str]:
+if sys.platform == "win32":
+
+    def loaded_files() -> list[str]:
+        """The files of all the code in this process."""
+        kernel32 = ctypes.WinDLL("kernel32")
+        handles = (ctypes.c_void_p * _MAX_WINDOWS_MODULES)()
+        size = ctypes.c_ulong()
+        this_process = ctypes.c_void_p(-1)
+        kernel32.K32EnumProcessModules(
+            this_process, handles, ctypes.sizeof(handles), ctypes.byref(size)
+        )
+        name = ctypes.create_unicode_buffer(_MAX_WINDOWS_PATH)
+        return [
+            name.value
+            for handle in filter(None, handles)
+            if kernel32.GetModuleFileNameW(ctypes.c_void_p(handle), name, _MAX_WINDOWS_PATH)
+        ]
+
+elif sys.platform == "darwin":
+
+    def loaded_files() -> list[str]:
+        dyld = ctypes.CDLL(None)
+        dyld._dyld_get_image_name.restype = ctypes.c_char_p
+        names = map(dyld._dyld_get_image_name, range(dyld._dyld_image_count()))
+        return [os.fsdecode(name) for name in names if name]
+
+else:
+
+    def loaded_files() -> list[str]:
+        """Libraries are mapped downward, so the reverse is close to the order of loading."""
+        with open("/proc/self/maps", "rb") as maps:
+            rows = [
+                line.rstrip(b"\n").split(maxsplit=5) for line in maps if b"x" in line.split()[1]
+            ]
+        return [os.fsdecode(row[5]) for row in reversed(rows) if len(row) == 6]
+
+
+class Wiring:
+    """Has TensorFlow call each init function once, in the trial and in the real load alike.
+
+    A lookup also finds the functions of the libraries that one links to, so they go by address.
+    """
+
+    def __init__(
+        self, plug: Callable[[str], None], register_filesystem: Callable[[str], None]
+    ) -> None:
+        self._plug = plug
+        self._register_filesystem = register_filesystem
+        self._called: set[object] = set()
+
+    def kinds(self, library: str) -> set[str]:
+        """The kinds of an open library's init functions that have not been called yet."""
+        functions = _init_functions(library)
+        return {kind for address, kind in functions.items() if address not in self._called}
+
+    def connect(self, library: str, done: Collection[str] = ()) -> set[str]:
+        """Wire an open library, except for the kinds that are `done`, and return its kinds."""
+        kinds = self.kinds(library)
+        self._called.update(_init_functions(library))
+        needed = kinds.difference(done)
+        if needed & PLUGGABLE_KINDS:
+            self._plug(library)
+        if "filesystem" in needed:
+            self._register_filesystem(library)
+        return kinds
+
+
+def _init_functions(library: str) -> dict[object, str]:
     """The kind of each init function, by address, that a lookup in an open library finds."""
-    handle = open_library(library)
-    return {
-        ctypes.cast(handle[symbol], ctypes.c_void_p).value: kind
-        for kind, symbols in INIT_SYMBOLS.items()
-        for symbol in symbols
-        if hasattr(handle, symbol)
-    }
+    try:
+        handle = open_library(library)
+        return {
+            ctypes.cast(handle[symbol], ctypes.c_void_p).value: kind
+            for kind, symbols in INIT_SYMBOLS.items()
+            for symbol in symbols
+            if hasattr(handle, symbol)
+        }
+    except Exception:  # An audit hook forbids ctypes. TensorFlow will call what it finds.
+        return {library: "unknown"}

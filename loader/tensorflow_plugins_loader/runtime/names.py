@@ -30,8 +30,11 @@ KINDS = ("device", "kernels", "ops", "filesystem", "optimizer", "profiler", "pyt
 RUNTIME_MODULE = "python/_pywrap_tensorflow_internal"
 """The extension module that loads TensorFlow's other libraries."""
 
+CPU_GUARD_MODULE = "python/platform/_pywrap_cpu_feature_guard"
+"""Except on Windows, `import tensorflow` opens this extension module before the runtime module."""
+
 RUNTIME_FILES = (f"{RUNTIME_MODULE}.so", f"{RUNTIME_MODULE}.pyd")
-"""Its file on Linux and macOS, and on Windows."""
+"""The runtime module's file on Linux and macOS, and on Windows."""
 
 GLOBAL_FLAGS_FILE = "python/pywrap_dlopen_global_flags.py"
 """A TensorFlow that ships this file opens its runtime with RTLD_GLOBAL."""

@@ -1,4 +1,4 @@
-"""The exceptions of the whole toolkit."""
+"""The exceptions of the whole toolkit. `tfplug` exits 2 for `InputError`, and 1 for the rest."""
 
 
 class Error(Exception):
