@@ -8,8 +8,6 @@ packaging is imported only for a plugin that has a version range.
 from __future__ import annotations
 
 import os
-import re
-import shlex
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -18,6 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..support.names import normalize
+from ..support.text import quoted
 
 FLAVOURS = frozenset(
     {
@@ -154,18 +153,10 @@ def pip_commands(install: Sequence[str], uninstall: Sequence[str] = ()) -> list[
     """The commands to run, in order, quoted so that they can be pasted into a shell."""
     commands = []
     if uninstall:
-        commands.append("pip uninstall -y " + " ".join(map(_quoted, uninstall)))
+        commands.append("pip uninstall -y " + " ".join(map(quoted, uninstall)))
     if install:
-        commands.append("pip install " + " ".join(map(_quoted, install)))
+        commands.append("pip install " + " ".join(map(quoted, install)))
     return commands
-
-
-def _quoted(word: str) -> str:
-    """Double quotes where they will do, since cmd.exe knows no others."""
-    if re.fullmatch(r"[\w+=:./-]+", word):
-        return word
-    is_expanded = sys.platform != "win32" and re.search(r'[$`\\"]|!(?!=)', word)
-    return shlex.quote(word) if is_expanded else f'"{word}"'
 
 
 def _flavours_in(site: Path) -> list[TensorFlow]:

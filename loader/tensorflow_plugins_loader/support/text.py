@@ -1,4 +1,8 @@
-"""Showing text that comes from a file, a path or another program."""
+"""Safely showing text that comes from a file, a path or another program."""
+
+import re
+import shlex
+import sys
 
 
 def printable(text: str) -> str:
@@ -16,3 +20,11 @@ def printable_lines(text: str) -> str:
 def shortened(text: str, limit: int) -> str:
     """The text, or its start and end where it is longer than `limit`."""
     return text if len(text) <= limit else f"{text[: limit // 2]}...{text[-limit // 2 :]}"
+
+
+def quoted(word: str) -> str:
+    """A word of a command to paste. Double quotes where they will do: cmd.exe knows no others."""
+    if re.fullmatch(r"[\w+=:./-]+", word):
+        return word
+    is_expanded = sys.platform != "win32" and re.search(r'[$`\\"]|!(?!=)', word)
+    return shlex.quote(word) if is_expanded else f'"{word}"'
