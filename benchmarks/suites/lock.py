@@ -9,7 +9,7 @@ import sys
 import time
 
 from benchmarks.measure import BIN, command, compare, in_turn
-from tensorflow_plugins_release.index import pip_options, uv_environment
+from tensorflow_plugins_release.index_old import pip_options, uv_environment
 from tests.lock.workloads import PYTHONS, TENSORFLOW
 from tests.support.wheels import make_wheel
 

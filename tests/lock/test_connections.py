@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tensorflow_plugins_loader.support.errors import Error
-from tensorflow_plugins_release.index import (
+from tensorflow_plugins_release.index_old import (
     IndexClient,
     IndexOptions,
     host_of,
@@ -18,7 +18,7 @@ from tensorflow_plugins_release.index import (
     secrets_in,
     transport,
 )
-from tensorflow_plugins_release.index.options import local_path
+from tensorflow_plugins_release.index_old.options import local_path
 from tests.lock.conftest import PASSWORD, indexes
 from tests.support.index import USER, LoopbackIndex, sha256
 from tests.support.processes import run, tfplug

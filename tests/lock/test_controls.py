@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.index.cooldown import cutoff
+from tensorflow_plugins_release.index_old.cooldown import cutoff
 from tests.lock.conftest import indexes
 from tests.support.index import sha256
 from tests.support.wheels import make_wheel

@@ -7,7 +7,7 @@ import pytest
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.index import (
+from tensorflow_plugins_release.index_old import (
     IndexClient,
     IndexOptions,
     UnavailableError,
@@ -16,8 +16,8 @@ from tensorflow_plugins_release.index import (
     redact,
     uv_environment,
 )
-from tensorflow_plugins_release.index.locations import default_index
-from tensorflow_plugins_release.index.pages import Page
+from tensorflow_plugins_release.index_old.locations import default_index
+from tensorflow_plugins_release.index_old.pages import Page
 from tests.lock.conftest import PASSWORD, indexes
 from tests.support.index import USER, LoopbackIndex, isolated, sha256
 from tests.support.processes import run

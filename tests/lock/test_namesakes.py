@@ -7,15 +7,15 @@ import pytest
 
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.processes import run
-from tensorflow_plugins_release.index import (
+from tensorflow_plugins_release.index_old import (
     IndexClient,
     IndexGateway,
     IndexOptions,
     project_options,
     uv_environment,
 )
-from tensorflow_plugins_release.index.gateway import _usual_ports
-from tensorflow_plugins_release.index.pages import Page
+from tensorflow_plugins_release.index_old.gateway import _usual_ports
+from tensorflow_plugins_release.index_old.pages import Page
 from tests.lock.conftest import PASSWORD, add_sdist, indexes
 from tests.support.index import sha256
 from tests.support.wheels import make_wheel

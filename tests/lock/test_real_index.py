@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tensorflow_plugins_release.index import pip_options, uv_environment
+from tensorflow_plugins_release.index_old import pip_options, uv_environment
 from tests.lock.workloads import PYTHONS, TENSORFLOW
 from tests.support.environments import find_python
 from tests.support.processes import run, tfplug, uv

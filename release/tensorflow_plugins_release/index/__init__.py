@@ -1,45 +1,29 @@
-"""Package indexes: which ones the user has chosen, what they hold, and their files.
+"""Package indexes, as far as uv cannot tell us about them. `..uv` is the way in for most uses.
 
-The names are imported on first use, so that redacting a message never loads the HTTP client.
+- `options` and `sources` read what uv does not know: pip's configuration, Poetry's and our sources.
+- `client`, over `pages` and `transport`, lists a project's files and reads them.
+- `guard` keeps a stranger's package of the same name away from uv and pip.
+- `credentials` keeps secrets out of what is shown.
 """
 
-from typing import TYPE_CHECKING
-
-from tensorflow_plugins_loader.support.lazy import export
-
-if TYPE_CHECKING:
-    from .client import IndexClient
-    from .credentials import host_of, redact, secrets_in
-    from .files import IndexFile, UnavailableError
-    from .gateway import IndexGateway
-    from .options import IndexOptions
-    from .pip_config import pip_options, project_options
-    from .tools import pip_environment, uv_environment
+from ..index_old import IndexGateway, project_options, uv_environment  # MOVED: use ..uv.Uv
+from .client import IndexClient
+from .credentials import host_of, redact, secrets_in
+from .options import IndexChoice, IndexOptions, local_path, pip_options
+from .pages import IndexFile, UnavailableError
 
 __all__ = [
+    "IndexChoice",
     "IndexClient",
     "IndexFile",
     "IndexGateway",
     "IndexOptions",
     "UnavailableError",
     "host_of",
-    "pip_environment",
+    "local_path",
     "pip_options",
     "project_options",
     "redact",
     "secrets_in",
     "uv_environment",
 ]
-
-export(
-    globals(),
-    {
-        ".client": "IndexClient",
-        ".credentials": "host_of redact secrets_in",
-        ".files": "IndexFile UnavailableError",
-        ".gateway": "IndexGateway",
-        ".options": "IndexOptions",
-        ".pip_config": "pip_options project_options",
-        ".tools": "pip_environment uv_environment",
-    },
-)

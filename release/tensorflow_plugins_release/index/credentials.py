@@ -1,9 +1,12 @@
-"""Secrets in URLs: taking them out to be sent, and keeping them out of what is shown."""
+"""Secrets in URLs: taking them out to be sent, and keeping them out of what is shown.
+
+A secret may be in a URL's user name, password, path or query. Its scheme, host and port are safe.
+"""
 
 import os
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 _AFTER_SCHEME = r"(?<=://)\S+"
 _USER_WITHOUT_SCHEME = r"(?<![^\s=])[^\s@/=]+(?=@[A-Za-z0-9][\w.-]*(:\d+)?/)"
@@ -20,6 +23,15 @@ def split_credentials(url: str) -> tuple[str, tuple[str, str] | None]:
         return url, None
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     return bare, (unquote(parts.username), unquote(parts.password or ""))
+
+
+def with_credentials(url: str, login: tuple[str, str] | None) -> str:
+    """The URL with this user and password, if there are any, in place of its own."""
+    if login is None:
+        return url
+    parts = urlsplit(split_credentials(url)[0])
+    user, password = (quote(text, safe="") for text in login)
+    return parts._replace(netloc=f"{user}:{password}@{parts.netloc}").geturl()
 
 
 def host_of(location: str) -> str:
@@ -52,9 +64,9 @@ def secrets_in(url: str) -> list[str]:
     parts = urlsplit(url)
     found = [parts.username or "", parts.password or "", parts.query]
     if has_private_path(url):
-        segments = (it for it in parts.path.split("/") if len(it) >= _SHORTEST_TOKEN)
+        segments = (part for part in parts.path.split("/") if len(part) >= _SHORTEST_TOKEN)
         found += [parts.path.strip("/"), *segments]
-    return [it for it in {*found, *map(unquote, found)} if len(it) >= _SHORTEST_SECRET]
+    return [text for text in {*found, *map(unquote, found)} if len(text) >= _SHORTEST_SECRET]
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
@@ -63,6 +75,16 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "****")
     return text
+
+
+def redact_output(text: str, secrets: Iterable[str] = ()) -> str:
+    """Redact what another program printed. Of a server's URL, only the host and file name stay."""
+
+    def shorten(match: re.Match[str]) -> str:
+        file = re.search(r"/[\w.+%-]+\.(whl|tar\.gz|zip)\b", match[0].partition("?")[0])
+        return host_of(match[0]) + (f"/...{file[0]}" if file else "")
+
+    return redact(re.sub(r"https?://\S*[^\s`'\").,:]", shorten, text), secrets)
 
 
 def _redact_url(match: re.Match[str]) -> str:

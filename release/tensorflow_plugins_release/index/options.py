@@ -1,20 +1,28 @@
-"""Where packages are looked for, and how to connect."""
+"""Where pip looks for packages and how it connects, and the flags that change that.
+
+uv reads none of this, so it is read here, from the places that pip documents. `pip config list`
+gives the same answer, but takes longer to start than uv takes to resolve.
+"""
 
 from __future__ import annotations
 
+import configparser
 import os
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .cooldown import Cooldown
 from .credentials import host_of
 
-LOOPBACK = "127.0.0.1"
+_CONFIG_NAME = "pip.ini" if sys.platform == "win32" else "pip.conf"
+_ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
+_TRUE = ("1", "y", "yes", "t", "true", "on")
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,17 +38,16 @@ class IndexOptions:
     cert: str | None = None
     client_cert: str | None = None
     proxy: str | None = None
-    timeout: float = 30
-    own_projects_only: bool = False
-    """Whether a project counts as unknown where its page redirects to another server."""
+    no_proxy_env: bool = False
+    timeout: float | None = None
+    keyring_provider: str = "auto"
+    uploaded_prior_to: str = ""
     sources: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The one location of a project, by its normalised name. No other is asked for it."""
-    cooldown: Cooldown = Cooldown()  # noqa: RUF009
-    """The files that uv and pip are not to see, for being too new."""
 
     def __post_init__(self) -> None:
         for location in self.locations:
-            _check(location)
+            _require_valid(location)
 
     def __repr__(self) -> str:
         return f"IndexOptions({', '.join(map(host_of, self.locations))})"
@@ -54,26 +61,63 @@ class IndexOptions:
     @property
     def authorities(self) -> list[str]:
         """The files and folders of certificates that pip would trust besides the system's."""
-        named = (
-            self.cert,
-            os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"),
-        )
+        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         system = os.path.realpath(os.environ.get("SSL_CERT_FILE", ""))
-        paths = dict.fromkeys(os.path.realpath(path) for path in named if path)
+        paths = dict.fromkeys(os.path.realpath(path) for path in (self.cert, bundle) if path)
         return [path for path in paths if path != system or os.path.isdir(path)]
+
+
+@dataclass(frozen=True, repr=False)
+class IndexChoice:
+    """The index flags of one run. They win over pip's configuration and uv's default index."""
+
+    index_url: str | None = None
+    extra_index_urls: Sequence[str] = ()
+    find_links: Sequence[str | Path] = ()
+    no_index: bool = False
+    sources: Mapping[str, str | Path] = field(default_factory=dict)
+    """The one index or folder of a package, by its name. These add to the `sources` setting."""
+
+
+def pip_options() -> IndexOptions:
+    """The index options that `pip install` would use, less the folders that do not exist."""
+    values = _pip_values()
+    try:
+        timeout = float(values["timeout"]) if "timeout" in values else None
+    except ValueError:
+        raise InputError("The timeout in pip's configuration must be a number.") from None
+
+    def existing(key: str) -> tuple[str, ...]:
+        locations = dict.fromkeys(values.get(key, "").split())
+        return tuple(location for location in locations if not is_absent(location))
+
+    return IndexOptions(
+        index_url=values.get("index-url"),
+        extra_index_urls=existing("extra-index-url"),
+        find_links=existing("find-links"),
+        no_index=values.get("no-index", "").lower() in _TRUE,
+        trusted_hosts=tuple(values.get("trusted-host", "").split()),
+        cert=os.path.expanduser(values.get("cert", "")) or None,
+        client_cert=os.path.expanduser(values.get("client-cert", "")) or None,
+        proxy=values.get("proxy"),
+        no_proxy_env=values.get("no-proxy-env", "").lower() in _TRUE,
+        timeout=timeout,
+        keyring_provider=values.get("keyring-provider", "auto"),
+        uploaded_prior_to=_with_time_zone(values.get("uploaded-prior-to", "")),
+    )
 
 
 def local_path(location: str) -> Path | None:
     """The file or folder that a location names, or None if it is on a server."""
-    if location.lower().startswith("file:"):
-        from urllib.request import url2pathname
-
-        parts = urlsplit(location)
-        if parts.netloc in ("", "localhost"):
-            return Path(url2pathname(parts.path))
+    if not location.lower().startswith("file:"):
+        return None if "://" in location else Path(os.path.expanduser(location))
+    parts = urlsplit(location)
+    path = unquote(parts.path)
+    if parts.netloc not in ("", "localhost"):
         # A network share, which only Windows can open by this name.
-        return Path(f"//{parts.netloc}{unquote(parts.path)}")
-    return None if "://" in location else Path(os.path.expanduser(location))
+        return Path(f"//{parts.netloc}{path}")
+    has_drive = sys.platform == "win32" and re.match(r"/[A-Za-z]:", path)
+    return Path(path[1:] if has_drive else path)
 
 
 def as_url(location: str) -> str:
@@ -87,14 +131,19 @@ def is_absent(location: str) -> bool:
     return path is not None and not os.path.exists(path) and not _lacks_scheme(location)
 
 
+def require_present(locations: Iterable[str]) -> None:
+    for location in filter(is_absent, locations):
+        raise InputError(f"{host_of(location)}: there is no such folder or file.")
+
+
 def _lacks_scheme(location: str) -> bool:
     """Whether a location is no file, and looks like a URL that was written without its scheme."""
     pattern = r"[^/\\]*@|[\w-]{2,}(\.[\w-]+)+[:/]|[\w.-]{2,}:(?!//)"
-    is_file = location.lower().startswith("file:") or os.path.exists(re.split(r"/", location)[0])
+    is_file = location.lower().startswith("file:") or os.path.exists(location.split("/")[0])
     return "://" not in location and not is_file and re.match(pattern, location) is not None
 
 
-def _check(location: str) -> None:
+def _require_valid(location: str) -> None:
     if _lacks_scheme(location):
         raise InputError(f"{host_of(location)} is no folder. Is https:// missing?")
     if local_path(location):
@@ -110,3 +159,58 @@ def _check(location: str) -> None:
             f"{host_of(''.join(location.split()))} is in no valid http, https or file URL. "
             "Percent-encode any special character of a password."
         )
+
+
+def _with_time_zone(limit: str) -> str:
+    """To pip, a date is the start of that day, and a time with no zone is local."""
+    try:
+        return datetime.fromisoformat(limit).astimezone().isoformat()
+    except ValueError:
+        return limit
+
+
+def _pip_values() -> dict[str, str]:
+    parser = configparser.RawConfigParser()
+    parser.optionxform = _option_name  # type: ignore[method-assign, assignment]
+    for file in _pip_files():
+        try:
+            parser.read(file)
+        except (configparser.Error, UnicodeError):
+            # The parser's own message quotes the line, which may hold a password.
+            raise InputError(f'{file} is not valid. Run "pip config list" to see why.') from None
+    items = []
+    for section in filter(parser.has_section, ("global", "install")):
+        items += parser.items(section)
+    for name, value in os.environ.items():
+        if name.startswith("PIP_"):
+            items.append((_option_name(name.removeprefix("PIP_")), value))
+    return {_ALIASES.get(key, key): value for key, value in items if value}
+
+
+def _option_name(name: str) -> str:
+    return name.lower().replace("_", "-").removeprefix("--")
+
+
+def _pip_files() -> list[Path]:
+    """The configuration files, each overriding those before it."""
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return []
+    machine, user = _pip_folders()
+    if named and os.path.exists(named):
+        user = []
+    files = [Path(folder, _CONFIG_NAME).expanduser() for folder in (*machine, *user, sys.prefix)]
+    return [*files, Path(named)] if named else files
+
+
+def _pip_folders() -> tuple[list[str], list[str]]:
+    """The folders of the machine's configuration, and of the user's."""
+    from platformdirs import PlatformDirs  # Late: the offline check has no use for it.
+
+    folders = PlatformDirs("pip", appauthor=False, roaming=True, multipath=True)
+    if sys.platform == "win32":
+        return [folders.site_config_dir], ["~/pip", folders.user_config_dir]
+    if sys.platform == "darwin":
+        user = folders.user_data_dir if os.path.isdir(folders.user_data_dir) else "~/.config/pip"
+        return folders.site_data_dir.split(os.pathsep), ["~/.pip", user]
+    return [*folders.site_config_dir.split(os.pathsep), "/etc"], ["~/.pip", folders.user_config_dir]

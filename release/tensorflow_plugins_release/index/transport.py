@@ -1,192 +1,138 @@
-"""HTTP requests with retries, and with waits that are capped and announced."""
+"""HTTP requests that trust the servers that pip trusts, and log in as pip does.
+
+This is the only module that imports requests. Its errors would show a URL's path and query, so
+each is replaced by one that names the host alone.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from itertools import count
-from threading import Event, Lock, Timer
-from typing import TYPE_CHECKING, TypeVar
+import os
+import shutil
+import ssl
+import sys
+import sysconfig
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from http.client import responses
+from threading import Lock
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from ..progress import Progress
-from .credentials import host_of, redact, secrets_in, split_credentials
-from .files import UnavailableError
-from .options import IndexOptions
+import requests
+from requests.adapters import HTTPAdapter
+from requests.auth import HTTPBasicAuth
+from requests.utils import DEFAULT_CA_BUNDLE_PATH, get_netrc_auth
+from urllib3.exceptions import InsecureRequestWarning
+from urllib3.util import Retry
 
-if TYPE_CHECKING:
-    from requests import Response
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.processes import run
 
-    from .connections import IndexSession
+from .credentials import host_of, redact_output, secrets_in, split_credentials
+from .options import IndexOptions, local_path
+from .pages import UnavailableError
 
-T = TypeVar("T")
+Login = tuple[str, str]
 
-CONNECTIONS = 16
-CHUNK_BYTES = 1 << 20
-MAX_WAIT_SECONDS = 10
-"""The most that a server's Retry-After is granted."""
-SILENT_SECONDS = 3.0
-
-_ATTEMPTS = 4
-_ATTEMPTS_AFTER_STALL = 2
-_BUSY_STATUSES = (429, 500, 502, 503, 504)
-_TICKS_A_SECOND = 4
-
-
-class TransientError(UnavailableError):
-    """A failure that another attempt may not meet."""
-
-    attempts = _ATTEMPTS
-    retry_after = 0
+_CONNECTIONS = 32
+_TIMEOUT_SECONDS = 30
+# devpi serves its simple pages at an index's usual URL only to a client that names an installer.
+_USER_AGENT = "tfplug pip/26.2"
+# A server's Retry-After may ask for hours.
+_RETRIES = Retry(
+    total=3,
+    read=1,
+    other=0,
+    status_forcelist=(429, 500, 502, 503, 504),
+    backoff_factor=0.3,
+    respect_retry_after_header=False,
+    raise_on_status=False,
+)
 
 
-class Transport:
-    """A pool of connections, shared by threads. It imports requests at its first use."""
+class Transport(requests.Session):
+    """A pool of connections, shared by threads."""
 
-    def __init__(self, options: IndexOptions, progress: Progress) -> None:
+    def __init__(self, options: IndexOptions, locations: Iterable[str]) -> None:
+        """The logins in `locations` are used for their own servers, and for no other."""
+        super().__init__()
         self._options = options
-        self._progress = progress
-        self._lock = Lock()
-        self._session: IndexSession | None = None
-        self._closed = Event()
+        self.trust_env = not options.no_proxy_env
+        self.headers["User-Agent"] = _USER_AGENT
+        if options.trusted_hosts:
+            warnings.simplefilter("ignore", InsecureRequestWarning)
+        self.mount("http://", HTTPAdapter(pool_maxsize=_CONNECTIONS, max_retries=_RETRIES))
+        self.mount("https://", _SecureAdapter(options))
+        servers = (split_credentials(url) for url in locations if not local_path(url))
+        self._logins = {url.rstrip("/") + "/": login for url, login in servers if login}
 
-    def close(self) -> None:
-        self._closed.set()
-        if self._session:
-            self._session.close()
-
-    def fetch(
-        self, url: str, read: Callable[[Response], T], stay: bool = False, **headers: str
-    ) -> T:
-        """What `read` makes of a successful response. It may raise `TransientError` for a retry.
+    @contextmanager
+    def opened(self, url: str, stay: bool = False, **headers: str) -> Iterator[requests.Response]:
+        """A successful response, whose body is yet to be read.
 
         With `stay`, a redirect to another server is not followed, and counts as a 404.
         """
-        attempts = count(1)
-        while True:
-            try:
-                with (
-                    self._announcing(url),
-                    self._translating(url),
-                    self._open(url, stay, headers) as response,
-                ):
-                    return read(response)
-            except TransientError as error:
-                self._pause(error, next(attempts))
-
-    def stream(self, url: str) -> Iterator[tuple[bytes, int]]:
-        """A file's bytes, each piece with the file's size or 0. A retry skips what was given."""
-        attempts, given = count(1), 0
-        while True:
-            try:
-                with self._announcing(url), self._translating(url):
-                    response = self._open(url, False, {"Accept_Encoding": "identity"})
-                # Some servers label a .tar.gz as gzip-encoded. Its hash is that of the bytes sent.
-                response.raw.headers.discard("Content-Encoding")
-                size, position = response.raw.length_remaining or 0, 0
-                with response, self._translating(url):
-                    for chunk in response.iter_content(CHUNK_BYTES):
-                        self._require_open()
-                        if (position := position + len(chunk)) > given:
-                            fresh, given = chunk[given - position :], position
-                            yield fresh, size
-                return
-            except TransientError as error:
-                self._pause(error, next(attempts))
-
-    def _open(self, url: str, stay: bool, headers: dict[str, str]) -> Response:
-        self._require_open()
-        session, proxy = self._connect(), self._options.proxy
-        url = split_credentials(url)[0]
-        first, *others = session.logins(url) or (None,)
-        for login in (first, *others):
-            response = session.get(
-                url,
+        proxy = self._options.proxy
+        login = self.login_for(url)
+        try:
+            with self.get(
+                split_credentials(url)[0],
                 headers={name.replace("_", "-"): value for name, value in headers.items()},
-                auth=login,
+                auth=_basic(login) if login else None,
                 proxies={"http": proxy, "https": proxy} if proxy else None,
-                timeout=self._options.timeout,
+                timeout=self._options.timeout or _TIMEOUT_SECONDS,
                 stream=True,
                 hooks={"response": _stay_on_server} if stay else None,
-            )
-            if response.ok:
-                return response
-            if 0 < (response.raw.length_remaining or 0) < CHUNK_BYTES:
-                response.raw.drain_conn()
-            response.close()
-            if response.status_code != 401:
-                break
-        raise _refusal(url, response)
-
-    def _connect(self) -> IndexSession:
-        from .connections import IndexSession
-
-        with self._lock:
-            if self._session is None:
-                self._session = IndexSession(self._options, CONNECTIONS)
-            return self._session
-
-    def _require_open(self) -> None:
-        if self._closed.is_set():
-            raise UnavailableError("The download was abandoned.")
-
-    def _pause(self, error: TransientError, attempt: int) -> None:
-        """Wait before another attempt, or raise if that was the last."""
-        if attempt >= error.attempts:
-            raise UnavailableError(f"{error} It was tried {attempt} times.", error.status) from None
-        seconds = min(error.retry_after, MAX_WAIT_SECONDS)
-        self._closed.wait(0 if seconds else 0.1 * 2**attempt * (attempt > 1))
-        ticks = seconds * _TICKS_A_SECOND
-        for tick in range(1, ticks + 1):
-            self._closed.wait(1 / _TICKS_A_SECOND)
-            self._require_open()
-            self._progress(f"{error} Waiting {seconds} s to try again", tick, ticks)
-
-    @contextmanager
-    def _announcing(self, url: str) -> Iterator[None]:
-        """Say what is being waited for, if the block takes long."""
-        label = f"Waiting for {host_of(url)}, which may be silent for {self._options.timeout:g} s"
-        said = Event()
-
-        def say() -> None:
-            said.set()
-            self._progress(label, 0, 1)
-
-        timer = Timer(SILENT_SECONDS, say)
-        timer.daemon = True
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            if said.is_set():
-                self._progress(label, 1, 1)
-
-    @contextmanager
-    def _translating(self, url: str) -> Iterator[None]:
-        """Raise our own errors. Those of requests show the URL's path and query."""
-        from requests import exceptions
-
-        try:
-            yield
-        except exceptions.RequestException as error:
+            ) as response:
+                if not response.ok:
+                    raise _refusal(url, response)
+                yield response
+        except requests.RequestException as error:
             cause = _root_cause(error)
-            if isinstance(cause, TimeoutError):
-                seconds = self._options.timeout
-                stall = TransientError(f"{host_of(url)} was silent for {seconds:g} s.")
-                stall.attempts = _ATTEMPTS_AFTER_STALL
-                raise stall from None
-            text = getattr(cause, "strerror", None) or str(cause)
-            text = redact(re.sub(r"\w+://\S+", lambda it: host_of(it[0]), text), secrets_in(url))
-            passing = (exceptions.ConnectionError, exceptions.ChunkedEncodingError)
-            is_transient = isinstance(error, passing) and "CERTIFICATE" not in text
-            kind = TransientError if is_transient else UnavailableError
-            raise kind(f"{host_of(url)} could not be read: {text}.") from None
+            text = redact_output(getattr(cause, "strerror", None) or str(cause), secrets_in(url))
+            raise UnavailableError(f"{host_of(url)} could not be read: {text}.") from None
+
+    def login_for(self, url: str) -> Login | None:
+        """A location's user and password. Else .netrc's, the keyring's, or its user as a token."""
+        server = urlsplit(split_credentials(url)[0])[:2]
+        known = [location for location in self._logins if urlsplit(location)[:2] == server]
+        closest = max(known, key=lambda each: (url.startswith(each), len(each)), default="")
+        own = split_credentials(url)[1] or self._logins.get(closest)
+        if own and own[1]:
+            return own
+        from_netrc = get_netrc_auth(url)
+        if from_netrc or not own:
+            return from_netrc
+        return own[0], _keyring_password(closest, server[1], own[0])
+
+    def rebuild_auth(self, request: Any, response: Any) -> None:
+        """After a redirect. requests itself would let .netrc replace credentials that worked."""
+        if self.should_strip_auth(response.request.url, request.url):  # type: ignore[no-untyped-call]
+            request.headers.pop("Authorization", None)
+        login = self.login_for(request.url)
+        if login and "Authorization" not in request.headers:
+            request.prepare_auth(_basic(login))
 
 
-def _stay_on_server(response: Response, **options: object) -> None:
+def _basic(login: Login) -> HTTPBasicAuth:
+    return HTTPBasicAuth(login[0].encode(), login[1].encode())
+
+
+@cache
+def _keyring_password(location: str, host: str, user: str) -> str:
+    """Ask the `keyring` command as pip and uv do: for the index's URL, and then for its host."""
+    program = shutil.which("keyring") or shutil.which("keyring", path=sysconfig.get_path("scripts"))
+    if program:
+        for service in filter(None, (location, location.rstrip("/"), host)):
+            finished = run([program, "get", service, user], timeout=_TIMEOUT_SECONDS)
+            if finished.status == 0 and finished.stdout.strip():
+                return finished.stdout.decode().rstrip("\r\n")
+    return ""
+
+
+def _stay_on_server(response: requests.Response, **options: object) -> None:
     if response.is_redirect:
         here = urlsplit(response.url)
         there = urlsplit(urljoin(response.url, response.headers["Location"]))
@@ -195,24 +141,76 @@ def _stay_on_server(response: Response, **options: object) -> None:
             raise UnavailableError(f"{host_of(response.url)} leads to another server.", 404)
 
 
-def _refusal(url: str, response: Response) -> UnavailableError:
-    status, phrase = response.status_code, ""
-    with suppress(ValueError):
-        # The server's own phrase could repeat the URL.
-        phrase = f" {HTTPStatus(status).phrase}"
-    message = f"{host_of(url)} answered {status}{phrase}."
+def _refusal(url: str, response: requests.Response) -> UnavailableError:
+    status = response.status_code
+    if 0 < (response.raw.length_remaining or 0) < 1 << 20:
+        response.raw.drain_conn()  # The connection can then be used again.
+    # The server's own phrase could repeat the URL.
+    message = f"{host_of(url)} answered {status} {responses.get(status, '')}".strip() + "."
     if status in (401, 403):
         message += " Check the credentials in the index's URL or in .netrc."
-    if status not in _BUSY_STATUSES:
-        return UnavailableError(message, status)
-    busy = TransientError(message, status)
-    if asked := response.headers.get("Retry-After", "").strip():
-        # Its other form is a date.
-        busy.retry_after = int(asked) if re.fullmatch(r"[0-9]{1,9}", asked) else MAX_WAIT_SECONDS
-    return busy
+    return UnavailableError(message, status)
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return error
+    inner = error.__cause__ or error.__context__
+    return _root_cause(inner) if inner else error
+
+
+class _SecureAdapter(HTTPAdapter):
+    """Loads the certificates once. requests would do that, slowly, for each connection."""
+
+    def __init__(self, options: IndexOptions) -> None:
+        super().__init__(pool_maxsize=_CONNECTIONS, max_retries=_RETRIES)
+        self._options = options
+        self._lock = Lock()
+        self._contexts: dict[bool, ssl.SSLContext] = {}
+
+    def build_connection_pool_key_attributes(
+        self, request: Any, verify: Any, cert: Any = None
+    ) -> Any:
+        server, _ = super().build_connection_pool_key_attributes(request, verify, cert)
+        url = urlsplit(request.url)
+        checked = {url.netloc, url.hostname}.isdisjoint(self._options.trusted_hosts)
+        with self._lock:
+            if checked not in self._contexts:
+                self._contexts[checked] = _context(self._options, checked)
+        context = self._contexts[checked]
+        return server, {"ssl_context": context, "cert_reqs": context.verify_mode}
+
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        """The context has settled how the server is verified."""
+
+
+def _context(options: IndexOptions, checked: bool) -> ssl.SSLContext:
+    """pip trusts the system's authorities, certifi's, and those that the user names."""
+    if checked:
+        context = _system_context()
+        authorities = [DEFAULT_CA_BUNDLE_PATH, *options.authorities]
+    else:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        authorities = []
+    path = options.client_cert or os.environ.get("SSL_CLIENT_CERT")
+    try:
+        if path:
+            context.load_cert_chain(path)
+        for path in authorities:
+            if os.path.isdir(path):
+                context.load_verify_locations(capath=path)
+            else:
+                context.load_verify_locations(cafile=path)
+    except OSError as error:
+        raise InputError(f"The certificates in {path} cannot be used: {error}.") from None
+    return context
+
+
+def _system_context() -> ssl.SSLContext:
+    if sys.platform == "darwin":
+        import truststore  # Installed only there, where `ssl` cannot read the keychain.
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    return context

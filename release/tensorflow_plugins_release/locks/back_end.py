@@ -15,8 +15,8 @@ from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.processes import run
 
 from ..extra import require_extra
-from ..index import IndexGateway, redact, uv_environment
-from ..index.options import local_path
+from ..index_old import IndexGateway, redact, uv_environment
+from ..index_old.options import local_path
 from ..progress import Progress
 from ..requirements import parse_requirement
 from .index_choice import IndexChoice, index_options

@@ -9,11 +9,11 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..index import IndexFile, secrets_in
-from ..index.credentials import has_private_path, split_credentials
-from ..index.locations import default_index
-from ..index.options import local_path
-from ..index.project_settings import VARIABLE, written_indexes, written_sources
+from ..index_old import IndexFile, secrets_in
+from ..index_old.credentials import has_private_path, split_credentials
+from ..index_old.locations import default_index
+from ..index_old.options import local_path
+from ..index_old.project_settings import VARIABLE, written_indexes, written_sources
 from .formats.pylock import pylock_path
 from .index_choice import IndexChoice
 from .inputs.directives import LOCATION_OPTIONS, Directive

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..index import IndexGateway, IndexOptions, host_of, project_options
-from ..index.options import is_absent
+from ..index_old import IndexGateway, IndexOptions, host_of, project_options
+from ..index_old.options import is_absent
 from ..progress import Progress
 from .inputs.controls import Controls
 from .inputs.directives import LOCATION_OPTIONS, Directive

@@ -12,7 +12,7 @@ from tensorflow_plugins_loader.support.files import suggestion, write_all
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..extra import require_extra
-from ..index import IndexFile, project_options
+from ..index_old import IndexFile, project_options
 from ..progress import Progress, silent
 from ..requirements import parse_requirement
 from .back_end import back_end

@@ -11,10 +11,10 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..index import IndexFile, IndexGateway
-from ..index.files import filename_pattern, version_in
-from ..index.listings import NamesakeError
-from ..index.pages import OTHER_HASHES
+from ..index_old import IndexFile, IndexGateway
+from ..index_old.files import filename_pattern, version_in
+from ..index_old.listings import NamesakeError
+from ..index_old.pages import OTHER_HASHES
 from ..platforms import Platform
 from .formats.pins import Pin
 from .inputs.reading import Inputs

@@ -9,7 +9,7 @@ from collections import Counter
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release import locks
-from tensorflow_plugins_release.index.project_settings import split_assignment
+from tensorflow_plugins_release.index_old.project_settings import split_assignment
 from tensorflow_plugins_release.locks.options import RESOLUTIONS, RESOLVERS, LockOptions, shown
 
 from ..output import ProgressDisplay, add_json_option, print_json, print_text

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...index.background import in_parallel
-from ...index.transport import CONNECTIONS
+from ...index_old.background import in_parallel
+from ...index_old.transport import CONNECTIONS
 from ...progress import Progress
 from ..back_end import back_end
 from ..formats.pins import Pin

@@ -12,7 +12,7 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_toml
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...index.files import filename_pattern, version_in
+from ...index_old.files import filename_pattern, version_in
 from ..inputs.lines import read_text
 from ..inputs.wanted import url_filename
 from .pins import parse_pins

@@ -18,7 +18,7 @@ from .lockfile import Lockfile
 from .pins import Pin
 
 if TYPE_CHECKING:
-    from ...index import IndexFile
+    from ...index_old import IndexFile
 
 FileHashes = Callable[[Pin], "dict[IndexFile, str]"]
 Locate = Callable[["IndexFile"], "dict[str, str] | None"]

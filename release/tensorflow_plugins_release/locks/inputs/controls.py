@@ -13,8 +13,8 @@ from typing import NamedTuple
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...index.cooldown import OFF, Cooldown, cutoff
-from ...index.project_settings import cooldown_in, split_assignment, tool_table, uv_settings
+from ...index_old.cooldown import OFF, Cooldown, cutoff
+from ...index_old.project_settings import cooldown_in, split_assignment, tool_table, uv_settings
 from ...requirements import PROJECT_NAME, required_name
 from ...settings import Section
 from ..options import RESOLUTIONS, LockOptions

@@ -12,8 +12,8 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import read_small
 from tensorflow_plugins_loader.support.text import printable
 
-from ...index.credentials import redact
-from ...index.project_settings import VARIABLE
+from ...index_old.credentials import redact
+from ...index_old.project_settings import VARIABLE
 
 _COMMENT = re.compile(r"#(?<!\S#)")
 _VARIABLE = re.compile(VARIABLE)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tensorflow_plugins_loader.support.files import read_toml
 from tensorflow_plugins_loader.support.names import normalize
 
-from ...index.project_settings import tool_table, uv_members, uv_workspace, written_sources
+from ...index_old.project_settings import tool_table, uv_members, uv_workspace, written_sources
 from ...requirements import PROJECT_NAME
 from ..options import PROJECT_FILES
 from .lines import Line
@@ -80,7 +80,7 @@ def uv_path(wanted: Wanted, source: Any, project: Path) -> PathRequirement:
 
 def _existing(location: str, line: Line, folders: Iterable[Path]) -> Path:
     """pip starts a path from the working folder, so that decides where several would do."""
-    from ...index.options import local_path
+    from ...index_old.options import local_path
 
     path = local_path(location) or Path(location)
     candidates = [Path(os.path.abspath(folder / path)) for folder in folders]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ...index.project_settings import uv_settings
+from ...index_old.project_settings import uv_settings
 from ..options import LockOptions, shown
 from .built import AskBackEnd, BuiltMetadata, from_records
 from .controls import Controls

@@ -9,7 +9,7 @@ from functools import partial
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ...index import IndexGateway, pip_environment
+from ...index_old import IndexGateway, pip_environment
 from ..formats.pins import Pin
 from ..inputs.reading import Inputs
 from ..inputs.wanted import url_filename

@@ -12,7 +12,7 @@ from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.process_trees import describe_exit
 from tensorflow_plugins_loader.support.processes import run
 
-from ...index import IndexGateway, redact
+from ...index_old import IndexGateway, redact
 from ...requirements import format_requirement
 from ..formats.pins import Pin, parse_pins
 from ..inputs.reading import Inputs

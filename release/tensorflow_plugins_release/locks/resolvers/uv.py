@@ -17,8 +17,8 @@ from uv import find_uv_bin
 
 from tensorflow_plugins_loader.support.errors import Error
 
-from ...index import IndexGateway, uv_environment
-from ...index.background import in_parallel
+from ...index_old import IndexGateway, uv_environment
+from ...index_old.background import in_parallel
 from ...requirements import all_of
 from ..formats.pins import Pin
 from ..inputs.reading import Inputs
