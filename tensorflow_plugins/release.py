@@ -4,9 +4,9 @@ A feature is imported when one of its names is used, because `stamp` and the ver
 work without the `[release]` extra that the others need.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tensorflow_plugins_loader.support.lazy import export
 from tensorflow_plugins_release.extra import needs_extra
 
 if TYPE_CHECKING:
@@ -121,8 +121,15 @@ _FEATURES = {
     "verify": "Finding Verification VerifyOptions verify",
     "versions": "Scheme",
 }
-export(
-    globals(),
-    {f"tensorflow_plugins_release.{name}": names for name, names in _FEATURES.items()},
-    importing=needs_extra,
-)
+
+
+def __getattr__(name: str) -> object:
+    for feature, names in _FEATURES.items():
+        if name in names.split():
+            with needs_extra():
+                return getattr(import_module(f"tensorflow_plugins_release.{feature}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -25,6 +25,7 @@ _COMMANDS_BY_USER = {
     },
     "If you release wheels, of any project": {
         "release": "go from a checkout to verified wheels",
+        "workflow": "add the GitHub release workflow to a project",
         "lock": "pin requirements with hashes, or check the pins",
         "version": "show, set, bump or check a project's version",
         "stamp": "give built wheels and sdists a new version or name",
@@ -108,7 +109,7 @@ def _answer_without_command(argv: list[str]) -> None:
     """Print the help, the version or a usage error, and exit."""
     lines = ["Load TensorFlow plugins safely; lock, stamp, verify and release wheels."]
     for user, group in _COMMANDS_BY_USER.items():
-        lines += [f"\n{user}:", *(f"  {name:9}{text}" for name, text in group.items())]
+        lines += [f"\n{user}:", *(f"  {name:10}{text}" for name, text in group.items())]
     parser = argparse.ArgumentParser(
         prog="tfplug",
         usage="%(prog)s [-h] [--version] COMMAND ...",

@@ -29,7 +29,7 @@ def test_help_groups_the_commands_by_who_uses_them():
     assert [re.findall(r"^  (\w+)", group, re.MULTILINE) for group in groups] == [
         ["doctor", "compat", "list"],
         ["new", "flags"],
-        ["release", "lock", "version", "stamp", "verify", "diff", "channel"],
+        ["release", "workflow", "lock", "version", "stamp", "verify", "diff", "channel"],
     ]
 
 
