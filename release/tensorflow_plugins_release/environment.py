@@ -22,10 +22,12 @@ from typing import Any, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from tensorflow_plugins_loader.discovery.sites import Site
+from tensorflow_plugins_loader.discovery import discover
+from tensorflow_plugins_loader.discovery.sites import ImportPath, Site
+from tensorflow_plugins_loader.plugin import Plugin
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, TensorFlow, tensorflow_in
-from tensorflow_plugins_loader.runtime.library_names import is_library_name
-from tensorflow_plugins_loader.runtime.private_paths import RUNTIME_MODULE
+from tensorflow_plugins_loader.runtime.libraries import is_library_name
+from tensorflow_plugins_loader.runtime.names import RUNTIME_MODULE
 from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
@@ -186,6 +188,10 @@ class Environment:
     """Whether the system's package manager forbids pip to install here (PEP 668)."""
     tensorflow_folder: Path | None
     """The package that `import tensorflow` would run. It may lack even its `__init__.py`."""
+    has_loader: bool = False
+    """Whether our loader is installed there."""
+    is_hook_started: bool = False
+    """Whether the loader's start-up file has run."""
     is_running: bool = False
     """Whether this process runs in it."""
     chosen_as: str = "given by --python"
@@ -244,9 +250,21 @@ class Environment:
         return applying
 
     def locate(self, package: str) -> list[Path]:
-        """The folders of a top-level package, as the interpreter finds them without importing."""
+        """The folders of a package, as the interpreter finds them without importing."""
         facts = _facts(package) if self.is_running else _ask(self.python, package)
         return [Path(folder) for folder in facts["folders"]]
+
+    def plugins(self) -> list[Plugin]:
+        """The TensorFlow plugins that are declared there. None of their code runs."""
+        path = ImportPath(
+            [str(entry) for entry in self.path],
+            [str(self.site_packages)],
+            lambda package: map(str, self.locate(package)),
+        )
+        is_unchanged = self.is_running and self.path == running_environment().path
+        found = discover(None if is_unchanged else path)
+        hidden = {(distribution.name, distribution.site) for distribution in self.hidden}
+        return [plugin for plugin in found if (plugin.distribution, plugin.location) not in hidden]
 
     def changed(self, folder: Path | None = None, without: Iterable[str] = ()) -> Environment:
         """This environment as it would be after an install and an uninstall. Nothing is written.
@@ -370,6 +388,8 @@ def _environment_from(facts: Mapping[str, Any]) -> Environment:
         is_virtual=facts["is_virtual"],
         is_externally_managed=facts["is_externally_managed"],
         tensorflow_folder=real[0] if real else None,
+        has_loader=facts["has_loader"],
+        is_hook_started=facts["is_hook_started"],
     )
 
 
@@ -414,10 +434,13 @@ def _facts(package: str) -> dict[str, Any]:
     import sys
     import sysconfig
 
-    try:
-        spec = importlib.util.find_spec(package)
-    except (ImportError, ValueError):
-        spec = None
+    # The finders are asked directly, since `find_spec` would import the parents of a dotted name.
+    spec = None
+    for finder in sys.meta_path:
+        is_too_simple = "." in package and finder is importlib.machinery.PathFinder
+        if spec is None and hasattr(finder, "find_spec") and not is_too_simple:
+            spec = finder.find_spec(package, None)
+    loader = "tensorflow_plugins_loader"
     is_virtual = sys.prefix != sys.base_prefix
     managed_mark = os.path.join(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
     return {
@@ -430,6 +453,8 @@ def _facts(package: str) -> dict[str, Any]:
         "is_virtual": is_virtual,
         "is_externally_managed": not is_virtual and os.path.isfile(managed_mark),
         "folders": list(spec.submodule_search_locations or ()) if spec else [],
+        "has_loader": importlib.util.find_spec(loader) is not None,
+        "is_hook_started": any(type(finder).__module__ == loader for finder in sys.meta_path),
         "markers": {
             "implementation_name": sys.implementation.name,
             "implementation_version": ".".join(map(str, sys.implementation.version[:3])),

@@ -14,6 +14,7 @@ Cause = Literal[
     "shared-files",  # Two distributions were installed over each other.
     "requirement",  # A declared requirement is missing, or has the wrong version.
     "missing-module",  # A module is missing that is no declared requirement.
+    "wrong-python",  # A wheel for another Python or platform was installed.
     "numpy-abi",  # An extension was built for NumPy 1.
     "protobuf",  # Generated code is newer than protobuf.
     "link",  # The linker refuses a library.

@@ -1,0 +1,431 @@
+"""Explaining a real failure: which distribution is at fault, why, and what would mend it.
+
+Each rule takes the evidence and returns a `Finding`, or None if it does not apply. The first that
+applies wins. Its message is only the reason and the remedy, and does not depend on which package
+was being imported, so all the packages that one fault breaks get equal findings.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from tensorflow_plugins_loader.runtime.link_errors import LinkFailure, demangle, parse_link_error
+from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.text import shortened
+from tensorflow_plugins_release.environment import Distribution
+
+from .findings import Finding
+from .inventory import Inventory, Overlap, generated_for, is_changed, some
+from .probe import OFFLINE, STANDARD_LIBRARY
+from .processes import Failure
+
+_MAX_QUOTE = 300
+_GPU_DRIVER = re.compile(r"(?i)libcuda\.so|libnvidia-|nvcuda\.dll|\b(nvidia|cuda|gpu) driver")
+_DISPLAY = re.compile(r"(?i)'DISPLAY'|\$DISPLAY|\b(X11?|to|open|no) display\b|display name")
+# Every environment once came with setuptools, so packages use its modules and do not declare it.
+_MODULES_OF_SETUPTOOLS = ("pkg_resources", "distutils")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A failure, and the environment in which it happened."""
+
+    inventory: Inventory
+    subject: Distribution
+    """The distribution that was being tried."""
+    failure: Failure
+    refused: Mapping[Path, str] = field(default_factory=dict)
+    """The linker's message for each of the subject's libraries that it refused."""
+    supplier: Distribution | None = None
+    """The distribution that the subject's libraries link against."""
+
+    @cached_property
+    def stack(self) -> list[Distribution]:
+        """The owners of the traceback's files, innermost first, and lastly the subject."""
+        owners = map(self.inventory.owner, self.failure.files)
+        return list(dict.fromkeys(filter(None, [*owners, self.subject])))
+
+    @cached_property
+    def provider(self) -> Distribution | None:
+        """The owner of the module that lacked what was asked of it."""
+        return self.inventory.owner(self.failure.provider) if self.failure.provider else None
+
+    @cached_property
+    def involved(self) -> list[Distribution]:
+        return list(dict.fromkeys(filter(None, [self.provider, *self.stack])))
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join([self.failure.error, self.failure.text, *self.refused.values()])
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The words of the messages, spelled as distributions' names are."""
+        return set(map(normalize, re.findall(r"[\w-]+", self.text)))
+
+
+def excuse(failure: Failure) -> str | None:
+    """What this machine or this check lacks, if that is why an import failed."""
+    if OFFLINE in failure.text:
+        return "it uses the network as it is imported"
+    if failure.died:
+        return None
+    if _GPU_DRIVER.search(failure.error):
+        return "it needs a GPU driver"
+    if _DISPLAY.search(failure.text) and not os.environ.get("DISPLAY"):
+        return "it needs a display"
+    return None
+
+
+def explain(evidence: Evidence) -> Finding:
+    for rule in _RULES:
+        finding = rule(evidence)
+        if finding:
+            return finding
+    return _from_traceback(evidence)
+
+
+def _damaged_files(evidence: Evidence) -> Finding | None:
+    inventory = evidence.inventory
+    # Files that are gone leave no frame in the traceback, so the others' must be looked at too.
+    for distribution in (*evidence.involved, *inventory.environment.distributions.values()):
+        for file in inventory.damaged(distribution):
+            if _is_named(evidence, distribution, file):
+                others = [other for other in inventory.damaged(distribution) if other != file]
+                if (distribution.site / file).exists():
+                    return _reinstall(distribution, f"has a damaged file, {file}")
+                if not others:
+                    return _reinstall(distribution, f"has lost its file {file}")
+                usually = "as happens when a package that shared them is uninstalled"
+                return _reinstall(distribution, f"has lost {len(others) + 1} files, {usually}")
+    return None
+
+
+def _is_named(evidence: Evidence, distribution: Distribution, file: str) -> bool:
+    """Whether the failure is about this file. Many files are missed by nothing."""
+    text = evidence.text
+    name = os.path.basename(file)
+    if evidence.failure.busy == str(distribution.site / file):
+        return True
+    if distribution.site / file in evidence.refused:
+        return True
+    if name.endswith(".py") or evidence.inventory.is_extension(file):
+        module = evidence.inventory.module_of(distribution, file) or name
+        package, _, last = module.rpartition(".")
+        is_empty = evidence.failure.error.startswith(f"{module} imports as")
+        is_asked_for = f"'{last}' from" in text and f"'{package}'" in text
+        if f"'{module}'" in text or is_empty or is_asked_for:
+            return True
+    return file in text.replace("\\", "/") or f"{name}: " in text
+
+
+def _changed_file(evidence: Evidence) -> Finding | None:
+    for path in filter(None, [evidence.failure.provider, *evidence.failure.files[:1]]):
+        owner = evidence.inventory.owner(path)
+        # conda rewrites files as it installs them, and `strip` changes libraries.
+        if owner and not owner.is_from_conda and path.endswith(".py"):
+            file = path.removeprefix(f"{owner.site}{os.sep}").replace(os.sep, "/")
+            if is_changed(owner, file):
+                return _reinstall(owner, f"has a file that was changed, {file}")
+    return None
+
+
+def _another_python(evidence: Evidence) -> Finding | None:
+    for distribution in evidence.involved:
+        files = evidence.inventory.for_another_python(distribution)
+        if files and "Error" in evidence.failure.error:
+            what = f"was built for another Python or platform ({os.path.basename(files[0])})"
+            finding = _reinstall(distribution, what)
+            return Finding("wrong-python", finding.message, reinstall=finding.reinstall)
+    return None
+
+
+def _reinstall(distribution: Distribution, what: str) -> Finding:
+    remedy = "Reinstall it."
+    if distribution.origin == "index":
+        pin = f"{distribution.name}=={distribution.version}"
+        remedy = f'Run "pip install --force-reinstall --no-deps {pin}".'
+    message = f"{distribution} {what}. {remedy}"
+    return Finding("damaged-files", message, reinstall=(distribution.name,))
+
+
+def _shared_files(evidence: Evidence) -> Finding | None:
+    nearest = {evidence.provider, evidence.stack[0]}
+    for overlap in evidence.inventory.overlaps:
+        pair = {overlap.overwritten, overlap.winner}
+        if pair & (set(evidence.involved) if overlap.is_harmful else nearest):
+            return explain_overlap(evidence.inventory, overlap)
+    return None
+
+
+def explain_overlap(inventory: Inventory, overlap: Overlap) -> Finding:
+    """Keep the one that other packages require, or else the one whose files are in use."""
+    keep, drop = overlap.winner, overlap.overwritten
+    if drop.name in inventory.required and keep.name not in inventory.required:
+        keep, drop = drop, keep
+    names = sorted({keep.name, drop.name})
+    message = (
+        f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
+        f'{some(overlap.files, 1)}. Run "pip uninstall {" ".join(names)}", then install just one.'
+    )
+    uninstall = () if drop.name == keep.name else (drop.name,)
+    return Finding("shared-files", message, reinstall=(keep.name,), uninstall=uninstall)
+
+
+def _numpy_abi(evidence: Evidence) -> Finding | None:
+    is_about_numpy = evidence.failure.died or re.search(r"(?i)numpy|_ARRAY_API", evidence.text)
+    for distribution in evidence.involved if is_about_numpy else ():
+        if evidence.inventory.built_for_numpy_1(distribution):
+            numpy = evidence.inventory.environment.distributions["numpy"]
+            message = (
+                f"{distribution} was built for NumPy 1, and {numpy} is installed. "
+                f'Install a newer {distribution.name}, or "numpy<2".'
+            )
+            return Finding("numpy-abi", message, suspects=(distribution.name, "numpy"))
+    return None
+
+
+def _protobuf(evidence: Evidence) -> Finding | None:
+    inventory = evidence.inventory
+    protobuf = inventory.environment.distributions.get("protobuf")
+    generated = [file for file in evidence.failure.files if file.endswith("_pb2.py")]
+    if not generated or protobuf not in (evidence.provider, evidence.stack[0]):
+        return None
+    owner = inventory.owner(generated[0]) or evidence.subject
+    version = generated_for(Path(generated[0]))
+    wanted = f"protobuf {version} or later" if version else "another protobuf"
+    message = (
+        f"{owner} has code that was generated for {wanted}, and {protobuf} is installed. "
+        "Change the version of either."
+    )
+    return Finding("protobuf", message, suspects=(owner.name, "protobuf"))
+
+
+def _link(evidence: Evidence) -> Finding | None:
+    inventory = evidence.inventory
+    refusal = _root_refusal(evidence)
+    if refusal is None:
+        return None
+    library, message = refusal
+    link = parse_link_error(message, str(library or ""))
+    user = evidence.subject if library else _owner_of_refused_library(evidence)
+    supplier = evidence.supplier if user == evidence.subject else None
+    if link and link.blames_tensorflow and not user.is_tensorflow:
+        supplier = inventory.tensorflow
+    if link and link.kind == "library":
+        absent = [each for each in inventory.unmet(user) if not inventory.installed_for(each)]
+        if absent:
+            return _unmet_finding(inventory, user, absent)
+
+    if link and supplier and (link.blames_tensorflow or _is_suppliers(evidence, link)):
+        lacking = shortened(demangle(link.name), _MAX_QUOTE)
+        what = f"a symbol it needs ({lacking})" if link.kind == "symbol" else lacking
+        reason = f"{user} was built for another version of {supplier.name}: {supplier} lacks {what}"
+        remedy = None
+    else:
+        reason = (
+            f"{user} has a library that does not load: {link_words(library, message, inventory)}"
+        )
+        if supplier and not supplier.is_tensorflow:
+            reason += f". It links against {supplier}"
+        remedy = link.own_remedy if link else None
+    if remedy is None and supplier and supplier.is_tensorflow:
+        remedy = f'Run "tfplug compat {user.name}" to see what to install.'
+    suspects = _names([user, supplier])
+    return Finding("link", f"{reason}. {remedy or _try_another(suspects)}", suspects=suspects)
+
+
+def _root_refusal(evidence: Evidence) -> tuple[Path | None, str] | None:
+    """The library, if it is known, and the linker's message. One on the supplier explains most."""
+    failure = evidence.failure
+    if failure.died:
+        return None
+    refusals: list[tuple[Path | None, str]] = list(evidence.refused.items())
+    is_link_error = parse_link_error(failure.error) is not None
+    if is_link_error:
+        refusals.insert(0, (None, failure.error))
+    for library, message in refusals:
+        if _is_suppliers(evidence, parse_link_error(message)):
+            return library, message
+    # After another error, a library may only miss what the rest of the import would have opened.
+    counts = is_link_error or failure.step.action != "import"
+    return refusals[0] if refusals and counts else None
+
+
+def _owner_of_refused_library(evidence: Evidence) -> Distribution:
+    """The traceback may end in the supplier, whose function opened the library."""
+    for distribution in (evidence.subject, *evidence.involved):
+        if any(str(distribution.site / file) in evidence.text for file in distribution.libraries):
+            return distribution
+    users = [each for each in evidence.involved if each != evidence.supplier]
+    return users[0] if users else evidence.subject
+
+
+def _try_another(names: Sequence[str]) -> str:
+    return f"Try another version of {' or '.join(names)}."
+
+
+def _is_suppliers(evidence: Evidence, link: LinkFailure | None) -> bool:
+    if link is None or evidence.supplier is None or evidence.supplier.is_tensorflow:
+        return link is not None and link.blames_tensorflow
+    return link.kind == "symbol"
+
+
+def link_words(library: Path | None, message: str, inventory: Inventory) -> str:
+    """A linker's message as a clause about the library or its package."""
+    name = str(library or "one of its libraries")
+    link = parse_link_error(message, name)
+    if link is None:
+        return f"{name} cannot be loaded ({shortened(message, _MAX_QUOTE)})"
+    return link.cause(name, inventory.tensorflow.version if inventory.tensorflow else "")
+
+
+def _unmet_requirement(evidence: Evidence) -> Finding | None:
+    """An unmet requirement counts if the failure leads to both ends of it."""
+    inventory = evidence.inventory
+    missing_module = evidence.failure.missing_module
+    for holder in evidence.stack:
+        unmet = inventory.unmet(holder)
+        related = [
+            requirement
+            for requirement in unmet
+            if inventory.installed_for(requirement) in evidence.involved
+            or normalize(requirement.name) in evidence.words
+        ]
+        if not related and missing_module and not evidence.provider and holder == evidence.stack[0]:
+            related = [each for each in unmet if inventory.installed_for(each) is None]
+        if related:
+            return _unmet_finding(inventory, holder, related)
+    return None
+
+
+def _unmet_finding(inventory: Inventory, holder: Distribution, unmet: list[Requirement]) -> Finding:
+    wanted = tuple(map(_without_marker, unmet))
+    present = [inventory.installed_for(requirement) for requirement in unmet]
+    found = some([str(distribution) for distribution in present if distribution])
+    state = f"and {found} is installed" if found else "which is not installed"
+    install = " ".join(f'"{requirement}"' for requirement in wanted)
+    message = f"{holder} requires {some(wanted)}, {state}. Install {install}."
+    suspects = _names([*present, holder])
+    return Finding("requirement", message, suspects=suspects, requirements=wanted)
+
+
+def _missing_module(evidence: Evidence) -> Finding | None:
+    """A whole package is missing. Its name is taken from metadata or TensorFlow, never guessed."""
+    inventory, user = evidence.inventory, evidence.stack[0]
+    module = evidence.failure.missing_module
+    advised = re.search(r"pip install ([A-Za-z0-9][\w.-]*\w)", evidence.failure.text)
+    if advised and user.is_tensorflow:
+        name = normalize(advised[1])
+        message = f"{user} needs {name}, and its message says to install that."
+        return Finding("missing-module", message, requirements=(name,), missing_module=module)
+    if module is None or evidence.provider:
+        return None
+
+    start = f"{user} imports {module}"
+    setuptools = inventory.environment.distributions.get("setuptools")
+    is_of_setuptools = module.partition(".")[0] in _MODULES_OF_SETUPTOOLS
+    if is_of_setuptools and setuptools:
+        message = f"{start}, which {setuptools} no longer has. Install an older setuptools."
+        suspects = ("setuptools", user.name)
+        return Finding("missing-module", message, suspects=suspects, missing_module=module)
+    name = "setuptools" if is_of_setuptools else normalize(module.partition(".")[0])
+    for holder in (*evidence.stack, *inventory.environment.distributions.values()):
+        for requirement in holder.requirements:
+            if normalize(requirement.name) == name and not inventory.installed_for(requirement):
+                wanted = _without_marker(requirement)
+                message = (
+                    f'{start}, which is not installed. Install "{wanted}", as {holder} names it.'
+                )
+                return Finding(
+                    "missing-module",
+                    message,
+                    suspects=(user.name,),
+                    requirements=(wanted,),
+                    missing_module=module,
+                )
+    hint = (
+        "It is part of setuptools" if is_of_setuptools else "No installed package names its source"
+    )
+    message = f"{start}, which is not installed. {hint}: install it, or another {user.name}."
+    return Finding("missing-module", message, suspects=(user.name,), missing_module=module)
+
+
+def _from_traceback(evidence: Evidence) -> Finding:
+    """With no sign in the files, the traceback tells which two do not fit."""
+    failure, user = evidence.failure, evidence.stack[0]
+    used = [] if evidence.provider in (None, user) else [evidence.provider]
+    if evidence.provider == user and len(evidence.stack) > 1 and _is_lookup(failure):
+        user, used = evidence.stack[1], [user]  # Its module-level `__getattr__` raised.
+    others = used or _used_at_failure(evidence, user)
+    suspects = _names([*used, user, *others, *evidence.stack])
+    if failure.died:
+        loading = f" while loading {failure.busy}" if failure.busy else ""
+        message = f"a process that imports {user} {failure.error}{loading}."
+    elif used:
+        message = f"{user} asks for something that {used[0]} does not have."
+    elif failure.provider and not evidence.provider:
+        python = evidence.inventory.environment.python_version
+        is_standard = failure.provider == STANDARD_LIBRARY
+        source = f"Python {python}" if is_standard else failure.provider
+        message = f"{user} asks for something that {source} does not have."
+    else:
+        message = f"{user} raises an error as it is imported."
+    if others and not used:
+        message += f" It uses {some([str(other) for other in others])}."
+    message += f" {_try_another(_names([user, *others[:1]]))}"
+    cause = "crash" if failure.died else "import"
+    return Finding(cause, message, suspects=suspects, missing_module=failure.missing_module)
+
+
+def _is_lookup(failure: Failure) -> bool:
+    return failure.error.startswith("AttributeError") and failure.provider == failure.files[0]
+
+
+def _used_at_failure(evidence: Evidence, user: Distribution) -> list[Distribution]:
+    """What `user` links against, and those of its requirements that the failing file imports."""
+    inventory = evidence.inventory
+    source = ""
+    for file in evidence.failure.files:
+        if inventory.owner(file) == user:
+            with suppress(OSError):
+                source = Path(file).read_text(errors="replace")
+            break
+    imported = set(re.findall(r"(?m)^\s*(?:from|import) (\w+)", source))
+    used = [evidence.supplier] if evidence.supplier else []
+    for requirement in inventory.environment.requirements_of(user):
+        installed = inventory.installed_for(requirement)
+        module = inventory.main_module(installed) if installed else None
+        if installed and module and module.partition(".")[0] in imported:
+            used.append(installed)
+    return [distribution for distribution in dict.fromkeys(used) if distribution != user]
+
+
+def _without_marker(requirement: Requirement) -> str:
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    return f"{normalize(requirement.name)}{extras}{requirement.specifier}"
+
+
+def _names(distributions: Iterable[Distribution | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.name for each in distributions if each))
+
+
+_RULES: tuple[Callable[[Evidence], Finding | None], ...] = (
+    _damaged_files,
+    _another_python,
+    _shared_files,
+    _changed_file,
+    _numpy_abi,
+    _protobuf,
+    _link,
+    _unmet_requirement,
+    _missing_module,
+)

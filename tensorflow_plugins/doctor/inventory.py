@@ -1,0 +1,303 @@
+"""What the files of an environment show without running anything.
+
+None of it is a problem by itself. It tells which modules are worth importing (`jobs.py`), and
+explains an import that has failed (`causes.py`).
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import combinations
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from tensorflow_plugins_loader.runtime.flavours import are_mixed, is_flavour
+from tensorflow_plugins_loader.runtime.libraries import is_library_name
+from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_release.binaries.reader import file_needs
+from tensorflow_plugins_release.environment import Distribution, Environment
+from tensorflow_plugins_release.versions import satisfies
+
+_TAGGED_EXTENSION = re.compile(r"\.(cpython-\d+|cp\d+|pypy\d+)[\w-]*\.(so|pyd)$")
+_NUMPY_1_IMPORT = re.compile(rb"numpy\.core\.(_multiarray_umath|multiarray failed)")
+_GENERATED_VERSION = re.compile(
+    rb"ValidateProtobufRuntimeVersion\([^,]+,\s*(\d+),\s*(\d+),\s*(\d+)"
+)
+_GENERATED_HEADER_BYTES = 4096
+# Top-level names that wheels ship by mistake. Importing one could run anything.
+_STRAY_NAMES = re.compile(r"(tests?|testing|docs?|examples?|benchmarks?|scripts|setup|conftest)\b")
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Two distributions that list the same code files with other contents."""
+
+    overwritten: Distribution
+    winner: Distribution
+    """The one whose files are on the disk."""
+    files: tuple[str, ...]
+
+    @property
+    def is_harmful(self) -> bool:
+        """Whether native code was replaced, which the Python code around it cannot do without."""
+        pair = (self.overwritten, self.winner)
+        if self.overwritten.name == self.winner.name:  # An upgrade left the old metadata behind.
+            return False
+        if all(is_flavour(distribution.name) for distribution in pair):
+            return are_mixed([(distribution.name, distribution.version) for distribution in pair])
+        return any(map(is_library_name, self.files))
+
+
+class Inventory:
+    """The facts of one environment. Each is worked out once, when first asked for."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.damaged = cache(self._damaged)
+        self.built_for_numpy_1 = cache(self._built_for_numpy_1)
+
+    def owner(self, file: str) -> Distribution | None:
+        """The distribution of a file in a traceback. Cython's are relative, and not installed."""
+        beside = os.path.join(os.path.dirname(file), "__init__.py")
+        for site, owners in self._owners.items():
+            for path in (file, beside):
+                relative = path.removeprefix(f"{site}{os.sep}").replace(os.sep, "/")
+                if relative in owners:
+                    return owners[relative][0]
+        return None
+
+    @cached_property
+    def _owners(self) -> dict[Path, dict[str, list[Distribution]]]:
+        """For each site, the distributions that list each file."""
+        owners: dict[Path, dict[str, list[Distribution]]] = defaultdict(dict)
+        for distribution in self.environment.installed:
+            in_site = owners[distribution.site]
+            for file in distribution.files:
+                in_site.setdefault(file, []).append(distribution)
+        return owners
+
+    @cached_property
+    def overlaps(self) -> list[Overlap]:
+        shared: dict[tuple[Distribution, Distribution], list[str]] = defaultdict(list)
+        for owners in self._owners.values():
+            for file, sharing in owners.items():
+                if len(sharing) > 1 and is_code(file):
+                    for one, other in combinations(sharing, 2):
+                        if one.record.get(file) != other.record.get(file):
+                            shared[one, other].append(file)
+        overlaps = []
+        for (one, other), files in shared.items():
+            files.sort(key=lambda file: not is_library_name(file))
+            if is_changed(other, files[0]):
+                one, other = other, one
+            overlaps.append(Overlap(one, other, tuple(files)))
+        return overlaps
+
+    @cached_property
+    def required(self) -> Mapping[str, set[str]]:
+        """For each name, the installed distributions that require it."""
+        required = defaultdict(set)
+        for name, distribution in self.environment.distributions.items():
+            for requirement in self.environment.requirements_of(distribution):
+                required[normalize(requirement.name)].add(name)
+        return dict(required)
+
+    @cached_property
+    def roots(self) -> set[str]:
+        """What the user installed: all that nothing requires, or only a circle of such."""
+        names = self.environment.distributions.keys()
+        roots = names - self.required.keys()
+        reached = set(roots)
+        while True:
+            further = {name for name, by in self.required.items() if by & reached} - reached
+            if not further:
+                return roots | (names - reached)
+            reached |= further
+
+    def unmet(self, distribution: Distribution) -> list[Requirement]:
+        """Its requirements that are missing or have another version. Any flavour is TensorFlow."""
+        unmet = []
+        for requirement in self.environment.requirements_of(distribution):
+            installed = self.installed_for(requirement)
+            if installed is None or not satisfies(installed.version, requirement.specifier):
+                unmet.append(requirement)
+        return unmet
+
+    def installed_for(self, requirement: Requirement) -> Distribution | None:
+        installed = self.environment.distributions.get(normalize(requirement.name))
+        return installed or (self.tensorflow if is_flavour(requirement.name) else None)
+
+    @cached_property
+    def tensorflow(self) -> Distribution | None:
+        """The distribution of the TensorFlow that would be imported."""
+        found, folder = self.environment.tensorflow, self.environment.tensorflow_folder
+        if found and found.flavour in self.environment.distributions:
+            return self.environment.distributions[found.flavour]
+        return self.owner(str(folder / "__init__.py")) if folder else None
+
+    def _damaged(self, distribution: Distribution) -> list[str]:
+        """Its files that are gone, and its libraries that have changed and are none any more."""
+        if distribution.is_editable:
+            return []
+        listings: dict[str, set[str]] = {}
+        damaged = []
+        for file in distribution.record:
+            folder, _, name = file.rpartition("/")
+            if folder not in listings:
+                listings[folder] = _listing(distribution.site / folder)
+            # Bytecode comes and goes, and can stand in for its source.
+            is_there = name in listings[folder] or f"{name}c" in listings[folder]
+            if not is_there and not name.endswith(".pyc") and not file.startswith(".."):
+                damaged.append(file)
+        return damaged + [file for file in distribution.libraries if _is_cut(distribution, file)]
+
+    def for_another_python(self, distribution: Distribution) -> list[str]:
+        """Its extension modules, if each is named for another interpreter."""
+        tagged = list(filter(_TAGGED_EXTENSION.search, distribution.libraries))
+        return [] if any(map(self.is_extension, distribution.libraries)) else tagged
+
+    def is_extension(self, file: str) -> bool:
+        """Whether a file is named as only an extension module of this interpreter is."""
+        return file.endswith(self.environment.extension_suffixes[:-1])
+
+    def _built_for_numpy_1(self, distribution: Distribution) -> list[str]:
+        """Its libraries that ask for NumPy 1's C interface alone, if NumPy is newer."""
+        numpy = self.environment.distributions.get("numpy")
+        if numpy is None or satisfies(numpy.version, "<2"):
+            return []
+        if distribution.name not in self.required.get("numpy", ()):
+            return []
+        found = []
+        for file in distribution.libraries:
+            if file.rpartition("/")[2].startswith("lib") and not self.is_extension(file):
+                continue
+            with (
+                suppress(OSError, ValueError),
+                (distribution.site / file).open("rb") as opened,
+                mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content,
+            ):
+                if content.find(b"numpy._core") < 0 and _NUMPY_1_IMPORT.search(content):
+                    found.append(file)
+        return found
+
+    def newer_than_protobuf(self, distribution: Distribution) -> list[str]:
+        """Its generated modules that protobuf will refuse, but for those with an older variant."""
+        protobuf = self.environment.distributions.get("protobuf")
+        if protobuf is None:
+            return []
+        newer, fitting = [], set()
+        for file in distribution.files:
+            if file.endswith("_pb2.py"):
+                version = generated_for(distribution.site / file)
+                if version and satisfies(protobuf.version, f"<{version}"):
+                    newer.append(file)
+                else:
+                    fitting.add(os.path.basename(file))
+        return [file for file in newer if os.path.basename(file) not in fitting]
+
+    def module_of(self, distribution: Distribution, file: str) -> str | None:
+        """The name by which a code file is imported, if it can be."""
+        parts = file.split("/")
+        if os.path.isabs(file):  # Of an editable install: from its outermost package.
+            top = Path(file).parent
+            while (top.parent / "__init__.py").is_file() and top != top.parent:
+                top = top.parent
+            parts = list(Path(file).relative_to(top.parent).parts)
+        parts[-1] = parts[-1].partition(".")[0]
+        if parts[-1] == "__init__":
+            parts.pop()
+        return ".".join(parts) if parts and all(map(str.isidentifier, parts)) else None
+
+    def main_module(self, distribution: Distribution) -> str | None:
+        """The module that users import: the one of its own name, or else its largest."""
+        sizes: Counter[str] = Counter()
+        for module, file in self._outermost_modules(distribution):
+            if normalize(module) == distribution.name and not file.endswith("/__main__.py"):
+                return module
+            if not _STRAY_NAMES.match(module) and "__" not in module:
+                sizes[module] += 1
+        return max(sizes, key=lambda module: (module[0] != "_", sizes[module]), default=None)
+
+    def package_around(self, distribution: Distribution, file: str) -> str | None:
+        """The outermost regular package around a file, or the top-level module that it is."""
+        parts = file.split("/")
+        for depth in range(1, len(parts)):
+            init = "/".join([*parts[:depth], "__init__.py"])
+            if self._lists(distribution, init):
+                return self.module_of(distribution, init)
+        is_module = len(parts) == 1 and (file.endswith(".py") or self.is_extension(file))
+        return self.module_of(distribution, file) if is_module else None
+
+    def _outermost_modules(self, distribution: Distribution) -> Iterator[tuple[str, str]]:
+        packages: dict[str, str | None] = {}
+        for file in filter(is_code, distribution.files):
+            folder = file.rpartition("/")[0] or file
+            if folder not in packages:
+                packages[folder] = self.package_around(distribution, file)
+            module = packages[folder]
+            if module:
+                yield module, file
+
+    def _lists(self, distribution: Distribution, file: str) -> bool:
+        return distribution in self._owners[distribution.site].get(file, ())
+
+
+def is_code(file: str) -> bool:
+    return file.endswith(".py") or (not file.endswith((".pyc", ".h")) and is_library_name(file))
+
+
+def is_changed(distribution: Distribution, file: str) -> bool:
+    """Whether a file on the disk differs from its RECORD."""
+    row = distribution.record.get(file)
+    path = distribution.site / file
+    try:
+        if row is None or not row.size:
+            return False
+        return str(path.stat().st_size) != row.size or row.contradicts(path.read_bytes())
+    except OSError:
+        return False
+
+
+def generated_for(file: Path) -> str | None:
+    """The oldest protobuf that a generated module accepts, where it says so."""
+    with suppress(OSError), file.open("rb") as opened:
+        found = _GENERATED_VERSION.search(opened.read(_GENERATED_HEADER_BYTES))
+        return b".".join(found.groups()).decode() if found else None
+    return None
+
+
+def _is_cut(distribution: Distribution, file: str) -> bool:
+    """Whether a library is smaller than recorded, and unreadable. `strip` leaves it readable."""
+    row = distribution.record.get(file)
+    path = distribution.site / file
+    try:
+        if row is None or not row.size.isdigit() or path.stat().st_size >= int(row.size):
+            return False
+        return file_needs(path) is None
+    except OSError:
+        return False
+    except InputError:
+        return True
+
+
+def _listing(folder: Path) -> set[str]:
+    try:
+        return set(os.listdir(folder))
+    except OSError:
+        return set()
+
+
+def some(names: Sequence[str], limit: int = 3) -> str:
+    """A list for a sentence: "a, b, c and 4 more"."""
+    if len(names) > limit:
+        return f"{', '.join(names[:limit])} and {len(names) - limit} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,272 @@
+"""Choosing what to try of each distribution, and trying it.
+
+For speed, the packages are first imported one after another in a single process, after TensorFlow.
+Only a fresh process may convict, so a failure there is repeated in one, first alone and then after
+TensorFlow. A package that an earlier import could rescue gets a fresh process in any case.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tensorflow_plugins_loader.plugin import Plugin
+from tensorflow_plugins_loader.runtime.link_errors import parse_link_error
+from tensorflow_plugins_release.binaries.installed import InstalledLibraries, tensorflow_users
+from tensorflow_plugins_release.binaries.suppliers import is_gpu_runtime_symbol
+from tensorflow_plugins_release.binaries.usage import Excuse, chunks_of, excuses, never_loaded
+from tensorflow_plugins_release.environment import Distribution
+
+from .inventory import Inventory, is_code
+from .processes import Failure, Prober, Run, Step
+
+_MAX_SUSPECTED = 3
+"""Of each kind, for one distribution. Modules with one fault fail alike."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to try of one distribution."""
+
+    distribution: Distribution
+    modules: tuple[str, ...]
+    """These must import."""
+    suspected: tuple[str, ...] = ()
+    """Modules whose files look wrong. One may fail for another reason, as an optional part does."""
+    libraries: tuple[Path, ...] = ()
+    """To load after the imports, since packages load libraries on first use, or hide a failure."""
+    is_op_package: bool = False
+    """Whether `libraries` link to TensorFlow. If not, the static linker has refused them."""
+    supplier: Distribution | None = None
+    """The distribution that should supply the symbols of `libraries`."""
+    supplier_module: str | None = None
+    needs_own_process: bool = False
+
+    @property
+    def imports(self) -> list[Step]:
+        return [Step("import", module) for module in (*self.modules, *self.suspected)]
+
+    @property
+    def steps(self) -> list[Step]:
+        if not self.libraries:
+            return self.imports
+        before = [Step("import", self.supplier_module)] if self.supplier_module else []
+        action = Step("load" if self.is_op_package else "link", tuple(map(str, self.libraries)))
+        return [*self.imports, *before, action]
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a job went."""
+
+    job: Job
+    failures: Sequence[Failure] = ()
+    refused: Mapping[Path, str] = field(default_factory=dict)
+    """The linker's message for each library that it refused."""
+    excused: Mapping[Path, Excuse] = field(default_factory=dict)
+    """The refused libraries that the package works without."""
+    only_after_tensorflow: bool = False
+    works_before_tensorflow: bool = False
+
+
+def choose_jobs(
+    inventory: Inventory, names: Collection[str], forced: bool, plugins: Sequence[Plugin]
+) -> list[Job]:
+    """Jobs for those of `names` that the user installed, have native code or look wrong.
+
+    With `forced`, all of them get one.
+    """
+    libraries = InstalledLibraries(inventory.environment)
+    not_imported = _imported_by_tensorflow(inventory)
+    overlapping = {one for pair in inventory.overlaps for one in (pair.overwritten, pair.winner)}
+    jobs = []
+    for name in names:
+        distribution = inventory.environment.distributions[name]
+        main = inventory.main_module(distribution)
+        job = Job(distribution, (main,) if main else (), _suspected(inventory, distribution))
+        job = _with_op_libraries(inventory, job, plugins)
+        if job.is_op_package:
+            job = replace(job, modules=tuple(m for m in job.modules if m not in not_imported))
+        elif libraries.suppliers(name):
+            job = _with_broken_links(inventory, job, libraries)
+        if inventory.unmet(distribution):
+            job = replace(job, needs_own_process=True)
+        looks_wrong = job.suspected or job.needs_own_process or distribution in overlapping
+        looks_wrong = looks_wrong or any(map(is_code, inventory.damaged(distribution)))
+        is_chosen = forced or name in inventory.roots or distribution.libraries or looks_wrong
+        if is_chosen and job.steps:
+            jobs.append(job)
+    return jobs
+
+
+def _suspected(inventory: Inventory, distribution: Distribution) -> tuple[str, ...]:
+    # A folder that is wholly gone was stripped on purpose, as tests are. If it is needed, the main
+    # module fails. A single file is needed if the package around it fails.
+    around_damage = []
+    for file in filter(is_code, inventory.damaged(distribution)):
+        init = f"{file.rpartition('/')[0]}/__init__.py"
+        if (distribution.site / file).exists():
+            around_damage.append(file)
+        elif "/" in file and (distribution.site / init).exists():
+            around_damage.append(init)
+    kinds = (
+        around_damage,
+        inventory.for_another_python(distribution),
+        inventory.built_for_numpy_1(distribution),
+        inventory.newer_than_protobuf(distribution),
+    )
+    suspected = []
+    for files in kinds:
+        modules = dict.fromkeys(inventory.module_of(distribution, file) for file in files)
+        suspected += list(filter(None, modules))[:_MAX_SUSPECTED]
+    return tuple(dict.fromkeys(suspected))
+
+
+def _with_op_libraries(inventory: Inventory, job: Job, plugins: Sequence[Plugin]) -> Job:
+    """Add the libraries that link to TensorFlow, but for those that are loaded as plugins."""
+    distribution = job.distribution
+    users = tensorflow_users(distribution)
+    own = [plugin for plugin in plugins if plugin.distribution == distribution.name]
+    # A vendor's library in the plugin folder picks among its others, which need it to load.
+    if users is None or any(plugin.source == "folder" for plugin in own):
+        return job
+    declared = {library.resolve() for plugin in plugins for library in plugin.all_libraries}
+    found = (*users.libraries, *users.unreadable)
+    libraries = tuple(library for library in found if library.resolve() not in declared)
+    if not libraries:
+        return job
+    files = [file for file in distribution.libraries if distribution.site / file in libraries]
+    holders = dict.fromkeys(inventory.package_around(distribution, file) for file in files)
+    modules = tuple(filter(None, holders)) or job.modules
+    supplier = inventory.tensorflow
+    return replace(job, modules=modules, libraries=libraries, is_op_package=True, supplier=supplier)
+
+
+def _with_broken_links(inventory: Inventory, job: Job, libraries: InstalledLibraries) -> Job:
+    """Add the libraries that seem not to link against another distribution's."""
+    name = job.distribution.name
+    broken = libraries.broken_links(name)
+    supplier_name = broken[0].supplier if broken else min(libraries.suppliers(name))
+    supplier = inventory.environment.distributions.get(supplier_name)
+    return replace(
+        job,
+        libraries=tuple(dict.fromkeys(link.library for link in broken)),
+        supplier=supplier,
+        supplier_module=inventory.main_module(supplier) if supplier else None,
+        # A library that an earlier import had opened would be found without a search.
+        needs_own_process=True,
+    )
+
+
+def _imported_by_tensorflow(inventory: Inventory) -> list[str]:
+    """The modules that its `__init__` imports in a mode of their own, and that raise in any other.
+
+    tensorflow-io-gcs-filesystem is one. conda's TensorFlow does not require them all.
+    """
+    folder = inventory.environment.tensorflow_folder
+    if folder:
+        with suppress(OSError):
+            source = (folder / "__init__.py").read_text(errors="replace")
+            return re.findall(r"(?m)^ *import (\w+)", source)
+    return []
+
+
+def run_together(prober: Prober, first: Sequence[Step], jobs: Sequence[Job], so_far: Run) -> Run:
+    """Run the imports that `so_far` lacks, after `first`. Each death starts a new process."""
+    values, failures = dict(so_far.values), dict(so_far.failures)
+    waiting = [step for job in jobs for step in job.imports if not so_far.reached(step)]
+    while waiting:
+        run = prober.run([*first, *waiting])
+        if not any(map(run.reached, waiting)):
+            break
+        values.update(run.values)
+        failures.update(run.failures)
+        waiting = [step for step in waiting if not run.reached(step)]
+    return Run(values, failures)
+
+
+def settle(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Result:
+    """The result of a job, given what became of it in a fork or in the process that all shared."""
+    first_try = _result(job, shared)
+    imports_work = not first_try.failures and all(map(shared.reached, job.imports))
+    is_complete = all(map(shared.reached, job.steps))
+    if job.is_op_package:
+        # A fork has lost its threads, which may upset Python code. It does not upset the linker.
+        only_links = all(parse_link_error(failure.error) for failure in first_try.failures)
+        if is_complete and only_links:
+            return _with_excuses(first_try)
+    elif imports_work and not job.needs_own_process:
+        return first_try
+
+    alone = _with_excuses(_run_alone(prober, job))
+    if alone.failures or imports_work or not tensorflow_runs or not job.modules:
+        return alone
+    tensorflow = prober.tensorflow_step
+    imports = [Step("import", module) for module in job.modules]
+    after = _result(job, prober.run([tensorflow, *imports]))
+    if not after.failures:
+        return alone
+    works_before = not prober.run([*imports, tensorflow]).failures
+    return replace(after, only_after_tensorflow=True, works_before_tensorflow=works_before)
+
+
+def _run_alone(prober: Prober, job: Job) -> Result:
+    """Do the job as a program would whose first line imports the package."""
+    run = prober.run(job.steps)
+    if run.death is None or run.death.busy is None:
+        return _result(job, run)
+    fatal = Path(run.death.busy)
+    if fatal in _unused(job):
+        rest = tuple(library for library in job.libraries if library != fatal)
+        return replace(_run_alone(prober, replace(job, libraries=rest)), job=job)
+    position = job.libraries.index(fatal)
+    if position == 0:
+        return _result(job, run)
+    # It may only clash with an earlier library that the package never loads together with it.
+    before = _run_alone(prober, replace(job, libraries=job.libraries[:position]))
+    after = _run_alone(prober, replace(job, libraries=job.libraries[position:]))
+    return Result(job, before.failures or after.failures, {**before.refused, **after.refused})
+
+
+def _result(job: Job, run: Run) -> Result:
+    failures = []
+    refused = {}
+    for step in dict.fromkeys(job.steps):
+        value = run.values.get(step)
+        if step in run.failures:
+            failures.append(run.failures[step])
+        elif step.action == "import" and value and step.argument in job.modules:
+            failures.append(Failure(step, f"{step.argument} imports as an empty package"))
+        elif step.action != "import" and value:
+            refused = {Path(library): message for library, message in value.items()}
+    return Result(job, failures, refused)
+
+
+def _with_excuses(result: Result) -> Result:
+    job, refused = result.job, result.refused
+    if not refused:
+        return result
+
+    def is_optional(library: Path) -> bool:
+        """Whether it only lacks a system library, such as FFmpeg, or a GPU's runtime."""
+        failure = parse_link_error(refused[library], str(library))
+        if failure is None or not failure.name:
+            return False
+        lacks_library = failure.kind == "library" and not failure.blames_tensorflow
+        return lacks_library or is_gpu_runtime_symbol(failure.name)
+
+    every = [job.distribution.site / file for file in job.distribution.libraries]
+    candidates = job.libraries if job.is_op_package else every
+    linked = [library for library in candidates if library not in refused]
+    return replace(result, excused=excuses(refused, linked, _unused(job), is_optional))
+
+
+def _unused(job: Job) -> set[Path]:
+    """The job's libraries that no file of the package names. This reads all its code."""
+    site = job.distribution.site
+    asked = [file for file in job.distribution.libraries if site / file in job.libraries]
+    unnamed = never_loaded(asked, job.distribution.files, lambda file: chunks_of(site / file))
+    return {site / file for file in unnamed}
