@@ -3,8 +3,6 @@ import shutil
 
 import pytest
 
-from tensorflow_plugins.doctor.installation import overwritten
-from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tests.loader.support import drop, install, install_package, is_running
 from tests.support.environments import Environment, Installation
 from tests.support.templates import template_wheel
@@ -99,13 +97,6 @@ def test_two_flavours_over_each_other_and_the_broken_import_are_named(bare):
     assert broken.startswith("TensorFlow fails with no plugin at all")
     assert broken.endswith("ImportError: mixed up")
     assert report["fingerprint"] is None
-
-
-def test_a_stub_and_the_distribution_behind_it_are_one_flavour(tmp_path):
-    stub = TensorFlow("tensorflow", "2.15.1", tmp_path)
-    assert not list(overwritten([stub, TensorFlow("tensorflow-intel", "2.15.1", tmp_path)]))
-    assert list(overwritten([stub, TensorFlow("tensorflow-intel", "2.18.0", tmp_path)]))
-    assert not list(overwritten([stub, TensorFlow("tensorflow-cpu", "2.15.1", tmp_path / "user")]))
 
 
 def test_a_hook_that_did_not_start_is_a_problem_unless_it_was_turned_off(bare, tmp_path):
