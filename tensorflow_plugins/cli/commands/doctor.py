@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import asdict
+from importlib import import_module
 
 from tensorflow_plugins_loader.planning.builds import fitting_builds
 from tensorflow_plugins_loader.plugin import Outcome
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.yes or args.dry_run) and not args.fix:
         raise InputError("--yes and --dry-run only go with --fix.")
     if args.fix:
-        from ..fix import run_fix  # It needs the extra, so say that before the long wait.
+        run_fix = import_module("..fix", __package__).run_fix
 
     environment = choose_environment(args.python)
     with ProgressDisplay() as progress:
