@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from tensorflow_plugins_loader.support import processes
@@ -12,12 +13,15 @@ from tensorflow_plugins_loader.support.errors import Error
 GIT_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
-def run_git(folder: Path, *arguments: str, input: str = "") -> str:
-    """The output of a git command. Raises `Error` if it fails."""
-    variables = {k: v for k, v in os.environ.items() if k not in GIT_LOCATION_VARIABLES}
+def run_git(
+    folder: Path, *arguments: str, input: str = "", variables: Mapping[str, str] | None = None
+) -> str:
+    """The output of a git command, run with `variables` added. Raises `Error` if it fails."""
+    environment = {k: v for k, v in os.environ.items() if k not in GIT_LOCATION_VARIABLES}
+    environment.update(variables or {})
     command = ["git", "--no-optional-locks", *arguments]
     try:
-        result = processes.run(command, cwd=folder, env=variables, input=os.fsencode(input))
+        result = processes.run(command, cwd=folder, env=environment, input=os.fsencode(input))
     except FileNotFoundError as error:
         raise Error(f"{folder} is a git checkout, but git is not on PATH. Install it.") from error
     if result.status:
@@ -26,9 +30,16 @@ def run_git(folder: Path, *arguments: str, input: str = "") -> str:
     return os.fsdecode(result.stdout)
 
 
-def git_lines(folder: Path, command: str, *options: str, input: str = "") -> list[str]:
+def git_lines(
+    folder: Path,
+    command: str,
+    *options: str,
+    input: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> list[str]:
     """The entries that a command with a `-z` option lists."""
-    return run_git(folder, command, "-z", *options, input=input).split("\0")[:-1]
+    listing = run_git(folder, command, "-z", *options, input=input, variables=variables)
+    return listing.split("\0")[:-1]
 
 
 def find_repository(project: Path) -> Path | None:

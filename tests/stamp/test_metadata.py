@@ -10,8 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tensorflow_plugins_release.bounds import following, for_nightlies
-from tensorflow_plugins_release.stamp.core_metadata import restamp_metadata, restamp_requirement
-from tensorflow_plugins_release.stamp.moves import make_plan
+from tensorflow_plugins_release.stamp.plan import make_plan, restamp_metadata, restamp_requirement
 from tensorflow_plugins_release.versions import Scheme
 from tensorflow_plugins_release.wheels.metadata import edit_headers, header_values
 from tests.stamp.archives import NIGHTLY

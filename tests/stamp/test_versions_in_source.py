@@ -6,17 +6,17 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.source_versions.literals import (
+from tensorflow_plugins_release.source_versions.module_version import (
     declared_spot,
     declared_version,
     with_version,
 )
-from tensorflow_plugins_release.source_versions.version_files import (
+from tensorflow_plugins_release.source_versions.package_version import (
     imported_version_files,
     version_files,
 )
-from tensorflow_plugins_release.stamp.moves import Move
 from tensorflow_plugins_release.stamp.package import restamp_file
+from tensorflow_plugins_release.stamp.plan import Move
 
 DEV = "1.3.0.dev7"
 
@@ -137,7 +137,6 @@ def test_a_version_made_from_numbers_agrees(text, new):
     "line",
     [
         'version = "api/v%d" % VERSION[0]',
-        '__version__ = "api/v%d" % VERSION[0]',
         'version = "v%d" % VERSION[0]',
         'version = "%d.%d" % VERSION[:2]',
         'version = f"acme/{VERSION[0]}.{VERSION[1]}.{VERSION[2]}"',
@@ -158,10 +157,8 @@ def test_a_release_number_beside_the_full_version_gets_no_suffix():
 
 
 def test_a_version_made_from_numbers_keeps_its_v():
-    assert (
-        executed(restamp("VERSION = 1, 2, 0\nversion = 'v%d.%d.%d' % VERSION"))["version"]
-        == f"v{DEV}"
-    )
+    text = "VERSION = 1, 2, 0\n__version__ = 'v%d.%d.%d' % VERSION"
+    assert executed(restamp(text))["__version__"] == f"v{DEV}"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tensorflow_plugins.cli import main
-from tensorflow_plugins_release.project_version import bump_version, set_version
+from tensorflow_plugins_release.project.version import bump_version, set_version
 from tests.pipeline.projects import snapshot, write
 
 ROOT = '[tool.tfplug.release]\nprojects = ["core", "packages/*"]\n'

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from tensorflow_plugins.cli import main
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_release.project_version import (
+from tensorflow_plugins_release.project.version import (
     bump_version,
     bumped,
     read_version,

@@ -7,8 +7,8 @@ from packaging.version import Version
 
 from tensorflow_plugins.cli import main
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.project_version import bump_version, read_version, set_version
-from tensorflow_plugins_release.source_versions.tags import NoTagError, release_tags
+from tensorflow_plugins_release.project.tags import NoTagError, release_tags
+from tensorflow_plugins_release.project.version import bump_version, read_version, set_version
 from tensorflow_plugins_release.stamp import stamp
 from tests.pipeline.projects import NIGHTLY, commit, git, snapshot, write
 from tests.support.processes import uv

@@ -7,6 +7,7 @@ folder for its project, its monorepo and its uv workspace.
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -19,12 +20,15 @@ from typing import Any
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import parse_toml, read_small
 
-from ..source_versions.configs import setup_cfg_option
-from ..source_versions.constants import setup_value
-from ..source_versions.python_text import reading
+from ..source_versions.python_source import ParsedModule, Spot, reading, string_value
 from .settings import SECTIONS, Section, lookup
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+SOURCE_ROOTS = ("", "src", "python", "lib")
+"""The folders in which a project usually keeps its packages."""
+NOT_THE_PACKAGE = re.compile(
+    r"(?i)(tests?|testing|docs?|examples?|benchmarks?|tools|scripts|build)"
+)
 
 # One command reads the same project many times. The key is the file's bytes, so it is never stale.
 _parse_toml = lru_cache(maxsize=64)(parse_toml)
@@ -84,7 +88,7 @@ class Project:
 
     def setup_cfg_option(self, section: str, key: str) -> str | None:
         """The first line of an option's value."""
-        spot = setup_cfg_option(self.setup_cfg, section, key)
+        spot = setup_cfg_spot(self.setup_cfg, section, key)
         return spot.text(self.setup_cfg) if spot else None
 
     @cached_property
@@ -93,6 +97,10 @@ class Project:
         name = self.get("project.name") or self.get("tool.poetry.name")
         name = name or self._setup_argument("name") or self.setup_cfg_option("metadata", "name")
         return name if isinstance(name, str) else None
+
+    @property
+    def name_or_folder(self) -> str:
+        return self.name or self.root.absolute().name
 
     @cached_property
     def requires_python(self) -> str:
@@ -114,6 +122,13 @@ class Project:
     def build_requires(self) -> tuple[str, ...]:
         """What `[build-system]` lists. Empty if it is left to the build front end's default."""
         return self.table("build-system").strings("requires")
+
+    @cached_property
+    def build_text(self) -> str:
+        """The build requirements and the code of setup.py in lower case, to search for tools."""
+        code = re.sub(r"(?m)^[ \t]*#.*", "", self.setup_py.decode("latin-1"))
+        setup_requires = self.setup_cfg_option("options", "setup_requires") or ""
+        return " ".join([*self.build_requires, setup_requires, code]).lower()
 
     @cached_property
     def listed_members(self) -> tuple[Path, ...]:
@@ -144,9 +159,12 @@ class Project:
         names = glob(pattern.replace("\\", "/"), root_dir=self.root, recursive=True)
         return [self.root / name for name in sorted(names) if _holds_project(self.root / name)]
 
-    def _setup_argument(self, name: str) -> object:
+    def _setup_argument(self, keyword: str) -> str | None:
+        """A keyword argument of `setup()`, if it is a string or a constant that holds one."""
         with reading(self.root / "setup.py"):
-            return setup_value(self.setup_py, name)
+            module = ParsedModule(self.setup_py, ["setup", keyword])
+        values = map(module.resolved, setup_arguments(module, keyword))
+        return string_value(next(values, None))
 
 
 def find_project(start: Path) -> Path | None:
@@ -166,13 +184,11 @@ def find_monorepo(folder: Path) -> tuple[Path, tuple[Path, ...]]:
     A project that stands alone is its own root, with no members. The search ends at the top of
     the git repository.
     """
-    for root in _upward(folder):
+    for root in upward_in_repository(folder):
         project = Project.read(root)
         members = project.listed_members or project.workspace_members
         if members and _is_among(folder, root, *members):
             return root, members
-        if (root / ".git").exists():
-            break
     return folder, ()
 
 
@@ -183,6 +199,32 @@ def find_workspace(folder: Path) -> Project | None:
         if project.get("tool.uv.workspace") and _is_among(folder, root, *project.workspace_members):
             return project
     return None
+
+
+def upward_in_repository(folder: Path) -> Iterator[Path]:
+    """A folder and those above it, as far as the top of its git repository."""
+    for each in _upward(folder):
+        yield each
+        if (each / ".git").exists():
+            return
+
+
+def setup_arguments(module: ParsedModule, keyword: str) -> Iterator[ast.expr]:
+    """The values that setup.py gives a keyword argument of `setup()`."""
+    for node in module.nodes():
+        match node:
+            case ast.Call(ast.Name("setup") | ast.Attribute(attr="setup"), keywords=arguments):
+                yield from (argument.value for argument in arguments if argument.arg == keyword)
+
+
+def setup_cfg_spot(data: bytes, section: str, key: str) -> Spot | None:
+    """Where the first line of an option's value stands, which `configparser` cannot tell."""
+    body = re.search(rb"(?ms)^(?:\xef\xbb\xbf)?\[%s\](.*?)(?=^\[|\Z)" % section.encode(), data)
+    line = re.compile(rb"(?mi)^%s[ \t]*[=:](?:[ \t]*\r?\n(?=[ \t]))?[ \t]*(\S.*)" % key.encode())
+    match = line.search(data, *body.span(1)) if body else None
+    if match is None:
+        return None
+    return Spot(f"{section}.{key}", match.start(1), match.start(1) + len(match[1].rstrip()))
 
 
 def _upward(folder: Path) -> Iterator[Path]:

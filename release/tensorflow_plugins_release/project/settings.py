@@ -26,6 +26,12 @@ def lookup(table: object, dotted_key: str) -> Any:
     return table
 
 
+def strings_in(value: object) -> list[str]:
+    """Another tool's setting that may be a string or a list of them. Anything else gives none."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, str)]
+
+
 class Section:
     """One TOML table. Any key outside `known` is an error, unless that is None."""
 

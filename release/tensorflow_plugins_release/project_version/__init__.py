@@ -1,9 +1,9 @@
-"""The version that a project declares in its sources: showing, checking and changing it."""
-
-from ..source_versions.declared import NoVersionError, ProjectVersion
-from ..source_versions.places import Place
-from .operations import (
+# MOVED: use ..project.version
+from ..project.version import (
     BUMPS,
+    NoVersionError,
+    Place,
+    ProjectVersion,
     VersionChange,
     bump_version,
     bumped,

@@ -1,6 +1,13 @@
-"""Giving built wheels a new version or name, without building or recompressing them."""
+"""Giving built wheels and sdists a new version or name, without building them again.
 
-from .outcomes import MemberChange, Stamped
-from .together import stamp
+`stamping` runs one call: `plan` decides the new names and versions, `wheel` and `sdist` work out
+the edits, and `outputs` puts all the new files in place, or none. Both kinds of file use `package`
+for the Python code, and `compiled_versions` for code that checks the version against a binary's.
+"""
 
-__all__ = ["MemberChange", "Stamped", "stamp"]
+from .outputs import MemberChange, Stamped
+from .plan import make_plan
+from .sdist import StampedSdist, stamp_sdists
+from .stamping import stamp
+
+__all__ = ["MemberChange", "Stamped", "StampedSdist", "make_plan", "stamp", "stamp_sdists"]

@@ -1,10 +1,15 @@
-"""Editing a project's build configuration, so that it builds under a new name and version."""
+"""Editing an sdist's build files, so that it builds under a new name and version.
+
+Every back end must obey `[project]`, so the name and version are stated there outright. Without
+that table, the literals in setup.py, setup.cfg or Poetry's tables are edited.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,19 +17,13 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import parse_toml, read_small
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..source_versions.configs import lookup, setup_cfg_value
-from ..source_versions.constants import setup_argument
-from ..source_versions.project_files import BuildFiles, setuptools_names
-from ..source_versions.python_text import Edit, apply_edits
-from ..source_versions.requirement_text import (
-    edit_poetry_requirements,
-    edit_requirements,
-    requirement_files,
-)
+from ..project import Project, lookup
+from ..project.pins import edit_poetry_requirements, edit_requirements, requirement_files
+from ..project.places import setuptools_spots
+from ..project.tags import version_comes_from_tags
+from ..source_versions.python_source import Edit, apply_edits
 from ..wheels.names import escaped
-from .core_metadata import restamp_requirement
-from .moves import Move, StampPlan
-from .sdist_tree import SdistTree
+from .plan import Move, StampPlan, restamp_requirement
 
 _HATCH_SELECTIONS = [
     f"tool.hatch.build{target}.{key}"
@@ -42,65 +41,65 @@ _CODE_SETTINGS: dict[str, tuple[str, Callable[[PurePosixPath], object]]] = {
         lambda path: [{"include": path.name, "from": str(path.parent)}],
     ),
 }
-_COMPUTED = {"version", "dependencies", "optional-dependencies"}
+_KNOWN_BACK_ENDS = (*_CODE_SETTINGS, "setuptools", "pdm", "maturin", "mesonpy")
+_STAMPED_KEYS = {"version", "dependencies", "optional-dependencies"}
 
 
-def is_static(pyproject: dict[str, Any]) -> bool:
+def is_static(project: Project) -> bool:
     """Whether `[project]` states all that stamping changes, so that a back end has no say."""
-    return "project" in pyproject and _COMPUTED.isdisjoint(
-        lookup(pyproject, "project.dynamic") or ()
-    )
+    return not _dynamic_keys(project)
 
 
-def rebuild_doubt(build: BuildFiles, move: Move, requirements_move: bool) -> str | None:
-    """Why an edited sdist might not build as it should, if only its back end can tell.
-
-    Every back end must obey `[project]`, where the name and the version are then stated outright.
-    """
-    table = build.pyproject.get("project")
-    if is_static(build.pyproject):
+def rebuild_doubt(project: Project, move: Move, requirements_move: bool) -> str | None:
+    """Why an edited sdist might not build as it should, if only its back end can tell."""
+    if is_static(project):
         return None
-    if build.backend not in (*_CODE_SETTINGS, "setuptools", "pdm", "maturin", "mesonpy"):
-        return f"it has a build back end of its own, {build.backend}"
-    dynamic = _COMPUTED.intersection(lookup(table, "dynamic") or ()) if table else _COMPUTED
-    if requirements_move and dynamic != {"version"}:
+    if project.backend not in _KNOWN_BACK_ENDS:
+        return f"it has a build back end of its own, {project.backend}"
+    if requirements_move and _dynamic_keys(project) != {"version"}:
         return "its requirements are not listed under [project]"
-    if table:
+    if project.get("project"):
         return None
-    poetry = lookup(build.pyproject, "tool.poetry")
-    if move.rename and not (lookup(poetry, "name") or any(setuptools_names(build.project))):
+
+    def is_literal(key: str, *, in_setup_cfg: bool) -> bool:
+        return bool(
+            project.get(f"tool.poetry.{key}")
+            or setuptools_spots("setup.py", project.setup_py, key)
+            or (in_setup_cfg and setuptools_spots("setup.cfg", project.setup_cfg, key))
+        )
+
+    if move.rename and not is_literal("name", in_setup_cfg=True):
         return "setup.py computes its name"
-    literal = lookup(poetry, "version") or setup_argument(build.setup_py, "version")
-    if not literal and not re.search(r"\bversion\s*=|\*\*", build.build_text):
-        literal = setup_cfg_value(build.setup_cfg, "version")
-    if not literal or build.version_comes_from_tags:
+    overrides_setup_cfg = re.search(r"\bversion\s*=|\*\*", project.build_text)
+    has_version = is_literal("version", in_setup_cfg=not overrides_setup_cfg)
+    if not has_version or version_comes_from_tags(project):
         return "its build computes the version"
     return None
 
 
-def restamp_config(tree: SdistTree, move: Move, plan: StampPlan) -> None:
-    """Give the build files the new name, version and requirements."""
-    root = tree.root
-
-    def follow(requirement: str) -> str:
-        return restamp_requirement(requirement, move, plan)
-
-    for file in requirement_files(BuildFiles(root)):
+def restamp_config(project: Project, move: Move, plan: StampPlan) -> dict[Path, bytes]:
+    """The build files and requirements files, with the new name, version and requirements."""
+    follow = partial(restamp_requirement, own=move, plan=plan)
+    contents = {}
+    for file in requirement_files(project):
         data = read_small(file)
-        if file.name == "pyproject.toml":
-            data = _edited_toml(data, lambda table: _restamp_toml(table, root, move, plan))
-            tree.write(file, edit_poetry_requirements(data, follow))
-        else:
-            tree.write(file, edit_requirements(file, data, follow))
-    if move.new_name:
-        _rename_for_setuptools(tree, move.old_name, move.new_name)
-    # setuptools-scm would write its version file from this again. Without it, it reads PKG-INFO.
-    for folder in egg_infos(root):
-        (folder / "scm_version.json").unlink(missing_ok=True)
+        if file == project.file:
+            data = _edited_toml(data, partial(_restamp_toml, project, move, follow))
+            contents[file] = edit_poetry_requirements(data, follow)
+            continue
+        data = edit_requirements(file, data, follow)
+        if move.new_name and file.name in ("setup.py", "setup.cfg"):
+            for spot in setuptools_spots(file.name, data, "name"):
+                if normalize(spot.text(data)) == move.old_name:
+                    data = apply_edits(data, [Edit(spot.start, spot.end, move.new_name)])
+        contents[file] = data
+    return contents
 
 
-def egg_infos(tree: Path) -> list[Path]:
-    return [*tree.glob("*.egg-info"), *tree.glob("*/*.egg-info")]
+def _dynamic_keys(project: Project) -> set[str]:
+    if not project.get("project"):
+        return _STAMPED_KEYS
+    return _STAMPED_KEYS.intersection(project.table("project").strings("dynamic"))
 
 
 def _edited_toml(data: bytes, edit: Callable[[Any], None]) -> bytes:
@@ -108,54 +107,60 @@ def _edited_toml(data: bytes, edit: Callable[[Any], None]) -> bytes:
 
     tomlkit misplaces a table that is added beneath dotted keys.
     """
+    import tomlkit  # Slow to import, and no wheel needs it.
+
     meant = parse_toml(data, "pyproject.toml")
     edit(meant)
     if meant == parse_toml(data, "pyproject.toml"):
         return data
-    import tomlkit
-
     with suppress(ValueError, InputError, tomlkit.exceptions.TOMLKitError):
         document = tomlkit.parse(data.decode())
         edit(document)
-        if parse_toml(edited := tomlkit.dumps(document).encode(), "pyproject.toml") == meant:
+        edited = tomlkit.dumps(document).encode()
+        if parse_toml(edited, "pyproject.toml") == meant:
             return edited
     return tomlkit.dumps(meant).encode()
 
 
-def _restamp_toml(document: Any, tree: Path, move: Move, plan: StampPlan) -> None:
-    if project := document.get("project"):
-        _restamp_project(project, move, plan)
+def _restamp_toml(
+    project: Project, move: Move, follow: Callable[[str], str], document: Any
+) -> None:
+    table = document.get("project")
+    if table:
+        _restamp_project_table(table, str(move.new_version), follow)
         # scikit-build-core refuses to compute what is no longer dynamic.
         (lookup(document, "tool.scikit-build.metadata") or {}).pop("version", None)
     if lookup(document, "tool.poetry-dynamic-versioning.enable"):
         document["tool"]["poetry-dynamic-versioning"]["enable"] = False
     if move.new_name:
-        _keep_finding_code(document, tree, move.old_name)
-        for table in (project, lookup(document, "tool.poetry")):
-            if table and "name" in table:
-                table["name"] = move.new_name
+        _keep_finding_code(document, project, escaped(move.old_name))
+        for named in (table, lookup(document, "tool.poetry")):
+            if named and "name" in named:
+                named["name"] = move.new_name
 
 
-def _restamp_project(project: Any, move: Move, plan: StampPlan) -> None:
-    if project.get("version") != str(move.new_version):
-        project["version"] = str(move.new_version)
-    if "version" in project.get("dynamic", ()):
-        project["dynamic"].remove("version")
-        if not project["dynamic"]:
-            del project["dynamic"]
-    extras = project.get("optional-dependencies", {})
-    for requirements in (project.get("dependencies", []), *extras.values()):
+def _restamp_project_table(table: Any, version: str, follow: Callable[[str], str]) -> None:
+    # Only what differs is assigned, so that tomlkit keeps the style of the rest.
+    if table.get("version") != version:
+        table["version"] = version
+    if "version" in table.get("dynamic", ()):
+        table["dynamic"].remove("version")
+        if not table["dynamic"]:
+            del table["dynamic"]
+    extras = table.get("optional-dependencies", {})
+    for requirements in (table.get("dependencies", []), *extras.values()):
         for index, old in enumerate(requirements):
-            if (new := restamp_requirement(str(old), move, plan)) != old:
+            new = follow(str(old))
+            if new != old:
                 requirements[index] = new
 
 
-def _keep_finding_code(document: Any, tree: Path, name: str) -> None:
-    backend = str(lookup(document, "build-system.build-backend")).partition(".")[0]
-    code = next(_code_named(tree, escaped(name)), None)
-    if backend not in _CODE_SETTINGS or code is None:
+def _keep_finding_code(document: Any, project: Project, module: str) -> None:
+    """Tell a back end that went by the old name where the code is."""
+    code = _find_module(project.root, module)
+    if project.backend not in _CODE_SETTINGS or code is None:
         return
-    dotted_key, value_for = _CODE_SETTINGS[backend]
+    dotted_key, value_for = _CODE_SETTINGS[project.backend]
     if all(lookup(document, key) is None for key in (dotted_key, *_HATCH_SELECTIONS)):
         *tables, key = dotted_key.split(".")
         for table in tables:
@@ -165,18 +170,9 @@ def _keep_finding_code(document: Any, tree: Path, name: str) -> None:
         document[key] = value_for(code)
 
 
-def _code_named(tree: Path, module: str) -> Iterator[PurePosixPath]:
-    for root in ("", "src", "python"):
-        for path in sorted((tree / root).glob("*")):
+def _find_module(root: Path, module: str) -> PurePosixPath | None:
+    for folder in ("", "src", "python"):
+        for path in sorted((root / folder).glob("*")):
             if path.name.lower() == (module if path.is_dir() else f"{module}.py"):
-                yield PurePosixPath(root, path.name)
-
-
-def _rename_for_setuptools(tree: SdistTree, old: str, new: str) -> None:
-    for file, data, spot in setuptools_names(tree.root):
-        if normalize(spot.text(data)) == old:
-            tree.write(file, apply_edits(data, [Edit(spot.start, spot.end, new)]))
-    # Its SOURCES.txt is what tells setuptools about data files once there is no repository to ask.
-    for folder in egg_infos(tree.root):
-        if normalize(folder.stem) == old:
-            folder.rename(folder.with_name(f"{new.replace('-', '_')}.egg-info"))
+                return PurePosixPath(folder, path.name)
+    return None

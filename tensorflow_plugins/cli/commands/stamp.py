@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.text import printable
-from tensorflow_plugins_release.settings import find_project
+from tensorflow_plugins_release.project import find_project
 from tensorflow_plugins_release.stamp import Stamped, stamp
 
 from ..output import ProgressDisplay, add_json_option, print_json

@@ -1,21 +1,24 @@
-"""`tfplug version [set V | bump PART | check]`."""
+"""`tfplug version [set V | bump PART | check]`.
+
+At the root of a monorepo, each action applies to all the projects that it lists.
+"""
 
 import argparse
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_release.project_version import (
+from tensorflow_plugins_release.project import Project, nearest_project
+from tensorflow_plugins_release.project.version import (
     BUMPS,
     ProjectVersion,
     VersionChange,
     change_versions,
     read_version,
 )
-from tensorflow_plugins_release.source_versions.monorepos import listed_projects
-from tensorflow_plugins_release.source_versions.project_files import nearest_project
 from tensorflow_plugins_release.versions import Scheme
 
 from ..output import print_json, print_table, print_text
@@ -58,7 +61,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
         "--project",
         type=Path,
         metavar="DIR",
-        help="the project's folder (default: the nearest with a pyproject.toml, else this one)",
+        help="the project's folder (default: the nearest with a pyproject.toml or setup.py)",
     )
     options.add_argument(
         "--file",
@@ -74,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     project = args.project or nearest_project()
     if args.shell is not None and (args.action or args.json):
         raise InputError("--shell shows the version: it goes with no action and no --json.")
-    members = listed_projects(project)
+    members = list(Project.read(project).listed_members)
     if members and (args.files or args.shell):
         raise InputError(f"{project} has several projects. Choose one with --project.")
     if args.action in ("set", "bump"):
@@ -120,10 +123,8 @@ def _show(declared: ProjectVersion, args: argparse.Namespace) -> None:
     elif args.shell is None:
         print(version)
     elif re.fullmatch(r"[A-Za-z_]\w*", args.shell, re.ASCII):
-        from shlex import quote
-
         for part, value in declared.parts.items():
-            print(f"{args.shell.removesuffix('_')}_{part.upper()}={quote(str(value))}")
+            print(f"{args.shell.removesuffix('_')}_{part.upper()}={shlex.quote(str(value))}")
     else:
         raise InputError(
             f"{args.shell!r} cannot start a shell variable. Use letters, digits and _."
@@ -167,10 +168,11 @@ def _report(
     changes: Mapping[str, VersionChange], members: list[Path], args: argparse.Namespace
 ) -> None:
     if args.json:
-        folders = dict(zip(members or changes, changes.values(), strict=True))
-        _print_results(
-            {p: {**c._asdict(), "dry_run": args.dry_run} for p, c in folders.items()}, members
-        )
+        results = {}
+        for project, change in zip(members or changes, changes.values(), strict=True):
+            locks = [lock._asdict() for lock in change.stale_locks]
+            results[project] = {**change._asdict(), "stale_locks": locks, "dry_run": args.dry_run}
+        _print_results(results, members)
         return
     for name, change in changes.items():
         start = f"{name}: " if members else ""
@@ -180,3 +182,7 @@ def _report(
             print_text(f"{start}The version is already {change.new}.")
         for file in change.files:
             print_text(f"  {'would change' if args.dry_run else 'changed'} {file}")
+    for lock in dict.fromkeys(lock for change in changes.values() for lock in change.stale_locks):
+        where = "" if lock.file.parent == Path() else f" in {lock.file.parent}"
+        state = "would still have" if args.dry_run else "still has"
+        print_text(f'{lock.file} {state} the old version. Run "{lock.command}"{where}.')

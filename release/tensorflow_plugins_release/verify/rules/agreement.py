@@ -10,8 +10,8 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 
+from ...source_versions import version_files
 from ...source_versions.literals import declared_version
-from ...source_versions.version_files import version_files
 from ...versions import public_version
 from ...wheels.names import escaped, installed_path
 from ..inspected_wheel import InspectedWheel

@@ -1,4 +1,8 @@
-"""Editing the requirements in a project's build files, while every other byte stays."""
+"""Editing the requirements in a project's build files, while every other byte stays.
+
+Requirements are found by their form, not by parsing each kind of file, so one pattern serves
+pyproject.toml, setup.cfg, setup.py and requirements files. Poetry's tables have a second.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..requirements import PROJECT_NAME, split_requirement
-from .configs import lookup
-from .project_files import BUILD_FILES, BuildFiles
+from .reader import PROJECT_FILES, Project
+from .settings import lookup, strings_in
 
 _CLAUSE = r"[ \t]*(?:[=!~<>]=|===|[<>])[ \t]*\d[\w.*+!]*"
 _EXTRAS = r"\[[\w, .-]*\]"
@@ -25,21 +29,18 @@ _POETRY_TABLE = r"(?ms)^\[tool\.poetry\.[\w.-]*dependencies\].*?(?=^\[|\Z)"
 _POETRY_PIN = rf"""(?mx)
     ^( ["']?({PROJECT_NAME})["']? [ \t]*=[ \t]* (?:\{{.*?\bversion[ \t]*=[ \t]*)? ["'] ) ([^"'\n]+)
 """
+_POETRY_SHORT_FORM = r"(?P<operator>[~^]?)[ \t]*(?P<version>(?P<major>\d+)(?P<minor>\.\d+)?[\w.+]*)"
+_REQUIREMENTS_FILE = r"""["']([\w./-]*requirements[\w./-]*\.(?:txt|in))["']"""
 
 
-def requirement_files(build: BuildFiles) -> list[Path]:
+def requirement_files(project: Project) -> list[Path]:
     """The build files, and the files from which setuptools is told to read requirements."""
-    dynamic = lookup(build.pyproject, "tool.setuptools.dynamic")
-    extras = lookup(dynamic, "optional-dependencies")
-    tables = [
-        lookup(dynamic, "dependencies"),
-        *(extras.values() if isinstance(extras, dict) else ()),
-    ]
-    named = [lookup(table, "file") for table in tables]
-    names = [name for each in named for name in (each if isinstance(each, list) else [each])]
-    names += re.findall(r"""["']([\w./-]*requirements[\w./-]*\.(?:txt|in))["']""", build.build_text)
-    paths = (build.project / name for name in (*BUILD_FILES, *names) if isinstance(name, str))
-    return [path for path in dict.fromkeys(paths) if path.is_file()]
+    extras = project.table("tool.setuptools.dynamic.optional-dependencies").values
+    directives = [project.get("tool.setuptools.dynamic.dependencies"), *extras.values()]
+    names = [name for directive in directives for name in strings_in(lookup(directive, "file"))]
+    names += re.findall(_REQUIREMENTS_FILE, project.build_text)
+    paths = dict.fromkeys(project.root / name for name in (*PROJECT_FILES, *names))
+    return list(filter(Path.is_file, paths))
 
 
 def edit_requirements(file: Path, data: bytes, edit: Callable[[str], str]) -> bytes:
@@ -65,24 +66,28 @@ def edit_poetry_requirements(data: bytes, edit: Callable[[str], str]) -> bytes:
 
     def pin(match: re.Match[str]) -> str:
         start, name, constraint = match.groups()
-        short = re.fullmatch(r"([~^]?)[ \t]*((\d+)(?:\.(\d+))?[\w.+]*)", constraint)
-        if short is None:
-            specifier = "" if constraint == "*" else constraint
-        elif not short[1]:
-            specifier = f"=={short[2]}"
-        else:
-            by_minor = short[4] and (short[1] == "~" or short[3] == "0")
-            specifier = f">={short[2]},=={short[3]}{f'.{short[4]}' if by_minor else ''}.*"
-        new = split_requirement(edit(f"{name} {specifier}"))
+        short = re.fullmatch(_POETRY_SHORT_FORM, constraint)
+        specifier = _standard_specifier(short) if short else constraint
+        new = split_requirement(edit(f"{name} {'' if specifier == '*' else specifier}"))
         if new is None:
             return match[0]
-        if short is None:
-            return start.replace(name, new.name, 1) + (new.specifier + new.rest or constraint)
-        bounds = re.findall(r"=([\w.+!]+)(?![\w.+!*])", new.specifier)
-        moved = next((bound for bound in bounds if bound != short[2]), short[2])
-        return start.replace(name, new.name, 1) + constraint.replace(short[2], moved)
+        if short:
+            # The short form stays, with the bound that moved in place of its version.
+            bounds = re.findall(r"=([\w.+!]+)(?![\w.+!*])", new.specifier)
+            moved = next((bound for bound in bounds if bound != short["version"]), None)
+            constraint = constraint.replace(short["version"], moved or short["version"])
+        else:
+            constraint = new.specifier + new.rest or constraint
+        return start.replace(name, new.name, 1) + constraint
 
     def table(match: re.Match[str]) -> str:
         return re.sub(_POETRY_PIN, pin, match[0])
 
     return re.sub(_POETRY_TABLE, table, data.decode("latin-1")).encode("latin-1")
+
+
+def _standard_specifier(short: re.Match[str]) -> str:
+    if not short["operator"]:
+        return f"=={short['version']}"
+    fixes_minor = short["minor"] and (short["operator"] == "~" or short["major"] == "0")
+    return f">={short['version']},=={short['major']}{short['minor'] if fixes_minor else ''}.*"
