@@ -1,9 +1,10 @@
-import importlib
+import venv
+from dataclasses import replace
 
 import pytest
 
 from tensorflow_plugins.cli import main
-from tensorflow_plugins_release.compat import environment
+from tensorflow_plugins_release import environment
 from tests.support.index import LoopbackIndex, isolated
 
 
@@ -25,16 +26,17 @@ def index(tmp_path, monkeypatch):
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    """An empty site-packages at the front of `sys.path`."""
-    (folder := tmp_path / "site-packages").mkdir()
-    monkeypatch.syspath_prepend(folder)
-    return folder
+    """The site-packages of an empty virtual environment, which tfplug takes for its own."""
+    venv.create(tmp_path / "venv", symlinks=True)
+    empty = environment.read_environment(tmp_path / "venv")
 
+    def as_it_is_now():
+        folder = empty.site_packages / "tensorflow"
+        return replace(empty, tensorflow_folder=folder if folder.is_dir() else None)
 
-@pytest.fixture
-def no_tensorflow(monkeypatch):
-    """Hide the TensorFlow beside which the tests run."""
-    monkeypatch.setattr(environment, "tensorflow_folder", lambda: None)
+    monkeypatch.setattr(environment, "running_environment", as_it_is_now)
+    monkeypatch.setenv("VIRTUAL_ENV", str(empty.prefix))
+    return empty.site_packages
 
 
 @pytest.fixture
@@ -42,7 +44,6 @@ def tfplug_compat(capsys):
     """Run the command in this process, assert its exit status, and return what it printed."""
 
     def call(*arguments, status=0):
-        importlib.invalidate_caches()
         returned = main(["compat", *map(str, arguments)])
         printed = capsys.readouterr()
         assert returned == status, printed

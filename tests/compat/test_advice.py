@@ -1,14 +1,16 @@
 """The install line for an environment, on stand-ins for TensorFlow and for op packages."""
 
 import json
+import re
 import shutil
 import sys
 from dataclasses import replace
 
 import pytest
 
-from tensorflow_plugins_release.binaries.installed import op_packages
+from tensorflow_plugins_release.binaries.installed import tensorflow_users
 from tensorflow_plugins_release.compat import compat
+from tensorflow_plugins_release.environment import read_environment
 from tests.compat.standins import FRAMEWORK, op_wheel, tensorflow_wheel, unpack
 from tests.compat.toolchain import MACOS, Lib
 from tests.support.index import LoopbackIndex
@@ -50,6 +52,12 @@ class World:
             for path in self.index.requests
             if path.endswith(".whl")
         ]
+
+
+def pins(report):
+    """The install line's packages. It must keep pip from adding any."""
+    assert report.install[:1] in ((), ("--no-deps",))
+    return report.install[1:]
 
 
 @pytest.fixture
@@ -100,13 +108,13 @@ def test_pip_runs_the_line_without_adding_a_flavour(broken, tmp_path):
 def test_dependencies_are_left_to_pip_where_no_other_flavour_is_required(world):
     world.install(world.tensorflow("2.20.0", name="tensorflow"), world.package("1.0", 18))
     world.package("2.0", 20, "tensorflow")
-    assert compat().install == ("acme==2.0",)
+    assert pins(compat()) == ("acme==2.0",)
 
 
 def test_a_flavour_that_a_dependency_requires_is_kept_out_too(broken):
     broken.install(broken.index.add("helper", "1.0", "tensorflow"))
     broken.package("2.0", 20, "helper")
-    assert compat().install == ("--no-deps", "acme==2.0")
+    assert pins(compat()) == ("acme==2.0",)
 
 
 @pytest.mark.parametrize(
@@ -126,14 +134,16 @@ def test_pip_is_kept_from_replacing_what_the_line_leaves(world, version, its_nee
         world.index.add("app", "1.0", "arrays<2"),
     )
     world.package("2.0", 20, "helper")
-    assert compat().install == ("--no-deps", "acme==2.0")
+    assert pins(compat()) == ("acme==2.0",)
 
 
 def test_a_dependency_from_a_url_is_not_swapped_for_a_namesake(broken):
     broken.index.add("helper")
     broken.package("2.0", 20)
     broken.package("3.0", 20, f"helper @ {broken.index.url}private/helper-1.0-py3-none-any.whl")
-    assert compat().install == ("acme==2.0",)
+    report = compat()
+    assert report.install == ()
+    assert "helper" in report.errors[0]
 
 
 def test_a_healthy_environment_needs_no_index(world, tfplug_compat):
@@ -160,7 +170,7 @@ def test_a_healthy_environment_needs_no_index(world, tfplug_compat):
 def test_a_version_that_would_not_install_or_link_is_passed_over(broken, unusable):
     broken.package("2.0", 20)
     unusable(broken)
-    assert compat().install == ("acme==2.0",)
+    assert pins(compat()) == ("acme==2.0",)
 
 
 def test_what_installed_packages_require_is_respected(broken):
@@ -170,14 +180,15 @@ def test_what_installed_packages_require_is_respected(broken):
     broken.package("2.0", 20)
     broken.package("3.0", 20, "helper>=2")
     broken.package("4.0", 20)
-    assert compat().install == ("acme==2.0",)
+    assert pins(compat()) == ("acme==2.0",)
 
 
 def test_it_says_so_when_no_set_fits(broken, tfplug_compat):
     broken.package("2.0", 20)
     broken.install(broken.index.add("app", "1.0", "acme<2", "tensorflow>=2.20"))
     output = tfplug_compat(status=1).out
-    assert "that fits was found. With tensorflow-cpu 2.20.0, app 1.0 requires acme<2." in output
+    assert "that fits was found. With tensorflow-cpu 2.20.0: " in output
+    assert re.search(r"app\S* depends? on acme<2", output)
     assert "pip install" not in output
     assert broken.downloads == []
 
@@ -191,7 +202,7 @@ def test_then_the_nearest_tensorflow_with_what_it_needs(world):
     for version in ("2.15.1", "2.18.0", "2.18.1", "2.19.0", "2.19.1", "2.21.0"):
         world.tensorflow(version, "boards==18")
     report = compat()
-    assert report.install == ("tensorflow-cpu==2.18.1", "boards==18")
+    assert pins(report) == ("tensorflow-cpu==2.18.1", "boards==18")
     assert (report.requirement, report.uninstall) == ("tensorflow-cpu==2.18.1", ())
     assert world.downloads == ["tensorflow_cpu-2.19.1", "tensorflow_cpu-2.18.1"]
 
@@ -202,7 +213,7 @@ def test_a_range_that_only_an_extra_states_saves_downloads(world):
     world.package("0.9", 15, hint)
     for version in ("2.16.2", "2.18.1", "2.21.0"):
         world.tensorflow(version)
-    assert compat().install == ("tensorflow-cpu==2.16.2",)
+    assert pins(compat()) == ("tensorflow-cpu==2.16.2",)
     assert world.downloads == ["tensorflow_cpu-2.16.2"]
 
 
@@ -210,14 +221,14 @@ def test_a_range_that_only_an_extra_states_saves_downloads(world):
 def test_a_package_that_works_now_moves_with_tensorflow(broken, names):
     broken.install(broken.package("2.0", 20, name="other"))
     broken.package("1.0", 18, name="other")
-    assert compat(names).install == ("tensorflow-cpu==2.18.1", "other==1.0")
+    assert pins(compat(names)) == ("tensorflow-cpu==2.18.1", "other==1.0")
 
 
 def test_a_broken_package_that_was_not_named_is_left_alone(broken):
     broken.install(broken.package("1.0", 15, name="other"))
     broken.package("2.0", 20)
-    assert compat("acme").install == ("acme==2.0",)
-    assert compat().install == ()
+    assert pins(compat("acme")) == ("acme==2.0",)
+    assert pins(compat()) == ()
 
 
 def test_a_dependency_that_holds_tensorflow_back_moves_too(world):
@@ -226,7 +237,7 @@ def test_a_dependency_that_holds_tensorflow_back_moves_too(world):
     world.index.add("glue", "19", "tensorflow~=2.19.0")
     world.index.add("glue", "18", "tensorflow~=2.18.0")
     world.tensorflow("2.18.1")
-    assert compat().install == ("--no-deps", "tensorflow-cpu==2.18.1", "glue==18")
+    assert pins(compat()) == ("tensorflow-cpu==2.18.1", "glue==18")
 
 
 @pytest.fixture
@@ -245,7 +256,7 @@ def test_another_flavour_comes_last_and_after_an_uninstall(
         "TensorFlow must change, unless you can do without acme.",
         "With this, acme 1.0 (installed) fits tensorflow 2.19.1:",
         "pip uninstall -y tensorflow-cpu",
-        "pip install tensorflow==2.19.1",
+        "pip install --no-deps tensorflow==2.19.1",
     ]
 
 
@@ -256,7 +267,7 @@ def test_a_survey_goes_on_to_another_flavour(for_the_other_flavour):
         (False, False),
     ]
     assert (report.ok, report.uninstall) == (True, ("tensorflow-cpu",))
-    assert report.install == ("tensorflow==2.19.1", "acme==1.0")
+    assert pins(report) == ("tensorflow==2.19.1", "acme==1.0")
 
 
 def test_flavours_over_each_other_are_both_removed_or_else_mentioned(broken):
@@ -278,7 +289,7 @@ def test_a_package_that_is_not_installed_gets_the_version_for_this_tensorflow(wo
     world.package("2.0", 20, "tensorflow~=2.20.0")
     world.package("3.0", 22, "tensorflow~=2.22.0")
     report = compat("acme")
-    assert (report.ok, report.install) == (True, ("--no-deps", "acme==2.0"))
+    assert (report.ok, pins(report)) == (True, ("acme==2.0",))
     assert world.downloads == ["acme-2.0"]
 
 
@@ -332,27 +343,27 @@ def front(world):
     return world.index.add("acme", "1.0", "tensorflow~=2.15.0", *pins)
 
 
-def test_a_package_is_followed_to_its_libraries_and_its_range_is_kept(world, front, no_tensorflow):
+def test_a_package_is_followed_to_its_libraries_and_its_range_is_kept(world, front):
     report = compat("acme", flavour="tensorflow-cpu")
     assert [(it.package, it.fits, it.excluded_by) for it in report.verdicts] == [
         ("acme-lib", True, None),
         ("acme-lib", True, "acme requires tensorflow~=2.15.0"),
     ]
-    assert report.install == ("--no-deps", "tensorflow-cpu==2.15.1", "acme==1.0", "acme-lib==1.0.1")
+    assert pins(report) == ("tensorflow-cpu==2.15.1", "acme==1.0", "acme-lib==1.0.1")
 
 
 @pytest.mark.parametrize("names", [[], ["acme"], ["acme-lib"]])
 def test_an_installed_front_holds_its_libraries_and_tensorflow(world, front, names):
     world.install(world.tensorflow("2.20.0"), front, world.package("1.0.1", 15, name="acme-lib"))
     world.package("1.0.2", 20, name="acme-lib")
-    assert compat(names).install == ("tensorflow-cpu==2.15.1",)
+    assert pins(compat(names)) == ("tensorflow-cpu==2.15.1",)
 
 
 def test_an_installed_package_is_followed_to_the_op_packages_that_it_requires(broken):
     broken.install(broken.index.add("models", "1.0", "acme"))
     broken.package("2.0", 20)
     report = compat("models")
-    assert (report.plugin, report.install) == ("acme 1.0 (installed)", ("acme==2.0",))
+    assert (report.plugin, pins(report)) == ("acme 1.0 (installed)", ("acme==2.0",))
 
 
 @pytest.mark.parametrize(
@@ -364,7 +375,7 @@ def test_a_private_package_is_not_swapped_for_a_namesake(broken, origin, is_list
     if not is_listed:
         next(broken.index.folder.glob("acme-1.0-*")).unlink()
     broken.package("99.0", 20)
-    assert compat().install == (("acme==99.0",) if is_replaced else ("tensorflow-cpu==2.18.1",))
+    assert pins(compat()) == (("acme==99.0",) if is_replaced else ("tensorflow-cpu==2.18.1",))
 
 
 def test_a_project_on_two_indexes_needs_a_source(broken, tmp_path, monkeypatch, tfplug_compat):
@@ -374,7 +385,7 @@ def test_a_project_on_two_indexes_needs_a_source(broken, tmp_path, monkeypatch, 
         monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
         output = tfplug_compat(status=1).out
         assert ("--source" in output, "pip install" in output) == (True, False)
-        assert compat(sources=[f"acme={broken.index.url}"]).install == ("acme==2.0",)
+        assert pins(compat(sources=[f"acme={broken.index.url}"])) == ("acme==2.0",)
 
 
 def test_an_index_that_fails_leaves_the_findings(broken, tfplug_compat):
@@ -399,12 +410,13 @@ def test_a_library_that_cannot_be_read_is_named_and_installed_again(broken, tfpl
     assert line == "pip install --no-deps --force-reinstall acme==2.0 other==1.0"
 
 
-def test_with_no_tensorflow_it_names_one(world, no_tensorflow):
+def test_with_no_tensorflow_it_names_one(world):
     world.install(world.package("1.0", 18, "tensorflow<2.20"))
     for version in ("2.18.1", "2.20.0"):
         world.tensorflow(version, "boards", name="tensorflow")
+    world.index.add("boards")
     report = compat()
-    assert (report.ok, report.install) == (False, ("tensorflow==2.18.1",))
+    assert (report.ok, pins(report)) == (False, ("tensorflow==2.18.1", "boards==1.0"))
 
 
 def test_a_plugin_that_links_but_declares_another_range_is_not_ok(world):
@@ -415,10 +427,10 @@ def test_a_plugin_that_links_but_declares_another_range_is_not_ok(world):
     world.install(world.tensorflow("2.20.0"), world.package("1.0", 20, files=files))
     world.tensorflow("2.19.0", minors=[20])
     report = compat()
-    assert (report.ok, report.install) == (False, ("tensorflow-cpu==2.19.0",))
+    assert (report.ok, pins(report)) == (False, ("tensorflow-cpu==2.19.0",))
 
 
-def test_op_packages_are_found_by_their_libraries_alone(world, tmp_path, monkeypatch):
+def test_op_packages_are_found_by_their_libraries_alone(world, tmp_path):
     folder, unlinked = tmp_path / "wheels", replace(ops_for(20), needs=())
     world.install(
         op_wheel(folder, "linked", "1.0", ops_for(20)),
@@ -434,8 +446,10 @@ def test_op_packages_are_found_by_their_libraries_alone(world, tmp_path, monkeyp
     )
     source = unpack(tmp_path / "source", op_wheel(tmp_path, "editable", "1.0", ops_for(20)))
     shutil.rmtree(source / "editable-1.0.dist-info")
-    monkeypatch.syspath_prepend(source)
-    assert {package.name: package.libraries for package in op_packages()} == {
+    (world.site / "editable.pth").write_text(str(source))
+    installed = read_environment(tmp_path / "venv").distributions
+    users = {name: tensorflow_users(installed[name]) for name in installed}
+    assert {name: found.libraries for name, found in users.items() if found} == {
         "editable": (source / "editable/_ops.so",),
         "global-symbols": (world.site / "global_symbols/_ops.so",),
         "linked": (world.site / "linked/_ops.so",),
@@ -447,26 +461,26 @@ def test_an_in_house_tensorflow_is_no_op_package_and_is_never_replaced(world):
     world.install(world.tensorflow("2.20.0", name="corp-tensorflow"), world.package("1.0", 18))
     report = compat()
     assert [(it.package, it.flavour) for it in report.verdicts] == [("acme", "corp-tensorflow")]
-    assert report.install == ()
+    assert pins(report) == ()
     world.package("2.0", 20, "tensorflow~=2.20.0")
-    assert compat().install == ("--no-deps", "acme==2.0")
+    assert pins(compat()) == ("acme==2.0",)
 
 
 def test_the_metadata_of_a_tensorflow_that_is_ruled_out_is_not_fetched(broken):
     broken.tensorflow("2.19.1")
-    assert compat().install == ("tensorflow-cpu==2.18.1",)
+    assert pins(compat()) == ("tensorflow-cpu==2.18.1",)
     assert not [path for path in broken.index.requests if "2.19.1" in path]
 
 
 def test_a_pin_to_the_installed_version_is_met_by_it(broken):
-    assert compat(["acme==1.0", "acme>=1"]).install == ("tensorflow-cpu==2.18.1",)
+    assert pins(compat(["acme==1.0", "acme>=1"])) == ("tensorflow-cpu==2.18.1",)
 
 
 def test_files_among_several_arguments_stay_as_they_are(broken, tmp_path):
     broken.package("2.0", 20)
     wheel = op_wheel(tmp_path, "other", "1.0", ops_for(20))
     library = shutil.copy(ops_for(20).build(), tmp_path / "libloose.so")
-    assert compat(["acme", wheel, library]).install == (str(wheel), "acme==2.0")
+    assert pins(compat(["acme", wheel, library])) == (str(wheel), "acme==2.0")
 
 
 def test_each_of_several_wheels_of_one_project_is_examined(world, tmp_path):
@@ -479,10 +493,7 @@ def test_a_loose_plugin_is_not_looked_up_and_holds_tensorflow(broken, monkeypatc
     monkeypatch.setenv(
         "TF_PLUGINS_PATH", str(shutil.copy(ops_for(20).build(), tmp_path / "libloose.so"))
     )
-    assert (
-        "With tensorflow-cpu 2.20.0, your index has no other version of acme"
-        in compat("acme").errors[0]
-    )
+    assert "With tensorflow-cpu 2.20.0: acme 1.0 (installed) does not" in compat("acme").errors[0]
     assert not [path for path in broken.index.requests if "loose" in path]
     monkeypatch.setenv("TF_PLUGINS_PATH", str(tmp_path / "libgone.so"))
     assert not compat("gone").ok
@@ -492,16 +503,16 @@ def test_a_package_with_no_wheel_for_this_python_gets_no_line(world):
     world.install(world.tensorflow("2.20.0"))
     world.package("1.0", 20, tag="cp39-cp39-manylinux_2_27_x86_64")
     report = compat("acme")
-    assert (report.ok, report.install, "for this Python" in report.errors[0]) == (False, (), True)
+    assert (report.ok, pins(report), "for this Python" in report.errors[0]) == (False, (), True)
 
 
 def test_another_environments_tensorflow_gets_a_line_only_if_it_is_named_alone(broken, tmp_path):
     broken.package("2.0", 22)
     folders = [unpack(tmp_path / it, broken.tensorflow(it)) for it in ("2.21.0", "2.22.1")]
-    assert compat("acme", folders[1]).install == ("acme==2.0",)
+    assert pins(compat("acme", folders[1])) == ("acme==2.0",)
     report = compat("acme", folders)
     assert [verdict.alternative for verdict in report.verdicts] == [None, "acme==2.0"]
-    assert report.install == ()
+    assert pins(report) == ()
 
 
 def test_what_an_egg_info_requires_is_respected(broken):
@@ -510,7 +521,7 @@ def test_what_an_egg_info_requires_is_respected(broken):
     (info / "requires.txt").write_text("acme<3\n")
     broken.package("2.0", 20)
     broken.package("3.0", 20)
-    assert compat().install == ("acme==2.0",)
+    assert pins(compat()) == ("acme==2.0",)
 
 
 def test_a_conflict_below_the_new_tensorflow_is_settled_for_the_package(world):
@@ -519,4 +530,4 @@ def test_a_conflict_below_the_new_tensorflow_is_settled_for_the_package(world):
     world.index.add("arrays", "2")
     world.index.add("dtypes", "5", "arrays")
     world.tensorflow("2.18.1", "dtypes")
-    assert compat().install == ("tensorflow-cpu==2.18.1", "dtypes==5")
+    assert pins(compat()) == ("tensorflow-cpu==2.18.1", "dtypes==5")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
+from tensorflow_plugins_loader.runtime.libraries import is_tensorflow_library
 from tensorflow_plugins_release.binaries.identity import Identity, identify
 from tensorflow_plugins_release.binaries.library import Import, Needed
 from tensorflow_plugins_release.binaries.reader import (

@@ -141,11 +141,10 @@ def test_a_version_that_the_plugin_rules_out_is_not_suggested(tmp_path, fitting,
 
 @pytest.mark.parametrize("name", ["Fast_Ops", "acme"])
 def test_an_installed_plugin_is_examined_with_all_its_libraries(
-    tmp_path, monkeypatch, index, no_tensorflow, lacking, name
+    tmp_path, monkeypatch, index, site, lacking, name
 ):
     files = {**declaring(">=2.21"), "acme/late/libops.so": PLUGIN.build().read_bytes()}
-    site = unpack(tmp_path / "site", plugin_wheel(tmp_path, files=files))
-    monkeypatch.syspath_prepend(site)
+    unpack(site, plugin_wheel(tmp_path, files=files))
     monkeypatch.chdir(site)
     report = compat(name, lacking)
     assert (report.plugin, report.libraries) == (
@@ -157,7 +156,7 @@ def test_an_installed_plugin_is_examined_with_all_its_libraries(
 
 
 def test_a_library_on_the_plugin_path_brings_its_helper(
-    tmp_path, monkeypatch, index, no_tensorflow, lacking
+    tmp_path, monkeypatch, index, site, lacking
 ):
     helper = replace(PLUGIN, name="libhelper.so", exports=("helper",))
     front = Lib("libfront.so", ("start",), ("helper",), (helper,), rpath=str(helper.build().parent))

@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_release.compat import compat, environment
+from tensorflow_plugins_release.compat import compat
 from tensorflow_plugins_release.index import IndexOptions
 from tests.compat.standins import FRAMEWORK, LACKING, PLUGIN, plugin_wheel, tensorflow_wheel, unpack
 from tests.compat.toolchain import MACOS, WINDOWS, Lib
@@ -18,15 +18,11 @@ def plugin(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def installed(monkeypatch, tmp_path, no_tensorflow):
+def installed(tmp_path, site):
     """A function that installs stand-ins for some flavours. Until then no TensorFlow is found."""
 
     def install(*names):
-        for name in names:
-            unpack(tmp_path / "site", tensorflow_wheel(tmp_path, FRAMEWORK, name=name))
-            monkeypatch.setattr(
-                environment, "tensorflow_folder", lambda: tmp_path / "site/tensorflow"
-            )
+        unpack(site, *(tensorflow_wheel(tmp_path, FRAMEWORK, name=name) for name in names))
 
     return install
 

@@ -22,7 +22,7 @@ FOR_GPU = replace(BAD, imports=("strlen", "cudaMalloc"), needs=(FRAMEWORK, LIBC)
 
 
 @pytest.fixture(params=["wheel", "installed"])
-def verdict(request, tmp_path, site, index, no_tensorflow):
+def verdict(request, tmp_path, site, index):
     """The verdict on a wheel beside a TensorFlow, and the same once it is installed."""
 
     def judge(wheel, library=LACKING, version="2.18.0"):

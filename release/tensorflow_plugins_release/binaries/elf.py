@@ -5,21 +5,31 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from itertools import repeat, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .library import NO_EXPORTS, Exports, Import, Library, Needed
-from .tables import MAX_LISTED, MalformedError, TableReader, check_import_count
+from .tables import (
+    MAX_IMPORTS,
+    MAX_LISTED,
+    MAX_TABLE_BYTES,
+    MalformedError,
+    TableReader,
+    check_import_count,
+)
 
 _PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_GNU_STACK = 1, 2, 3, 0x6474E551
 _PF_X = 1
 _SHT_DYNSYM = 11
 _NEEDED, _HASH, _STRTAB, _SYMTAB, _SONAME, _RPATH, _RUNPATH = 1, 4, 5, 6, 14, 15, 29
 _GNU_HASH, _VERSYM, _VERDEF, _VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE
+_PLTRELSZ, _RELA, _RELASZ, _SYMBOLIC, _JMPREL, _RELACOUNT = 2, 7, 8, 16, 23, 0x6FFFFFF9
 _STB_WEAK = 2
+_GLOBAL_OBJECT, _GLOBAL_FUNCTION = 0x11, 0x12
 _VER_FLG_WEAK = 2
 _UNVERSIONED = 1
 _VERSION_MASK = 0x7FFF
 _MAX_ENTRIES = 1 << 16
+_MAX_OWN_CALL_BYTES = 200
 
 
 class _Layouts(NamedTuple):
@@ -80,7 +90,8 @@ class _Elf:
         header = reader.record(self.order + self.layouts.header, 0)
         segments_at, self.sections_at, segment_count, self.section_count = header
         self.segments = list(self._table(self.layouts.segment, segments_at, segment_count))
-        self.flags = dict(self._table(self.layouts.segment_flags, segments_at, segment_count))
+        flags = self._table(self.layouts.segment_flags, segments_at, segment_count)
+        self.flags = {row[0]: row[1] for row in flags}
         self.entries = self._dynamic_entries()
         self.tags = {entry[0]: entry[1] for entry in self.entries}
 
@@ -129,7 +140,46 @@ class _Elf:
             () if paths is None else tuple(text[paths].split(":")),
             imports,
             exports,
+            self._own_calls(definitions, text) if self.reader.with_own_calls else (),
         )
+
+    def _own_calls(self, definitions: dict[int, int], text: dict[int, str]) -> tuple[Import, ...]:
+        """The symbols that it defines and that a relocation names. Only 64-bit files are read.
+
+        Weak ones are left out: C++ means its inline functions and templates to be shared.
+        """
+        if self.layouts.word_bytes != 8 or _SYMBOLIC in self.tags:
+            return ()
+        count = self._symbol_count()
+        symbols = list(self._table("IBBH16x", self._at(_SYMTAB), count))
+        versions = list(self._table("H", self._at(_VERSYM), count)) if _VERSYM in self.tags else []
+        version_of: dict[int, str | None] = {}
+        for index in self._relocated_symbols().intersection(range(count)):
+            name, info, visibility, section = symbols[index]
+            if section and info in (_GLOBAL_OBJECT, _GLOBAL_FUNCTION) and not visibility & 3:
+                version = versions[index][0] & _VERSION_MASK if versions else _UNVERSIONED
+                is_versioned = version != _UNVERSIONED and version in definitions
+                version_of[name] = text[definitions[version]] if is_versioned else None
+        offsets = sorted(version_of)[:MAX_IMPORTS]
+        strings = self._at(_STRTAB)
+        names = self.reader.strings(strings + offset for offset in offsets)
+        return tuple(
+            Import(name.decode(errors="surrogateescape"), version=version_of[offset])
+            for offset, name in zip(offsets, names, strict=True)
+            if len(name) <= _MAX_OWN_CALL_BYTES
+        )
+
+    def _relocated_symbols(self) -> set[int]:
+        """The indexes of the symbols in its relocations. The relative ones, first, have none."""
+        indexes: set[int] = set()
+        entry_bytes = 24
+        for tag, size_tag in ((_RELA, _RELASZ), (_JMPREL, _PLTRELSZ)):
+            skipped = self.tags.get(_RELACOUNT, 0) * entry_bytes if tag == _RELA else 0
+            size = min(self.tags.get(size_tag, 0) - skipped, MAX_TABLE_BYTES)
+            if tag in self.tags and size > 0:
+                table = self._table("8xQ8x", self._at(tag) + skipped, size // entry_bytes)
+                indexes.update(info >> 32 for (info,) in table)
+        return indexes
 
     def _text(self, needs: dict[int, _Need], *others: int) -> dict[int, str]:
         """The strings of the dynamic entries, of `needs` and at `others`, read in one sweep."""
@@ -235,7 +285,7 @@ class _Elf:
                 return list(takewhile(lambda entry: entry[0], table))
         return []
 
-    def _table(self, layout: str, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
+    def _table(self, layout: str, offset: int, count: int) -> Iterator[tuple[int, ...]]:
         return self.reader.table(self.order + layout, offset, count)
 
     def _at(self, tag: int) -> int:

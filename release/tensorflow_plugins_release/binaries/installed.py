@@ -16,18 +16,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
-from tensorflow_plugins_loader.runtime.library_names import (
+from tensorflow_plugins_loader.runtime.libraries import (
     HOST_SYSTEM,
     file_name,
     is_library_name,
     is_tensorflow_library,
+    is_tensorflow_symbol,
 )
-from tensorflow_plugins_loader.runtime.private_paths import (
+from tensorflow_plugins_loader.runtime.names import (
     GLOBAL_FLAGS_FILE,
     RUNTIME_FILES,
     RUNTIME_MODULE,
 )
-from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
@@ -42,10 +42,11 @@ from .suppliers import (
     Supplier,
     family_of,
     inferred_supplier,
+    is_gpu_runtime_symbol,
     is_runtime_library,
     tensorflow_supplier,
 )
-from .usage import chunks_of
+from .usage import chunks_of, excuses, never_loaded
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class TensorFlowUsers(NamedTuple):
 def broken_links(environment: Environment, names: Iterable[str] | None = None) -> list[BrokenLink]:
     """The libraries of the named distributions, or of all, that do not link against a supplier.
 
-    Damaged files are passed over, as are needed libraries that no distribution has. A package may
-    work without a library that does not link: only a real import tells.
+    Damaged files are passed over, as are needed libraries that no distribution has, and libraries
+    that a package is known to work without. Only a real import tells whether it needs the rest.
     """
     libraries = InstalledLibraries(environment)
     names = environment.distributions if names is None else names
@@ -152,8 +153,7 @@ class InstalledLibraries:
         flavour = installed.flavour if installed else "tensorflow"
         return [
             BrokenLink(distribution.name, distribution.site / path, flavour, tuple(problems))
-            for path, problems in link(files, supplier).items()
-            if problems
+            for path, problems in _unexcused(distribution, link(files, supplier)).items()
         ]
 
     def _against_others(self, distribution: Distribution) -> list[BrokenLink]:
@@ -166,8 +166,8 @@ class InstalledLibraries:
         with_tensorflow = {group[0].path for group in load_groups(own, ANY_TENSORFLOW)}
         supplier = inferred_supplier((file for file in owners if file not in own), own)
         broken = []
-        for path, problems in link(own, supplier).items():
-            if problems and path not in with_tensorflow:
+        for path, problems in _unexcused(distribution, link(own, supplier)).items():
+            if path not in with_tensorflow:
                 blamed = _likeliest_supplier(problems, own, supplier, owners) or needs[0][1]
                 library = distribution.site / path
                 broken.append(BrokenLink(distribution.name, library, blamed, tuple(problems)))
@@ -224,6 +224,20 @@ class InstalledLibraries:
                 is_global = (folder / GLOBAL_FLAGS_FILE).exists()
                 return tensorflow_supplier(read_tensorflow(folder), is_global)
         return None
+
+
+def _unexcused(
+    distribution: Distribution, linked: Mapping[str, list[LinkProblem]]
+) -> dict[str, list[LinkProblem]]:
+    """The libraries that have problems, but for those that the package works without."""
+    failed = [path for path in linked if linked[path]]
+    excused = excuses(
+        failed,
+        linked.keys() - failed,
+        never_loaded(failed, distribution.files, lambda file: chunks_of(distribution.site / file)),
+        lambda path: all(is_gpu_runtime_symbol(problem.name) for problem in linked[path]),
+    )
+    return {path: linked[path] for path in failed if path not in excused}
 
 
 def _likeliest_supplier(

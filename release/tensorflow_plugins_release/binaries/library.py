@@ -12,7 +12,7 @@ from itertools import starmap
 from typing import NamedTuple
 from zlib import adler32, crc32
 
-from tensorflow_plugins_loader.runtime.library_names import file_name
+from tensorflow_plugins_loader.runtime.libraries import file_name
 
 from ..platforms import SYSTEM_OF_FORMAT, Platform
 from .identity import Format
@@ -88,6 +88,11 @@ class Library:
     """RUNPATH, RPATH or LC_RPATH, as written."""
     imports: tuple[Import, ...]
     exports: Exports
+    own_calls: tuple[Import, ...] = ()
+    """Its own symbols that an ELF library reaches through the dynamic linker, if asked for.
+
+    Each binds to the first library in scope that defines it, which may be another.
+    """
 
     def __post_init__(self) -> None:
         # Linking tries each needed library on each path, and each import under each version.

@@ -14,7 +14,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Literal
 
-from tensorflow_plugins_loader.runtime.library_names import file_name
+from tensorflow_plugins_loader.runtime.libraries import file_name
 
 from .library import Import, LibraryFile, Needed
 from .suppliers import Supplier, is_runtime_library, left_to_system
@@ -67,6 +67,25 @@ def link(package: Sequence[LibraryFile], supplier: Supplier) -> dict[str, list[L
         root.path: list(_Dlopen(search, root).problems())
         for root, *_ in load_groups(package, supplier)
     }
+
+
+def captured_calls(package: Sequence[LibraryFile], supplier: Supplier) -> dict[str, list[str]]:
+    """The symbols that a library defines for itself but takes from the supplier, by its path."""
+    search = LibrarySearch(package, supplier)
+    captured = {}
+    for group in load_groups(package, supplier):
+        scope = [*(supplier.files if supplier.global_symbols else ()), *search.closure(group[0])]
+        for file in group:
+            earlier = [other for other in scope[: scope.index(file)] if other in supplier.files]
+            names = [
+                call.name
+                for call in file.library.own_calls
+                if not supplier.owns_symbol(call.name)
+                and any(other.library.exports.has(call.name, call.version) for other in earlier)
+            ]
+            if names:
+                captured[file.path] = names
+    return captured
 
 
 def load_groups(package: Sequence[LibraryFile], supplier: Supplier) -> list[list[LibraryFile]]:

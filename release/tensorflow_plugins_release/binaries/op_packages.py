@@ -18,13 +18,13 @@ from typing import Literal
 
 from tensorflow_plugins_loader.discovery.sites import Site, search_path
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
-from tensorflow_plugins_loader.runtime.library_names import (
+from tensorflow_plugins_loader.runtime.libraries import (
     HOST_SYSTEM,
     is_library_name,
     is_tensorflow_library,
+    is_tensorflow_symbol,
 )
-from tensorflow_plugins_loader.runtime.private_paths import RUNTIME_MODULE
-from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol
+from tensorflow_plugins_loader.runtime.names import RUNTIME_MODULE
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..requirements import required_name

@@ -21,7 +21,7 @@ from .library import Library, LibraryFile
 from .macho import macho_needs, read_macho
 from .pe import pe_needs, read_pe
 from .suppliers import is_runtime_library
-from .tables import MalformedError, ReadAt, Stream, TableReader
+from .tables import Depth, MalformedError, ReadAt, Stream, TableReader
 
 if TYPE_CHECKING:
     from ..wheels.archive import Archive, Member
@@ -35,15 +35,15 @@ class BinaryError(InputError):
         self.cause = cause
 
 
-def read_file(path: Path) -> tuple[Library, ...]:
+def read_file(path: Path, depth: Depth = "exports") -> tuple[Library, ...]:
     """A `Library` for each architecture in a file; none if it is not a shared library."""
-    with _file(path) as reader:
+    with _file(path, depth) as reader:
         return _libraries(reader)
 
 
-def read_member(archive: Archive, member: Member) -> tuple[Library, ...]:
+def read_member(archive: Archive, member: Member, depth: Depth = "exports") -> tuple[Library, ...]:
     """Like `read_file`. It inflates no further than the tables reach, and writes nothing."""
-    with _member(archive, member) as reader:
+    with _member(archive, member, depth) as reader:
         return _libraries(reader)
 
 
@@ -55,8 +55,7 @@ def file_needs(path: Path) -> list[str] | None:
 
 def file_imports(path: Path) -> list[str]:
     """The names of the symbols that a file imports. Its exports are not read."""
-    with _file(path, with_exports=False) as reader:
-        return [symbol.name for library in _libraries(reader) for symbol in library.imports]
+    return [symbol.name for library in read_file(path, "imports") for symbol in library.imports]
 
 
 def member_needs(archive: Archive, member: Member) -> list[str] | None:
@@ -79,7 +78,10 @@ def system_needs(read_at: ReadAt, size: int, origin: str) -> SystemNeeds | None:
 
 
 def read_with_dependencies(
-    site: Path, paths: Iterable[Path], follow: Callable[[str], bool] = bool
+    site: Path,
+    paths: Iterable[Path],
+    follow: Callable[[str], bool] = bool,
+    depth: Depth = "exports",
 ) -> tuple[tuple[LibraryFile, ...], dict[str, str]]:
     """Installed libraries, and a sentence on each that cannot be read, by its path in `site`.
 
@@ -96,7 +98,7 @@ def read_with_dependencies(
             continue
         seen.add(real_path)
         try:
-            found = [LibraryFile(path, library) for library in read_file(site / path)]
+            found = [LibraryFile(path, library) for library in read_file(site / path, depth)]
         except InputError as error:
             unreadable[path] = str(error)
             continue
@@ -116,7 +118,7 @@ def relative_path(site: Path, path: Path) -> str:
 
 
 @contextmanager
-def _file(path: Path, with_exports: bool = True) -> Iterator[TableReader]:
+def _file(path: Path, depth: Depth = "imports") -> Iterator[TableReader]:
     try:
         with path.open("rb") as file, _explained(str(path)):
 
@@ -124,15 +126,15 @@ def _file(path: Path, with_exports: bool = True) -> Iterator[TableReader]:
                 file.seek(offset)
                 return file.read(length)
 
-            yield TableReader(read_at, os.fstat(file.fileno()).st_size, with_exports)
+            yield TableReader(read_at, os.fstat(file.fileno()).st_size, depth)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 @contextmanager
-def _member(archive: Archive, member: Member) -> Iterator[TableReader]:
+def _member(archive: Archive, member: Member, depth: Depth = "imports") -> Iterator[TableReader]:
     with _explained(f"{member.name} in {archive.origin}"):
-        yield TableReader(Stream(lambda: archive.chunks(member)), member.size)
+        yield TableReader(Stream(lambda: archive.chunks(member)), member.size, depth)
 
 
 @contextmanager

@@ -8,14 +8,15 @@ from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
-from tensorflow_plugins_loader.runtime.library_names import (
+from tensorflow_plugins_loader.runtime.libraries import (
     CC,
     FRAMEWORK,
     file_name,
     is_library_name,
     is_tensorflow_library,
+    is_tensorflow_symbol,
+    library_defining,
 )
-from tensorflow_plugins_loader.runtime.symbols import is_tensorflow_symbol, library_defining
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..wheels.archive import Archive

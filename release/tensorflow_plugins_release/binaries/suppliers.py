@@ -11,13 +11,14 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from tensorflow_plugins_loader.runtime.library_names import file_name, is_tensorflow_library
-from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
-from tensorflow_plugins_loader.runtime.symbols import (
+from tensorflow_plugins_loader.runtime.libraries import (
     BUNDLED_NAMESPACES,
+    file_name,
+    is_tensorflow_library,
     is_tensorflow_symbol,
     namespace_of,
 )
+from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS
 
 from .library import Library, LibraryFile
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import struct
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 ReadAt = Callable[[int, int], bytes]
 """Takes a length and an offset, like `os.pread`, and returns fewer bytes only at the end."""
+
+Depth = Literal["imports", "exports", "own calls"]
+"""How much to read of a library's symbols. Each includes those before it."""
 
 MAX_TABLE_BYTES = 64 << 20
 MAX_NAME_BYTES = 1 << 20
@@ -89,10 +92,10 @@ class _Pass:
 class TableReader:
     """One binary's bytes. Every read is bounded, whatever its headers claim."""
 
-    def __init__(self, read_at: ReadAt, size: int, with_exports: bool = True) -> None:
+    def __init__(self, read_at: ReadAt, size: int, depth: Depth = "exports") -> None:
         self._read_at = read_at
-        self.with_exports = with_exports
-        """Whether a library's exports are wanted, which are most of its tables."""
+        self.with_exports = depth != "imports"
+        self.with_own_calls = depth == "own calls"
         self.size = size
         self._kept_budget = MAX_KEPT_NAME_BYTES
 

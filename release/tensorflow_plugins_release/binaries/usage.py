@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Literal, TypeVar
 
-from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
+from tensorflow_plugins_loader.runtime.libraries import file_name, is_library_name
 from tensorflow_plugins_loader.runtime.names import PLUGIN_FOLDER
 
 ReadChunks = Callable[[str], Iterable[bytes]]

@@ -1,7 +1,26 @@
-"""Whether packages link against TensorFlow, told from the binaries, and what to install if not."""
+"""Whether packages link against TensorFlow, told from the binaries, and what to install if not.
+
+`check` answers `tfplug compat`. It finds the packages (`arguments`, `packages`) and the builds
+(`tensorflow_builds`), links them (`verdicts`), and looks for versions that fit (`install_line`).
+`advisor` and `resolution` find those versions with uv, for `doctor --fix` as well.
+"""
 
 from ..binaries.linker import LinkProblem
-from .compatibility import Compatibility, Verdict
-from .dispatch import compat
+from .advisor import Advice, Attempt, advise, installed_beside
+from .check import Compatibility, compat
+from .resolution import Change, Resolver, Target
+from .verdicts import Verdict
 
-__all__ = ["Compatibility", "LinkProblem", "Verdict", "compat"]
+__all__ = [
+    "Advice",
+    "Attempt",
+    "Change",
+    "Compatibility",
+    "LinkProblem",
+    "Resolver",
+    "Target",
+    "Verdict",
+    "advise",
+    "compat",
+    "installed_beside",
+]

@@ -1,59 +1,70 @@
-"""From what the user names to the packages that it stands for."""
+"""From what the user names to the packages that it stands for.
+
+An argument is a file, an installed package or a requirement. A requirements file stands for all
+that installing it would bring. A package with no library of its own is followed to the
+dependencies that hold its libraries.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from tensorflow_plugins_loader.discovery import discover
-from tensorflow_plugins_loader.plugin import Plugin
-from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
-from tensorflow_plugins_loader.runtime.library_names import is_library_name
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_indirect
+from tensorflow_plugins_loader.runtime.libraries import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..binaries.op_packages import InstalledDistribution, as_op_package, installed_distributions
-from ..platforms import Platform
-from ..requirements import PROJECT_NAME, Requirement, extras_in, parse_requirement
-from ..wheels.names import wheel_paths
-from .declared_ranges import applicable, is_meant_for, on_tensorflow, parsed
-from .environment import THIS_PYTHON, PipEnvironment
-from .examined_packages import Package, from_installed, from_library, from_wheel
-from .wheel_reader import WheelReader
+from ..parallel import in_parallel
+from ..requirements import PROJECT_NAME, Requirement, extras_in, parse_requirement, required_name
+from ..versions import satisfies
+from ..wheels.names import FileName, wheel_paths
+from .index_wheels import THREADS, IndexWheels, is_pinned, wheel_name
+from .packages import (
+    InstalledPackages,
+    Package,
+    applicable,
+    from_library,
+    from_wheel,
+    on_tensorflow,
+    parsed,
+    rules_out,
+)
+from .resolution import Target, gist
+
+if TYPE_CHECKING:
+    from ..index import IndexFile
+
+Argument = str | Path
+
+_MAX_UNRELATED_BYTES = 32 << 20
 
 
 class PackageFinder:
     """Finds the package that an argument names: installed, in a file or on the index.
 
-    Unless `exact`, a requirement with no wheel for `platform` may give another platform's.
+    Names are looked up in each of `installed` in turn. Unless `exact`, a requirement with no wheel
+    for the target's platform may give another platform's.
     """
 
-    def __init__(self, wheels: WheelReader, platform: Platform, exact: bool) -> None:
-        self._wheels = wheels
-        self._platform = platform
+    def __init__(
+        self,
+        installed: Sequence[InstalledPackages],
+        index: IndexWheels,
+        target: Target,
+        exact: bool,
+    ) -> None:
+        self._installed = installed
+        self._index = index
+        self._target = target
         self._exact = exact
-        self._read: dict[str, Package] = {}
 
-    @cached_property
-    def native_names(self) -> list[str]:
-        """The installed op packages, and the installed plugins that have libraries."""
-        plugins = {it.distribution or it.name for it in self._plugins if it.all_libraries}
-        return sorted(plugins | {it.name for it in self._installed.values() if as_op_package(it)})
-
-    def installed(self, name: str) -> Package | None:
-        """The installed plugin of that name, or else the distribution."""
-        name = next((it.distribution or name for it in self._plugins if it.name == name), name)
-        plugins = [it for it in self._plugins if (it.distribution or it.name) == name]
-        if name not in self._read and (name in self._installed or plugins):
-            self._read[name] = from_installed(self._installed.get(name), plugins)
-        return self._read.get(name)
-
-    def named(self, argument: str | Path, tensorflow: str | None) -> list[Package]:
+    def named(self, argument: Argument, tensorflow: str | None) -> list[Package]:
         """The package, or those that hold its libraries.
 
         For a name that is not installed, a version that is meant for `tensorflow` is preferred.
@@ -61,9 +72,9 @@ class PackageFinder:
         package = self._one(argument, tensorflow)
         return [package] if package.is_native else list(self._holders(package)) or [package]
 
-    def _one(self, argument: str | Path, tensorflow: str | None) -> Package:
+    def _one(self, argument: Argument, tensorflow: str | None) -> Package:
         if is_name(argument) and (os.path.isdir(argument) or not is_path(argument)):
-            found = self.installed(normalize(str(argument)))
+            found = self._installed_package(normalize(str(argument)))
             # It comes before a folder of its name, which is often its project.
             if found and (found.is_native or found.plugin_name or not is_path(argument)):
                 return found
@@ -72,37 +83,41 @@ class PackageFinder:
             if others:
                 raise InputError(f"{argument} holds several wheels. Name one.")
             is_wheel = path.suffix.lower() == ".whl"
-            return from_wheel(path, self._wheels.progress) if is_wheel else from_library(path)
+            return from_wheel(path, self._index.progress) if is_wheel else from_library(path)
         wanted = requirement_argument(str(argument))
-        if is_name(argument) and not self._wheels.index.wheels(wanted.name):
+        if is_name(argument) and not self._index.wheels(wanted.name):
             raise InputError(
                 f'"{argument}" is not a file or an installed package, and your index has no '
                 'wheels of it. Run "tfplug compat" alone to examine all that is installed.'
             )
-        return self._from_index(wanted, tensorflow)
+        return self._from_index(wanted._replace(marker=""), tensorflow)
+
+    def _installed_package(self, name: str) -> Package | None:
+        return next(filter(None, (installed.get(name) for installed in self._installed)), None)
 
     def _from_index(self, wanted: Requirement, tensorflow: str | None = None) -> Package:
-        index = self._wheels.index
-        file = index.find(
-            wanted._replace(marker=""), self._platform, THIS_PYTHON, elsewhere=not self._exact
-        )
+        platform, python = self._target.platform, self._target.python
+        chosen = self._index.find(wanted, platform, python, elsewhere=not self._exact)
         if tensorflow:
-            offered = index.installable(wanted.name, PipEnvironment(self._platform))
-            allowed = (it for it in offered if it.version in wanted.specifier)
-            claims = ((it, is_meant_for(index.requires(it), tensorflow)) for it in allowed)
-            file = next((it for it, is_meant in claims if is_meant is not False), file)
-        return replace(self._wheels.package(file), wanted=wanted)
+            for file in reversed(self._index.matching(wanted, platform)):
+                fits_python = wheel_name(file).fits_python(python)
+                if fits_python and not rules_out(self._index.requires(file), tensorflow):
+                    chosen = file
+                    break
+        return replace(self._index.package(chosen), wanted=wanted)
 
     def _holders(self, front: Package) -> Iterator[Package]:
         """The dependencies that hold the libraries of a package which has none itself."""
         wanted = front.wanted or parse_requirement(front.name)
         inherited = tuple(on_tensorflow(front.requires))
         for extras, requirement in self._leads(front, wanted.extras):
-            found = self.installed(requirement.name) if front.origin == "installed" else None
+            found = None
+            if front.origin == "installed":
+                found = self._installed_package(requirement.name)
             if found is None and _is_worth_a_download(front, requirement):
                 is_needed = requirement.name.startswith(f"{front.name}-")
-                if is_needed or self._is_offered(requirement):
-                    found = self._from_index(requirement)
+                if is_needed or self._index.matching(requirement, None):
+                    found = self._from_index(requirement._replace(marker=""))
             if found and found.is_native:
                 yield replace(found, wanted=wanted._replace(extras=extras), inherited=inherited)
 
@@ -111,50 +126,139 @@ class PackageFinder:
     ) -> list[tuple[frozenset[str], Requirement]]:
         """A package's dependencies, each with the extras that lead to it.
 
-        Where only extras lead to a companion, one is picked: the installed one, or else the first.
+        A companion is a dependency named after the package. Where only extras lead to companions,
+        one is picked: the installed one, or else the first on the index.
         """
-        followed = applicable(front.requires, self._platform, THIS_PYTHON, extras)
-        leads = [(extras, it) for it in followed if it.name not in FLAVOURS and not it.url]
-        optional = companions(front.name, front.requires)
-        if {it.name for it in followed}.isdisjoint(it.name for _, it in optional):
-            present = (it for it in optional if self._is_installed(it[1]))
-            offered = (it for it in optional if self._is_offered(it[1]))
-            leads += islice(chain(present if front.origin == "installed" else (), offered), 1)
+        followed = applicable(front.requires, self._target.platform, self._target.python, extras)
+        leads = [(extras, r) for r in followed if r.name not in FLAVOURS and not r.url]
+        companions = [r for r in parsed(front.requires) if r.name.startswith(f"{front.name}-")]
+        if {r.name for r in followed}.isdisjoint(r.name for r in companions):
+            present = filter(self._is_installed, companions if front.origin == "installed" else ())
+            offered = (r for r in companions if self._index.matching(r, None))
+            for companion in islice(chain(present, offered), 1):
+                leads.append((frozenset(sorted(extras_in(companion.marker))[:1]), companion))
         return leads
 
-    def _is_offered(self, requirement: Requirement) -> bool:
-        files = self._wheels.index.wheels(requirement.name)
-        return any(file.version in requirement.specifier for file in files)
-
     def _is_installed(self, requirement: Requirement) -> bool:
-        found = self._installed.get(requirement.name)
-        return found is not None and requirement.specifier.contains(found.version, prereleases=True)
-
-    @cached_property
-    def _plugins(self) -> list[Plugin]:
-        return discover()
-
-    @cached_property
-    def _installed(self) -> dict[str, InstalledDistribution]:
-        return {it.name: it for it in installed_distributions()}
+        found = self._installed_package(requirement.name)
+        return found is not None and satisfies(found.version or "", requirement.specifier)
 
 
-def companions(name: str, requires: Iterable[str]) -> list[tuple[frozenset[str], Requirement]]:
-    """A package's requirements on others that are named after it, each with an extra for it."""
-    own = (it for it in parsed(requires) if it.name.startswith(f"{name}-"))
-    return [(frozenset(sorted(extras_in(it.marker))[:1]), it) for it in own]
+class Listed(NamedTuple):
+    """What some requirements files would install."""
+
+    packages: list[Package]
+    """Those with a library that uses TensorFlow."""
+    tensorflow: list[Argument]
+    warnings: list[str]
+
+
+def read_listed(files: Sequence[Argument], index: IndexWheels, target: Target) -> Listed:
+    """Examine the wheels of some requirements files or locks, dependencies included."""
+    from .. import locks  # Late, as `Uv` is.
+
+    lines: list[str] = []
+    constraints: list[str] = []
+    paths: list[Path] = []
+    for file in files:
+        content = locks.read_requirements(Path(file))
+        lines += map(str, content.requirements)
+        constraints += map(str, content.constraints)
+        paths += content.paths
+    required = [r._replace(marker="") for r in applicable(lines, target.platform, target.python)]
+    with_wheels = []
+    unread = [str(path) for path in paths if path.suffix != ".whl"]
+    for requirement in required:
+        if requirement.url or index.uv.files(requirement.name):
+            has_wheel = not requirement.url and index.matching(requirement, target.platform)
+            if has_wheel:
+                with_wheels.append(requirement)
+            else:
+                unread.append(requirement.name)
+        else:
+            raise InputError(f"Your index has no files of {requirement.name}.")
+    wheels = [path for path in paths if path.suffix == ".whl"]
+    pins, warnings = _with_dependencies(with_wheels, constraints, unread, index, target)
+    if unread:
+        names = ", ".join(unread)
+        warnings.append(f"These have no wheel on your index, and were not examined: {names}.")
+
+    flavours = [pin for pin in pins if pin.name in FLAVOURS and not is_indirect(pin.name)]
+    named = [pin for pin in flavours if pin.name in {r.name for r in required}]
+    if len(flavours) > 1:
+        names = " and ".join(pin.name for pin in flavours)
+        warnings.append(f"This would install {names} over each other.")
+
+    def examine(pin: Requirement) -> Package | None:
+        file = index.find(pin, target.platform, target.python)
+        return index.package(file) if _may_use_tensorflow(file, index) else None
+
+    found = in_parallel(examine, [pin for pin in pins if pin.name not in FLAVOURS], THREADS)
+    found += [from_wheel(path, index.progress) for path in wheels if not is_tensorflow(path)]
+    return Listed(
+        [package for package in found if package and package.is_native],
+        [*filter(is_tensorflow, wheels)] or [*map(str, named or flavours)],
+        warnings,
+    )
+
+
+def _with_dependencies(
+    required: Sequence[Requirement],
+    constraints: Sequence[str],
+    left_out: Sequence[str],
+    index: IndexWheels,
+    target: Target,
+) -> tuple[list[Requirement], list[str]]:
+    """A pin for each package that uv would install. If it finds none, `required` and a warning."""
+    from ..uv import UvError  # Late, as `Uv` is.
+
+    try:
+        resolved = index.uv.resolve(
+            list(map(str, required)),
+            *target.uv_options,
+            "--only-binary=:all:",
+            constraints=constraints,
+            excludes=list(filter(is_name, left_out)),
+            preferences={name: each.version for name, each in target.distributions.items()},
+        )
+    except UvError as error:
+        if not error.is_conflict:
+            raise
+        warning = "uv cannot install all of this from wheels, so no dependency was examined."
+        return list(required), [f"{warning} {gist(error.output)}"]
+    return [parse_requirement(f"{each.name}=={each.version}") for each in resolved], []
+
+
+def _may_use_tensorflow(file: IndexFile, index: IndexWheels) -> bool:
+    """A large compiled wheel is downloaded only if its metadata mentions TensorFlow."""
+    if b"tensorflow" in index.uv.client.metadata(file).lower():
+        return True
+    if not wheel_name(file).platforms:
+        return False
+    if file.size is not None:
+        return file.size <= _MAX_UNRELATED_BYTES
+    with index.uv.client.open(file) as content:
+        return content.seek(0, os.SEEK_END) <= _MAX_UNRELATED_BYTES
 
 
 def _is_worth_a_download(front: Package, dependency: Requirement) -> bool:
     """Whether a dependency is likely to hold a package's libraries, by its name or its pin."""
     if front.name in dependency.name:
         return True
-    is_pinned = any(it.operator == "==" and "*" not in it.version for it in dependency.specifier)
     is_named_so = re.search(r"tensorflow|(^|-)tf", dependency.name) is not None
-    return front.origin == "index" and (is_pinned or is_named_so)
+    return front.origin == "index" and (is_pinned(dependency) or is_named_so)
 
 
-def is_path(argument: str | Path) -> bool:
+def is_tensorflow(argument: Argument) -> bool:
+    """Whether an argument is a requirement on a flavour of TensorFlow, or the wheel of one."""
+    wheel = FileName.if_valid(argument)
+    if wheel:
+        return wheel.project in FLAVOURS
+    is_file = is_path(argument) and not is_name(argument)
+    return not is_file and required_name(str(argument)) in FLAVOURS
+
+
+def is_path(argument: Argument) -> bool:
     """Whether an argument is meant as a file or folder, even if there is none."""
     if not isinstance(argument, str) or os.path.lexists(argument):
         return True
@@ -163,7 +267,7 @@ def is_path(argument: str | Path) -> bool:
     return bool(os.path.dirname(argument)) or argument.endswith(".whl") or is_library_name(argument)
 
 
-def is_name(argument: str | Path) -> bool:
+def is_name(argument: Argument) -> bool:
     return isinstance(argument, str) and re.fullmatch(PROJECT_NAME, argument) is not None
 
 

@@ -17,9 +17,8 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_128
 
-from tensorflow_plugins_loader.support.cache import cache_folder, keep_newest
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_loader.support.files import write_all
+from tensorflow_plugins_loader.support.files import cache_folder, keep_newest, write_all
 
 from ..binaries.library import Exports, Import, Library, LibraryFile, Needed
 
@@ -43,7 +42,8 @@ def read_once(
     """The cached result of `read`. Pass a `sha256` only if the wheel is known to have it."""
     before = _stamp(wheel)
     place = _place(role, f"sha256-{sha256}" if sha256 else _content_key(wheel))
-    if entry := _load(place):
+    entry = _load(place)
+    if entry:
         return entry
     entry = read()
     if _stamp(wheel) != before:
@@ -59,8 +59,9 @@ def read_installed_once(folder: Path, read: Callable[[], CacheEntry]) -> CacheEn
         return [list(_stamp(folder.parent / file.path)) for file in entry.files]
 
     place = _place("installed", xxh3_128(os.fsencode(folder.resolve())).hexdigest())
+    entry = _load(place)
     with suppress(OSError):
-        if (entry := _load(place)) and entry.facts == stamps(entry):
+        if entry and entry.facts == stamps(entry):
             return entry
     entry = read()
     _store(place, entry._replace(facts=stamps(entry)))
@@ -149,4 +150,5 @@ def _library(fields: dict[str, Any], digests: Sequence[int]) -> Library:
         tuple(fields["search_paths"]),
         tuple(map(Import._make, fields["imports"])),
         Exports(tuple(fields["exports"][0]), digests),
+        tuple(map(Import._make, fields["own_calls"])),
     )

@@ -1,15 +1,19 @@
-"""The libraries and symbols that a TensorFlow offers, read from its wheel or its folder."""
+"""The libraries and symbols that a TensorFlow offers, read from its wheel or its folder.
+
+Only `_pywrap_tensorflow_internal` and the libraries that it brings count, since those are the ones
+loaded before any plugin.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, tensorflow_folder
-from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
-from tensorflow_plugins_loader.runtime.private_paths import (
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_indirect, tensorflow_in
+from tensorflow_plugins_loader.runtime.libraries import file_name, is_library_name
+from tensorflow_plugins_loader.runtime.names import (
     GLOBAL_FLAGS_FILE,
     RUNTIME_FILES,
     RUNTIME_MODULE,
@@ -17,13 +21,16 @@ from tensorflow_plugins_loader.runtime.private_paths import (
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..binaries.installed import read_tensorflow, without_imports
 from ..binaries.library import LibraryFile
-from ..binaries.reader import read_member, read_with_dependencies
+from ..binaries.reader import read_member
+from ..binaries.suppliers import Supplier, tensorflow_supplier
+from ..environment import Distribution, distributions_in
+from ..platforms import Platform
 from ..progress import Progress
 from ..wheels.wheel import Wheel, open_wheel
-from .declared_ranges import on_tensorflow
-from .environment import flavours_beside
 from .export_cache import CacheEntry, read_installed_once, read_once, recall
+from .packages import on_tensorflow
 
 OLDEST_SUPPORTED = (2, 15)
 
@@ -36,7 +43,7 @@ class TensorFlowBuild:
     flavour: str
     version: str
     requires: tuple[str, ...]
-    """Its Requires-Dist lines."""
+    """A wheel's Requires-Dist lines."""
     global_symbols: bool
     """Whether an ELF plugin sees its libraries without naming them."""
     files: tuple[LibraryFile, ...]
@@ -44,8 +51,19 @@ class TensorFlowBuild:
     wheel: str
     """The name of the wheel that was read, or the path of the folder."""
     installed: bool = False
-    """Whether it is the TensorFlow that this Python imports."""
+    """Whether it is the TensorFlow of the environment that is examined."""
     folder: Path | None = None
+
+    def __str__(self) -> str:
+        return f"{self.flavour} {self.version}"
+
+    @property
+    def pin(self) -> str:
+        return f"{self.flavour}=={self.version}"
+
+    def on(self, platform: Platform) -> Supplier:
+        files = [file for file in self.files if file.platform == platform]
+        return tensorflow_supplier(files, self.global_symbols)
 
 
 def read_build(wheel: Path, progress: Progress, sha256: str | None = None) -> TensorFlowBuild:
@@ -64,37 +82,38 @@ def package_folder(path: Path) -> Path | None:
         return None
     sites = [path, path / "Lib" / "site-packages", *sorted(path.glob("lib/python3*/site-packages"))]
     folders = [path, *(site / "tensorflow" for site in sites)]
-    return next((it for it in folders if any((it / f).is_file() for f in RUNTIME_FILES)), None)
+    for folder in folders:
+        if any((folder / name).is_file() for name in RUNTIME_FILES):
+            return folder
+    return None
 
 
-def read_folder(folder: Path, progress: Progress) -> TensorFlowBuild:
+def read_folder(folder: Path, progress: Progress, installed: bool) -> TensorFlowBuild:
     """An installed TensorFlow. One that has no metadata counts as `tensorflow` of any version."""
     folder = folder.absolute()
-    site, runtime = folder.parent, [folder / name for name in RUNTIME_FILES]
-    flavour = next(iter(flavours_beside(folder).values()), None)
+    flavour = next(iter(flavours_beside(folder)), None)
     name, version = (flavour.name, flavour.version) if flavour else _UNKNOWN
 
     def read() -> CacheEntry:
         progress(f"Reading {name} {version}", 0, 1)
-        files, unreadable = read_with_dependencies(site, filter(Path.is_file, runtime))
+        files = read_tensorflow(folder)
         progress(f"Reading {name} {version}", 1, 1)
-        if unreadable or not files:
-            cause = " ".join(unreadable.values()) or f"It has no library {RUNTIME_MODULE}."
-            raise InputError(f"The TensorFlow in {folder} cannot be examined. {cause}")
-        return CacheEntry(tuple(map(_without_imports, files)))
+        return CacheEntry(files)
 
     files = read_installed_once(folder, read).files
-    running = tensorflow_folder()
-    installed = running is not None and running.resolve() == folder.resolve()
     is_global = (folder / GLOBAL_FLAGS_FILE).exists()
-    requires = tuple(flavour.requires if flavour else ())
-    return TensorFlowBuild(
-        name, version, requires, is_global, files, str(folder), installed, folder
-    )
+    return TensorFlowBuild(name, version, (), is_global, files, str(folder), installed, folder)
 
 
-def _without_imports(file: LibraryFile) -> LibraryFile:
-    return replace(file, library=replace(file.library, imports=()))
+def flavours_beside(folder: Path | None) -> list[Distribution]:
+    """The distributions installed into a `tensorflow` package. The one it counts as is first."""
+    if folder is None:
+        return []
+    present = distributions_in(folder.parent)
+    found = [distribution for distribution in present if distribution.name in FLAVOURS]
+    found = found or [distribution for distribution in present if distribution.is_tensorflow]
+    last = tensorflow_in(folder)
+    return sorted(found, key=lambda d: (is_indirect(d.name), last and d.name != last.flavour))
 
 
 def _build(entry: CacheEntry, wheel: str) -> TensorFlowBuild:
@@ -123,11 +142,12 @@ def _runtime(wheel: Wheel, progress: Callable[[int, int], None]) -> Iterator[Lib
         for path in wheel.installed
         if path.startswith("tensorflow/") and is_library_name(path)
     }
-    paths = [path for name in RUNTIME_FILES if (path := f"tensorflow/{name}") in wheel.installed]
+    paths = [f"tensorflow/{name}" for name in RUNTIME_FILES]
+    paths = [path for path in paths if path in wheel.installed]
     for done, path in enumerate(paths):  # It grows as libraries name others.
         progress(done, len(paths))
         for library in read_member(wheel.archive, wheel.installed[path]):
-            yield _without_imports(LibraryFile(path, library))
+            yield without_imports(LibraryFile(path, library))
             for needed in library.needed:
                 found = by_name.get(file_name(needed.name).lower())
                 if found and found not in paths:

@@ -5,17 +5,13 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from tensorflow_plugins_loader.runtime.pip_commands import pip_commands
+from tensorflow_plugins_loader.runtime.flavours import pip_commands
 from tensorflow_plugins_loader.support.text import printable
-from tensorflow_plugins_release.extra import require_extra
+from tensorflow_plugins_release.compat import Compatibility, LinkProblem, Verdict, compat
 from tensorflow_plugins_release.platforms import running_platform
 
 from ..output import ProgressDisplay, add_json_option, print_json, print_table
-
-if TYPE_CHECKING:
-    from tensorflow_plugins_release.compat import Compatibility, LinkProblem, Verdict
 
 CAVEAT = 'Linking is necessary, not sufficient. "tfplug doctor" really loads what is installed.'
 
@@ -28,6 +24,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         help="the name of an op package or a plugin, a requirement, a wheel or a shared library "
         "(default: all that is installed and links to TensorFlow)",
+    )
+    parser.add_argument(
+        "-r",
+        "--requirements",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="examine what a requirements file or lock would install, against the TensorFlow in "
+        "it; may be repeated",
+    )
+    parser.add_argument(
+        "--python",
+        metavar="PATH",
+        help="the environment to examine: an interpreter or its folder "
+        "(default: this one if it has TensorFlow, else the active one)",
     )
     parser.add_argument(
         "--tensorflow",
@@ -61,13 +72,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    require_extra("xxhash")
-    from tensorflow_plugins_release.compat import compat
-
     with ProgressDisplay() as progress:
         report = compat(
             args.packages,
             args.tensorflow,
+            requirements=args.requirements,
+            python=args.python,
             flavour=args.flavour,
             platform=args.platform,
             sources=args.source,

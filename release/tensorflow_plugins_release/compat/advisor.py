@@ -1,0 +1,254 @@
+"""The advisor: which versions to install, for `compat` and for `doctor --fix`.
+
+uv proposes a set of changes and a judge examines it. Where the judge blames a package, that version
+is ruled out and uv is asked again: this is `Search`. `compat` brings a judge that only links
+wheels. `advise` installs each proposal in a scratch folder, links it, and lets its caller try it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple
+
+from packaging.version import Version
+
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
+from tensorflow_plugins_loader.support.names import normalize
+
+from ..binaries.installed import InstalledLibraries, tensorflow_users
+from ..environment import Environment
+from ..progress import Progress, silent
+from ..requirements import required_name
+from ..versions import try_version
+from .resolution import Changes, NoSolutionError, Resolver, Target
+
+if TYPE_CHECKING:
+    from ..uv import Uv
+
+Series = tuple[int, int]
+
+_MAX_ROUNDS = 40
+_MAX_UNMET_SHOWN = 3
+_MAX_SERIES = 12
+"""How many minor series of a package are considered in each direction."""
+_REJECTIONS_IN_A_MAJOR = 2
+"""After this many, the other major versions are tried before the rest of this one."""
+
+
+class Rejection(NamedTuple):
+    """A judge's answer to changes that will not do."""
+
+    reason: str
+    blamed: Collection[str] = ()
+    """The packages of which another version may do, beside the rest of these changes."""
+
+
+class Attempt(NamedTuple):
+    """Changes that were rejected, or with no changes, a request that nothing could meet."""
+
+    changes: Changes
+    reason: str
+
+    def __str__(self) -> str:
+        return (
+            f"{', '.join(map(str, self.changes))}: {self.reason}" if self.changes else self.reason
+        )
+
+
+@dataclass(frozen=True)
+class Advice:
+    changes: Changes
+    """All that must be installed, with `--no-deps`. Empty if no change was proved."""
+    tried: tuple[Attempt, ...]
+
+
+class Search:
+    """Asks uv for changes until a judge passes them. `tried` lists those that it did not."""
+
+    def __init__(self, resolver: Resolver, judge: Callable[[Changes], Rejection | None]) -> None:
+        self.resolver = resolver
+        self.tried: list[Attempt] = []
+        self._judge = judge
+        self._rejected: dict[Changes, Rejection] = {}
+
+    @property
+    def rejections(self) -> int:
+        """How many sets of changes the judge has turned down."""
+        return len(self._rejected)
+
+    def settle(
+        self, asked: Sequence[str], widen: bool, keep: Collection[str] = ()
+    ) -> Changes | None:
+        """Changes that meet `asked` and pass, or None, with the reasons in `tried`.
+
+        `widen` is as for `Resolver.changes`. It ends when uv finds nothing more, or the judge
+        blames nobody, or one of `keep`.
+        """
+        asked = list(asked)
+        for _ in range(_MAX_ROUNDS):
+            try:
+                changes = self.resolver.changes(asked, widen)
+            except NoSolutionError as error:
+                self.tried.append(Attempt((), str(error)))
+                return None
+            rejection = self._rejected.get(changes) or self._judge(changes)
+            if rejection is None:
+                return changes
+            if changes not in self._rejected:
+                self._rejected[changes] = rejection
+                self.tried.append(Attempt(changes, rejection.reason))
+            versions = {name: d.version for name, d in self.resolver.target.distributions.items()}
+            versions |= {change.name: str(change.new) for change in changes}
+            blamed = rejection.blamed
+            if not blamed or any(n in keep or not try_version(versions.get(n, "")) for n in blamed):
+                return None
+            asked += [f"{name}!={versions[name]}" for name in blamed]
+        return None
+
+
+def advise(
+    environment: Environment,
+    suspects: Sequence[str],
+    *,
+    uv: Uv,
+    accept: Callable[[Environment, Changes], str | None],
+    add: Sequence[str] = (),
+    fixed: Mapping[str, str] | None = None,
+    max_tries: int = 15,
+    progress: Progress = silent,
+) -> Advice:
+    """The smallest change found that links, and that `accept` does not give a reason against.
+
+    `accept` is given the environment as it would be. The requirements in `add` are tried first.
+    Then come other versions of the `suspects`, nearest first, with nothing else moving. Last come
+    the same again, moving the packages that stand in their way.
+    """
+
+    def judge(changes: Changes) -> Rejection | None:
+        if not changes:
+            return Rejection("That is installed already.")
+        progress(f"Trying {', '.join(change.pin for change in changes[:3])}", 0, 1)
+        with installed_beside(environment, [change.pin for change in changes], uv) as trial:
+            rejection = _link_rejection(environment, trial, changes)
+            if rejection:
+                return rejection
+            reason = accept(trial, changes)
+        return None if reason is None else Rejection(reason)
+
+    search = Search(Resolver(Target.of(environment), uv, fixed), judge)
+    changes = search.settle(add, widen=True) if add else None
+    if changes is None:
+        starts = _starts(search, suspects, add)
+        # A third of the tries are kept for the larger changes.
+        changes = _take_turns(search, starts, widen=False, max_tries=max_tries * 2 // 3)
+        changes = changes or _take_turns(search, starts, widen=True, max_tries=max_tries)
+    judged = [attempt for attempt in search.tried if attempt.changes]
+    unmet = [attempt for attempt in dict.fromkeys(search.tried) if not attempt.changes]
+    return Advice(changes or (), (*judged, *unmet[:_MAX_UNMET_SHOWN]))
+
+
+@contextmanager
+def installed_beside(
+    environment: Environment, pins: Sequence[str], uv: Uv
+) -> Iterator[Environment]:
+    """The environment as it would be with these wheels, which go into a scratch folder."""
+    with TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True) as folder:
+        options = ["--target", folder, "--no-deps", "--only-binary=:all:"]
+        failure = f"{', '.join(pins)} could not be installed in a scratch folder"
+        uv.install(environment.python, pins, *options, failure=failure)
+        yield environment.changed(Path(folder))
+
+
+def series_of(version: Version) -> Series:
+    return version.major, version.minor
+
+
+class _Start(NamedTuple):
+    """A version that is known not to do, from which others are sought in both directions."""
+
+    name: str
+    version: Version
+    beside: Sequence[str]
+    """Requirements to meet as well."""
+
+
+def _starts(search: Search, suspects: Sequence[str], add: Sequence[str]) -> list[_Start]:
+    """What was tried for `add`, and then the suspects that may be replaced."""
+    installed = search.resolver.target.distributions
+    added = set(map(required_name, add))
+    first_try = search.tried[0].changes if search.tried else ()
+    starts = [_Start(c.name, Version(str(c.new)), add) for c in first_try if c.name in added]
+    # A pin on an installed package may be the suspect's own, and go with it.
+    absent = [line for line in add if required_name(line) not in installed] if first_try else []
+    for name in dict.fromkeys(map(normalize, suspects)):
+        if name in installed:
+            reason = search.resolver.why_fixed(name)
+            if reason:
+                search.tried.append(Attempt((), f"{installed[name]} must stay: {reason}."))
+            else:
+                starts.append(_Start(name, Version(installed[name].version), absent))
+    return starts
+
+
+def _take_turns(
+    search: Search, starts: Sequence[_Start], widen: bool, max_tries: int
+) -> Changes | None:
+    """Try one version of each package and direction in turn, until one passes."""
+    walks = deque(_walk(search, start, up, widen) for start in starts for up in (True, False))
+    while walks and search.rejections < max_tries:
+        walk = walks.popleft()
+        try:
+            changes = next(walk)
+        except StopIteration:
+            continue
+        if changes:
+            return changes
+        walks.append(walk)
+    return None
+
+
+def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[Changes | None]:
+    """Try a package's minor series in one direction, and yield after each that was judged.
+
+    A series stands or falls with its newest patch that can be installed.
+    """
+    releases = search.resolver.releases(start.name)
+    if upward:
+        ahead = [version for version in releases if version > start.version]
+    else:
+        ahead = [v for v in reversed(releases) if series_of(v) < series_of(start.version)]
+    waiting = list(dict.fromkeys(map(series_of, ahead)))
+    rejections: Counter[int] = Counter()
+    for _ in range(min(len(waiting), _MAX_SERIES)):
+        series = min(waiting, key=lambda series: rejections[series[0]] // _REJECTIONS_IN_A_MAJOR)
+        waiting.remove(series)
+        wanted = f"{start.name}=={series[0]}.{series[1]}.*,!={start.version}"
+        if start.name in FLAVOURS:
+            wanted = f"{start.name}=={max(v for v in ahead if series_of(v) == series)}"
+        before = search.rejections
+        changes = search.settle([wanted, *start.beside], widen, keep=[start.name])
+        if changes or search.rejections > before:
+            rejections[series[0]] += 1
+            yield changes
+
+
+def _link_rejection(before: Environment, after: Environment, changes: Changes) -> Rejection | None:
+    """Blame the new packages that do not link, and the installed ones that no longer do."""
+    changed = {change.name for change in changes}
+    old, new = InstalledLibraries(before), InstalledLibraries(after)
+    reasons = {}
+    for name, distribution in after.distributions.items():
+        is_affected = (
+            name in changed
+            or changed & new.suppliers(name)
+            or (changed & FLAVOURS and tensorflow_users(distribution))
+        )
+        broken = new.broken_links(name) if is_affected else []
+        if broken and (name in changed or not old.broken_links(name)):
+            reasons[name] = f"{distribution} does not link against {broken[0].supplier}."
+    return Rejection(" ".join(reasons.values()), list(reasons)) if reasons else None

@@ -1,0 +1,320 @@
+"""Asking uv what must change in an environment for it to meet some requirements.
+
+uv cannot be given an environment as it is. Its requirements may be unmet already, its packages may
+be on no index, and `tensorflow-cpu` does not meet a requirement on `tensorflow`. So each package
+that is to stay is shown to uv as a stand-in: a wheel with nothing but its name, its version and
+those of its requirements that hold. The packages that may move are asked for by name, with their
+installed versions as preferences.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_flavour, is_indirect, release_of
+from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.text import shortened
+
+from ..environment import Distribution, Environment
+from ..platforms import Platform, running_platform
+from ..requirements import format_requirement, required_name
+from ..versions import satisfies, try_version
+from ..wheels.names import FileName, escaped
+
+if TYPE_CHECKING:
+    from ..index import IndexFile
+    from ..uv import Uv
+
+_UV_SYSTEMS = {"linux": "manylinux_2_39", "macos": "apple-darwin", "windows": "pc-windows-msvc"}
+_FIXED_ORIGINS = {
+    "conda": "conda installed it",
+    "folder": "it was installed from a folder",
+    "git": "it was installed from git",
+    "system": "it has no RECORD",
+}
+_MAX_REASON = 400
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where packages are to be installed: an environment, or an empty one of some kind."""
+
+    platform: Platform
+    python: str
+    """Such as "3.11"."""
+    environment: Environment | None = None
+    tensorflow: str | None = None
+    """The version of its TensorFlow. It need not be a valid version."""
+
+    @classmethod
+    def of(cls, environment: Environment) -> Target:
+        versions = (d.version for d in environment.distributions.values() if d.is_tensorflow)
+        tensorflow = None
+        if environment.tensorflow:
+            tensorflow = environment.tensorflow.version
+        elif environment.tensorflow_folder:
+            tensorflow = next(versions, "unknown")
+        return cls(running_platform(), environment.python_version, environment, tensorflow)
+
+    @property
+    def distributions(self) -> Mapping[str, Distribution]:
+        return self.environment.distributions if self.environment else {}
+
+    @property
+    def full_python(self) -> str:
+        return self.environment.markers["python_full_version"] if self.environment else self.python
+
+    @property
+    def uv_options(self) -> list[str]:
+        if self.environment:
+            return ["--python", str(self.environment.python)]
+        options = ["--python", sys.executable, f"--python-version={self.python}"]
+        if self.platform.label != running_platform().label:
+            system = _UV_SYSTEMS[self.platform.system]
+            system = "unknown-linux-musl" if self.platform.musl else system
+            options.append(f"--python-platform={self.platform.machine}-{system}")
+        return options
+
+
+class Change(NamedTuple):
+    """One package to install, or to remove."""
+
+    name: str
+    old: str | None
+    """The installed version, or None if the package is new."""
+    new: str | None
+    """None if it is to be removed, which the advisor never asks for."""
+
+    @property
+    def pin(self) -> str:
+        return f"{self.name}=={self.new}"
+
+    def __str__(self) -> str:
+        if self.new is None:
+            return f"remove {self.name} {self.old}"
+        if self.old in (None, self.new):
+            return f"{'reinstall' if self.old else 'add'} {self.name} {self.new}"
+        return f"{self.name} {self.old} -> {self.new}"
+
+
+Changes = tuple[Change, ...]
+
+
+class NoSolutionError(Exception):
+    """No versions meet the requirements. The message says why."""
+
+
+class Resolver:
+    """Finds changes to one target. `fixed` gives, by name, why a package must not move."""
+
+    def __init__(self, target: Target, uv: Uv, fixed: Mapping[str, str] | None = None) -> None:
+        self.target = target
+        self._uv = uv
+        self._fixed = fixed or {}
+        self.why_fixed = cache(self._why_fixed)
+        self._requirements = cache(self._read_requirements)
+
+    def changes(self, asked: Sequence[str], widen: bool) -> Changes:
+        """The complete list of what to install. Raises `NoSolutionError`.
+
+        Of the installed packages, only those named in `asked` may move. With `widen`, so may those
+        that stand in their way. TensorFlow moves only to an exact version that is asked for.
+        """
+        from ..uv import UvError  # Late: it imports requests, which files alone do not need.
+
+        installed = self.target.distributions
+        free = set()
+        for requirement in map(Requirement, asked):
+            name = normalize(requirement.name)
+            if name not in installed or (name in FLAVOURS and not _pinned_version(requirement)):
+                continue
+            if requirement.url or not self.why_fixed(name):
+                free.add(name)
+            elif not satisfies(installed[name].version, requirement.specifier):
+                raise NoSolutionError(f"{installed[name]} must stay: {self.why_fixed(name)}.")
+        while asked:
+            try:
+                return self._resolve_for_python(asked, free)
+            except UvError as error:
+                if not error.is_conflict:
+                    raise
+                explanation = error.output
+            # Only the names are taken from uv's words, so it may word them as it likes.
+            named = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", explanation)) if widen else set()
+            held = sorted(named.intersection(installed) - free - FLAVOURS)
+            in_the_way = {name for name in held if not self.why_fixed(name)}
+            if not in_the_way:
+                raise NoSolutionError(gist(explanation))
+            free |= in_the_way
+        return ()
+
+    def releases(self, name: str) -> list[Version]:
+        """The final releases that have a wheel for the target, oldest first."""
+        files = [file for file in self._uv.files(name) if self._is_installable(file)]
+        return sorted({f.version for f in files if not f.yanked and not f.version.is_prerelease})
+
+    def _is_installable(self, file: IndexFile) -> bool:
+        wheel = FileName.if_valid(file.filename)
+        return (
+            wheel is not None
+            and wheel.is_wheel
+            and wheel.runs_on(self.target.platform)
+            and wheel.fits_python(self.target.python)
+            and file.supports(self.target.full_python)
+        )
+
+    def _why_fixed(self, name: str) -> str | None:
+        """Why an installed package cannot be replaced from the index, or None if it can."""
+        installed = self.target.distributions[name]
+        if installed.origin in _FIXED_ORIGINS:
+            return _FIXED_ORIGINS[installed.origin]
+        if name in self._fixed:
+            return self._fixed[name]
+        # Otherwise the index may have only a stranger's project of that name.
+        if try_version(installed.version) not in {file.version for file in self._uv.files(name)}:
+            return "your index does not list that version"
+        return None
+
+    def _resolve_for_python(self, asked: Sequence[str], free: Collection[str]) -> Changes:
+        """uv ignores an upper bound in Requires-Python, but pip would refuse such a wheel."""
+        by_url = {required_name(line) for line in asked if "@" in line}
+        refused: list[str] = []
+        while True:
+            changes = self._resolve(asked, free, refused)
+            before = len(refused)
+            for name, _, version in changes:
+                listed = [] if name in by_url else self._uv.files(name)
+                files = [file for file in listed if str(file.version) == version]
+                if files and not any(file.supports(self.target.full_python) for file in files):
+                    refused.append(f"{name}!={version}")
+            if len(refused) == before:
+                return changes
+
+    def _resolve(
+        self, asked: Sequence[str], free: Collection[str], constraints: Sequence[str]
+    ) -> Changes:
+        installed = self.target.distributions
+        new_flavour, tensorflow = _tensorflow_in(asked) or (None, self.target.tensorflow)
+        held = [name for name in installed if name not in free and name not in FLAVOURS]
+        needs = {name: self._requirements(name, bool(new_flavour)) for name in held}
+        # What a held package requires of a moving one counts only if uv is asked for it too.
+        moving = {*free, *(FLAVOURS if new_flavour else ())}
+        users = [name for name in held if not moving.isdisjoint(map(required_name, needs[name]))]
+
+        with TemporaryDirectory(prefix="tfplug-") as folder:
+            stand_ins = {
+                name: _stand_in(Path(folder), name, installed[name].version, needs[name])
+                for name in held
+            }
+            # Any flavour meets a requirement on another. A new one may bring an indirect one.
+            aliases = FLAVOURS if tensorflow else frozenset()
+            if new_flavour:
+                aliases = frozenset(name for name in aliases if not is_indirect(name))
+            if tensorflow and try_version(tensorflow):
+                for name in aliases - {new_flavour}:
+                    stand_ins[name] = _stand_in(Path(folder), name, release_of(tensorflow), ())
+            resolved = self._uv.resolve(
+                [*asked, *sorted(free), *users],
+                *self.target.uv_options,
+                "--only-binary=:all:",
+                constraints=[*constraints, *stand_ins.values()],
+                excludes=sorted(aliases - {new_flavour, *stand_ins}),
+                preferences={name: installed[name].version for name in free},
+            )
+
+        changes = []
+        for package in resolved:
+            old = installed[package.name].version if package.name in installed else None
+            if package.name not in stand_ins and package.version != try_version(old or ""):
+                changes.append(Change(package.name, old, str(package.version)))
+        named = set(map(required_name, asked))
+        return tuple(sorted(changes, key=lambda c: (c.name != new_flavour, c.name not in named)))
+
+    def _read_requirements(self, name: str, is_tensorflow_moving: bool) -> list[str]:
+        """A stand-in's Requires-Dist lines: those that hold now, and those of its extras."""
+        environment = self.target.environment
+        assert environment is not None
+        distribution = environment.distributions[name]
+        always = environment.requirements_of(distribution)
+        lines = []
+        for requirement in always:
+            if is_flavour(requirement.name):
+                if is_tensorflow_moving:
+                    lines.append(_line(requirement))
+            elif _is_met(requirement, environment):
+                lines.append(_line(requirement, _extras_in_use(requirement, environment)))
+        for extra in distribution.extras:
+            for requirement in environment.requirements_of(distribution, [extra]):
+                # Nothing records which extras were installed. A companion shows that its own was.
+                is_companion = normalize(requirement.name).startswith(f"{name}-")
+                if is_companion and _is_met(requirement, environment):
+                    lines.append(_line(requirement))
+                elif requirement not in always:
+                    lines.append(_line(requirement, requirement.extras, f"extra == '{extra}'"))
+        return lines
+
+
+def _pinned_version(requirement: Requirement) -> str | None:
+    pins = (pin.version for pin in requirement.specifier if pin.operator == "==")
+    return next((version for version in pins if "*" not in version), None)
+
+
+def _tensorflow_in(asked: Sequence[str]) -> tuple[str, str] | None:
+    """The flavour and version that one of the requirements pins."""
+    for requirement in map(Requirement, asked):
+        version = _pinned_version(requirement)
+        if version and is_flavour(requirement.name):
+            return normalize(requirement.name), version
+    return None
+
+
+def _is_met(requirement: Requirement, environment: Environment) -> bool:
+    installed = environment.distributions.get(normalize(requirement.name))
+    return installed is not None and satisfies(installed.version, requirement.specifier)
+
+
+def _extras_in_use(requirement: Requirement, environment: Environment) -> Iterator[str]:
+    """The extras of a requirement whose own requirements are all met."""
+    installed = environment.distributions[normalize(requirement.name)]
+    for extra in requirement.extras:
+        if all(_is_met(r, environment) for r in environment.requirements_of(installed, [extra])):
+            yield extra
+
+
+def _line(requirement: Requirement, extras: Iterable[str] = (), marker: str = "") -> str:
+    return format_requirement(requirement.name, extras, str(requirement.specifier), marker)
+
+
+def _stand_in(folder: Path, name: str, version: str, requires: Sequence[str]) -> str:
+    """Write a wheel that has only metadata, and return the constraint that makes uv take it."""
+    version = str(try_version(version) or 0)
+    extras = {extra for line in requires for extra in re.findall(r"extra == '(.*)'", line)}
+    headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    headers += [f"Provides-Extra: {extra}" for extra in sorted(extras)]
+    headers += [f"Requires-Dist: {line}" for line in requires]
+    stem = f"{escaped(name)}-{version}"
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(headers))
+    return f"{name} @ {path.as_uri()}"
+
+
+def gist(explanation: str) -> str:
+    """uv's explanation on one line, without its heading and hints."""
+    text = " ".join(explanation.partition("hint:")[0].split())
+    text = re.sub(
+        r",? we can conclude that your requirements are unsatisfiable", ", nothing fits", text
+    )
+    start = max(text.find("Because"), 0)
+    return shortened(text[start:], _MAX_REASON)
