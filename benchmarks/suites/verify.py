@@ -8,7 +8,7 @@ from editwheel import WheelEditor
 
 from benchmarks.measure import BIN, call, command, compare, in_turn
 from tensorflow_plugins_release.verify import VerifyOptions, verify
-from tensorflow_plugins_release.verify.description import render_failure
+from tensorflow_plugins_release.verify.rules.metadata import render_failure
 from tests.support.corpus import RECENT, download_all, download_sdist
 from tests.support.downloads import download_wheel
 from tests.support.wheels import make_wheel

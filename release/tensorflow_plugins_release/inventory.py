@@ -1,4 +1,8 @@
-"""A wheel's files, metadata and needs, taken from the wheel or from their stored form."""
+"""An inventory: what `diff` needs to know of a wheel, which is its files, metadata and needs.
+
+It is taken from the wheel or read from its stored form. A channel stores one beside each new
+wheel, so that the next nightly can be compared with it while the wheel itself is elsewhere.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +13,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.runtime.library_names import is_library_name
+from tensorflow_plugins_loader.runtime.libraries import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .extra import require_extra
+from .binaries.shipped import ShippedLibraries
 from .wheels.entry_points import parse_entry_points
 from .wheels.metadata import edit_headers
 from .wheels.names import installed_path
@@ -122,7 +126,8 @@ def neutral_path(wheel: Wheel, member_name: str) -> str:
     top, _, rest = member_name.partition("/")
     if top == wheel.dist_info:
         return f"{DIST_INFO}/{rest}"
-    if path := installed_path(member_name):
+    path = installed_path(member_name)
+    if path:
         return path
     scheme, _, path = rest.partition("/")
     return f"<{scheme}>/{path}"
@@ -136,15 +141,12 @@ def _needs(wheel: Wheel) -> BinaryNeeds:
     needs = BinaryNeeds({}, {}, {}, {}, {})
     if not any(map(_is_library, wheel.files)):
         return needs
-    require_extra("xxhash")
-    # Late, since importing the readers takes as long as adding a small wheel to a channel.
-    from .binaries.shipped import ShippedLibraries
-
     shipped = ShippedLibraries(wheel.archive)
     undefined = shipped.undefined()
     for name in sorted(shipped.names):
         path, outside = neutral_path(wheel, name), shipped.outside_needs(name)
-        if flaw := shipped.flaw(name):
+        flaw = shipped.flaw(name)
+        if flaw:
             needs.unreadable[path] = flaw
         for users, wanted in (
             (needs.libraries, outside.libraries),

@@ -1,10 +1,16 @@
-"""Platforms, under the names that people, wheel tags, markers and uv give them."""
+"""Platforms, under the names that people, wheel tags, markers and uv give them.
+
+Every spelling is parsed into one `Platform`, by the words for a system and a machine that it holds.
+"""
 
 from __future__ import annotations
 
+import platform
 import re
 from functools import cache
 from typing import NamedTuple
+
+from packaging.tags import mac_platforms
 
 from tensorflow_plugins_loader.support.errors import InputError
 
@@ -49,7 +55,8 @@ class Platform(NamedTuple):
     def __str__(self) -> str:
         if not self.release:
             return f"{'musllinux' if self.musl else self.system}-{self.machine}"
-        family = "macosx" if self.system == "macos" else "musllinux" if self.musl else "manylinux"
+        linux = "musllinux" if self.musl else "manylinux"
+        family = "macosx" if self.system == "macos" else linux
         return f"{family}_{self.release[0]}_{self.release[1]}_{self.machine}"
 
     @property
@@ -111,8 +118,6 @@ def parse_platform(text: str) -> Platform:
 
 
 def running_platform() -> Platform:
-    import platform
-
     musl = "musl" if platform.system() == "Linux" and platform.libc_ver()[0] != "glibc" else ""
     return parse_platform(f"{musl}{platform.system()}-{platform.machine()}")
 
@@ -129,12 +134,10 @@ def platforms_of_tag(tag: str) -> tuple[Platform, ...]:
     machines = [machine["other"] or machine.lastgroup]
     if machine["several"]:
         bundle = f"macosx_11_0_{tag[machine.start() :]}"
-        machines = [it for it in ("aarch64", "x86_64") if Platform("macos", it).runs(bundle)]
-    return tuple(Platform(system.lastgroup, it, "musl" in tag, release) for it in machines)
+        machines = [name for name in ("aarch64", "x86_64") if Platform("macos", name).runs(bundle)]
+    return tuple(Platform(system.lastgroup, name, "musl" in tag, release) for name in machines)
 
 
 @cache
 def _macos_tags(release: tuple[int, ...], machine: str) -> frozenset[str]:
-    from packaging.tags import mac_platforms
-
     return frozenset(mac_platforms((release[0], release[1]), machine))

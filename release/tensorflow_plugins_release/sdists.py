@@ -144,7 +144,8 @@ def unpack(sdist: Path, folder: Path) -> Path:
     try:
         with read_members(sdist) as members:
             for member, content in members:
-                if cause := unsafe(member):
+                cause = unsafe(member)
+                if cause:
                     raise SdistError(sdist, f"holds {member.name!r}, which {cause}")
                 target = os.path.join(folder, member.name)
                 inside = member.name if member.isdir() else os.path.dirname(member.name)
@@ -238,7 +239,8 @@ def _mode(member: tarfile.TarInfo) -> int:
 def _make_links(links: list[tuple[Path, tarfile.TarInfo]], folder: Path, sdist: Path) -> None:
     """Make symbolic links. One may lead through another, so they are checked once all exist."""
     for link, member in links:
-        if sys.platform == "win32" and (source := link.parent / member.linkname).is_file():
+        source = link.parent / member.linkname
+        if sys.platform == "win32" and source.is_file():
             shutil.copy2(source, link)  # Few users may make links there.
         else:
             link.symlink_to(member.linkname)

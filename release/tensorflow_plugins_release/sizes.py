@@ -7,7 +7,8 @@ def format_size(size: float) -> str:
         if size < 999.5 or unit == "GB":
             break
         size /= 1000
-    return f"{size:.{1 if unit != 'B' and size < 99.95 else 0}f} {unit}"
+    decimals = 1 if unit != "B" and size < 99.95 else 0
+    return f"{size:.{decimals}f} {unit}"
 
 
 def counted(number: int, noun: str) -> str:

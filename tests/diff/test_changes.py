@@ -1,7 +1,6 @@
 """Each kind of change between two wheels, and whether it is breaking."""
 
 import random
-import sys
 import zipfile
 from itertools import product
 
@@ -11,9 +10,8 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from tensorflow_plugins import InputError
 from tensorflow_plugins.release import add_to_channel, diff
-from tensorflow_plugins_release.diff.version_ranges import shut_out
+from tensorflow_plugins_release.diff.metadata_changes import shut_out
 from tests.channel.support import drop_packages
 from tests.diff.support import changes_of, compare, files, headers
 from tests.support.processes import run
@@ -141,7 +139,7 @@ _RELEASES = [Version(".".join(it)) for it in product("0123", "0123", "0123", "01
 @given(_SPECIFIERS, _SPECIFIERS)
 def test_narrowing_agrees_with_trying_every_release(old, new):
     lost = set(old.filter(_RELEASES)) - set(new.filter(_RELEASES))
-    assert bool(shut_out([old], [new])) == bool(lost)
+    assert shut_out(old, [new]).is_empty == (not lost)
 
 
 @pytest.mark.parametrize(
@@ -264,14 +262,3 @@ def test_windows_has_its_own_dlls_and_ignores_their_case(tmp_path):
         "! library newly needed: vendor.dll",
         "library newly needed: ws2_32.dll",
     ]
-
-
-def test_reading_libraries_asks_for_the_extra(tmp_path, library, monkeypatch):
-    pure = make_wheel(tmp_path, "acme", "1.0")
-    native = make_wheel(tmp_path, "acme", "1.1", {"acme/a.so": library("a.so", "int f() {}")})
-    monkeypatch.setitem(sys.modules, "xxhash", None)
-    assert diff(pure, pure).ok
-    with pytest.raises(InputError, match=r"\[release\] extra"):
-        diff(pure, native)
-    with pytest.raises(InputError, match=r"\[release\] extra"):
-        add_to_channel(tmp_path / "site", native)

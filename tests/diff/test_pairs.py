@@ -9,7 +9,8 @@ from packaging import tags
 
 from tensorflow_plugins import InputError
 from tensorflow_plugins.release import DiffOptions, Scheme, add_to_channel, diff, stamp, yank
-from tensorflow_plugins_release.diff.tag_reach import Interpreter, interpreters
+from tensorflow_plugins_release.diff.pairing import Interpreter, interpreters
+from tensorflow_plugins_release.wheels.names import FileName
 from tests.channel.support import drop_packages, publish
 from tests.diff.support import changes_of, files
 from tests.support.processes import tfplug
@@ -65,7 +66,8 @@ def test_interpreters_agree_with_packaging(minor, kind):
     }
     usual = "py2-none py3-none py310-none cp311-none cp313-none cp311-cp311 cp313-cp313 "
     for tag in (f"{it}-p" for it in f"{usual} cp313-cp313t cp310-abi3 pp311-pypy311_pp73".split()):
-        assert (Interpreter((3, minor), kind) in interpreters(tag)) == (tag in supported), tag
+        found = interpreters(FileName("acme", "1.0", None, tag))
+        assert (Interpreter(kind, (3, minor)) in found) == (tag in supported), tag
 
 
 def test_wheels_pair_by_project_and_label(tmp_path):

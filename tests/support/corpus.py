@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from tensorflow_plugins_release.index import IndexClient, pip_options
+from tensorflow_plugins_release.uv import Uv
 from tests.support.downloads import cached, download_wheel
 
 
@@ -137,9 +137,9 @@ def download_sdist(requirement):
 
     def download(folder):
         folder.mkdir()
-        with IndexClient(pip_options()) as index:
-            files = index.files(name, Version(version))
-            index.download(next(f for f in files if f.filename.endswith(".tar.gz")), folder)
+        with Uv.open() as uv:
+            files = [file for file in uv.files(name) if file.version == Version(version)]
+            uv.client.download(next(f for f in files if f.filename.endswith(".tar.gz")), folder)
 
     (sdist,) = cached("published-sdists", requirement, download).iterdir()
     return sdist

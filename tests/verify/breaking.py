@@ -15,11 +15,13 @@ from .builders import (
     INIT,
     LINUX,
     METADATA,
+    OLD_LINUX,
     RECORD,
     WHEEL,
     acme,
     appended,
     builds,
+    cpp_library,
     declaring,
     elf,
     library,
@@ -425,6 +427,26 @@ CASES = [
         "wrong-python",
         "tagged abi3",
         lambda d: native(d, {"acme/x.cp311-win_amd64.pyd": pe()}, "cp311-abi3-win_amd64"),
+    ),
+    Case(
+        "manylinux-symbols",
+        "acme/x.so needs GLIBC_2.25, which manylinux_2_17_x86_64 does not promise",
+        lambda d: native(d, {"acme/x.so": library("getrandom").read_bytes()}, OLD_LINUX),
+    ),
+    Case(
+        "manylinux-symbols",
+        "needs GLIBCXX_3.4.21, which manylinux_2_17_x86_64",
+        lambda d: native(d, {"acme/x.so": cpp_library()}, "py3-none-manylinux2014_x86_64"),
+    ),
+    Case(
+        "executable-stack",
+        "acme/x.so asks for an executable stack",
+        lambda d: native(d, {"acme/x.so": library(flags=["-Wl,-z,execstack"]).read_bytes()}),
+    ),
+    Case(
+        "missing-plugin-manifest",
+        "acme/plugin.toml is missing",
+        lambda d: plugin(d, files={"acme/lib/ops.so": op_library()}),
     ),
     Case(
         "plugin-entry-point", "no module acme.tf", lambda d: plugin(d, entries=["a = acme.tf:go"])

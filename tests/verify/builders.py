@@ -12,6 +12,7 @@ from tests.support.templates import compile_library
 from tests.support.wheels import make_wheel
 
 LINUX = "cp311-cp311-manylinux_2_28_x86_64"
+OLD_LINUX = "cp311-cp311-manylinux_2_17_x86_64"
 PRIVATE = VerifyOptions(target="private")
 INIT = "acme/__init__.py"
 INFO = "acme-1.0.dist-info"
@@ -101,7 +102,9 @@ def declaring(wheel, name, *, size=None, crc=None):
 
 def elf(machine="x86_64"):
     number = {"x86_64": 62, "aarch64": 183, "amdgpu": 224}[machine]
-    return b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<2H", 3, number).ljust(48, b"\0")
+    header = struct.pack("<2H12xQ14x2H6x", 3, number, 64, 56, 1)
+    plain_stack = struct.pack("<2I48x", 0x6474E551, 6)
+    return b"\x7fELF\2\1\1".ljust(16, b"\0") + header + plain_stack
 
 
 def macho(*machines):
@@ -118,13 +121,19 @@ def pe(machine="amd64", *, dll=True):
     return b"MZ".ljust(0x3C, b"\0") + struct.pack("<I", 0x40) + header.ljust(300, b"\0")
 
 
-def library(*uses, links=(), defines=(), name="libplugin.so"):
+def library(*uses, links=(), defines=(), name="libplugin.so", flags=()):
     """A real shared library that calls the functions `uses` and links the files `links`."""
     source = "".join(f"void {symbol}(void);\n" for symbol in uses)
     source += "".join(f"void {symbol}(void) {{}}\n" for symbol in defines)
     source += f"void TF_InitKernel(void) {{ {''.join(f'{symbol}();' for symbol in uses)} }}\n"
-    flags = [f"-Wl,-soname,{name}", "-Wl,--no-as-needed", *links]
+    flags = [f"-Wl,-soname,{name}", "-Wl,--no-as-needed", *links, *flags]
     return compile_library(source, name=name, flags=flags, language="c")
+
+
+def cpp_library():
+    """The bytes of a library that needs GLIBCXX_3.4.21, and nothing new of glibc."""
+    source = "#include <string>\nvoid grow(std::string& text) { text.resize(99, 'x'); }\n"
+    return compile_library(source, name="libcpp.so", language="c++").read_bytes()
 
 
 def op_library(*uses):

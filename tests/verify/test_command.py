@@ -128,11 +128,11 @@ def test_wrong_usage(command, tmp_path, arguments, settings, message):
     assert message in err
 
 
-def test_a_plain_wheel_imports_nothing_that_only_others_need(tmp_path):
+def test_a_plain_wheel_imports_no_heavy_library(tmp_path):
     code = "import sys, tensorflow_plugins.cli as c; c.main(sys.argv[1:]); print(*sys.modules)"
 
     out = run(sys.executable, "-c", code, "verify", make_wheel(tmp_path), cwd=tmp_path).stdout
 
-    heavy = {"docutils", "trove_classifiers", "xxhash", "rich", "configparser", "tomllib", "isal"}
+    heavy = {"docutils", "requests", "rich", "auditwheel"}
     assert "no errors" in out
     assert heavy.isdisjoint(out.split())

@@ -154,6 +154,21 @@ def test_script_targets(value, files, tmp_path):
     assert rules(with_entry_points(tmp_path, "gui_scripts", f"a = {value}", **options)) == []
 
 
+def test_a_script_may_lie_in_a_dependency_that_has_the_project_s_module(tmp_path):
+    def wheel(requirement):
+        files = {"{dist_info}/entry_points.txt": "[console_scripts]\na = acme.cli:main\n"}
+        return make_wheel(tmp_path, files=files, headers=[f"Requires-Dist: {requirement}"])
+
+    assert rules(wheel("acme-slim==1.0")) == []
+    assert rules(wheel("numpy")) == rules(wheel("acme[cli]")) == ["script-target"]
+
+
+def test_a_plugin_may_load_its_libraries_by_itself(tmp_path):
+    files = {INIT: "def load(): ...", "acme/ops.so": op_library()}
+
+    assert rules(plugin(tmp_path, files=files, entries=["acme = acme:load"])) == []
+
+
 def test_a_plugin_may_reach_tensorflow_through_a_helper_and_want_it_as_an_extra(tmp_path):
     stubs = [library(name=f"libtensorflow_{name}.so.2") for name in ("framework", "cc")]
     helper = library(links=stubs, name="libhelper.so")

@@ -79,9 +79,11 @@ def test_stamped_real_wheels_have_no_errors(tmp_path):
         ("tensorflow-text==2.21.0", None, ["undefined-symbol"]),
         ("tensorflow-text==2.21.1", None, []),
         ("tensorflow-addons==0.23.0", None, []),
+        ("ctranslate2==4.5.0", None, ["executable-stack"]),
+        ("pydantic-ai==2.33.0", None, []),
     ],
 )
-def test_tensorflow_and_published_plugins(requirement, platform, expected):
+def test_tensorflow_its_plugins_and_known_faults(requirement, platform, expected):
     assert rules(download_wheel(requirement, platform)) == expected
 
 

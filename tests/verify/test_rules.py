@@ -29,12 +29,17 @@ def test_a_wheel_that_breaks_the_rule(case, tmp_path):
 
 
 def test_every_rule_has_a_wheel_that_breaks_it():
-    assert sorted({case.rule for case in CASES}) == sorted(rule.name for rule in RULES)
+    elsewhere = {"manylinux-unchecked"}  # It takes a machine without auditwheel.
+    assert sorted({case.rule for case in CASES} | elsewhere) == sorted(rule.name for rule in RULES)
 
 
-def test_every_rule_has_a_row_in_the_docs_with_its_reason():
-    page = (ROOT / "docs" / "reference" / "verify.md").read_text().replace("`", "")
-    rows = re.findall(r"^\| ([a-z-]+) \| (error|warning)(, PyPI)? \|.*\| (.*) \|$", page, re.M)
+def test_the_docs_name_every_rule_with_its_severity():
+    page = (ROOT / "docs" / "reference" / "verify.md").read_text()
+    table = page.partition("## Rules")[2].partition("\n## ")[0]
+    named = []
+    for row in re.findall(r"^\| ([^|]*) \| ([^|]*) \|([^|]*)\|([^|]*)\|$", table, re.M):
+        kinds = [("error", False), ("error", True), ("warning", False)]
+        for kind, cell in zip(kinds, row[1:], strict=True):
+            named += [(name, *kind) for name in re.findall(r"`([a-z-]+)`", cell)]
 
-    expected = [(r.name, r.severity, ", PyPI" * r.pypi_only, r.reason) for r in RULES]
-    assert sorted(rows) == sorted(expected)
+    assert sorted(named) == sorted((rule.name, rule.severity, rule.pypi_only) for rule in RULES)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.verify import VerifyOptions, verify
-from tensorflow_plugins_release.verify.rule import safe_line
+from tensorflow_plugins_release.verify.findings import safe_line
 from tests.stamp.archives import contents
 from tests.support.processes import tfplug
 

@@ -1,4 +1,8 @@
-"""Changes in a wheel's files and size, and in what its shared libraries need."""
+"""Changes in a wheel's files and size, and in what its shared libraries need.
+
+Files are compared by the size and CRC in the zip directory, so no member is read for that. The
+libraries are read only if one of them differs.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 
-from tensorflow_plugins_loader.runtime.library_names import (
+from tensorflow_plugins_loader.runtime.libraries import (
     file_name,
     is_library_name,
     is_tensorflow_library,
@@ -14,10 +18,9 @@ from tensorflow_plugins_loader.runtime.library_names import (
 
 from ..binaries.suppliers import is_runtime_library
 from ..inventory import DIST_INFO, Inventory
-from ..platforms import platforms_of_tag
 from ..sizes import format_size
 from ..wheels.names import FileName
-from .differences import Change
+from .report import Change
 from .restamping import Restamping
 
 SMALLEST_SIZE_JUMP = 100_000
@@ -32,10 +35,12 @@ _PROGRAM = re.compile(r"(.*/)?(<scripts>|bin)/[^/]*|(.*/)?[a-z][^/.]*(\.sh)?")
 
 
 def file_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Iterator[Change]:
-    if lost := sorted(old.items.keys() - new.items.keys()):
-        missed = _missed(lost, old, new)
-        yield from (Change("file", "lost", path, breaking=path in missed) for path in lost)
-    yield from (Change("file", "gained", it) for it in sorted(new.items.keys() - old.items.keys()))
+    lost = sorted(old.items.keys() - new.items.keys())
+    missed = _missed(lost, old, new) if lost else set()
+    for path in lost:
+        yield Change("file", "lost", path, breaking=path in missed)
+    for path in sorted(new.items.keys() - old.items.keys()):
+        yield Change("file", "gained", path)
 
     differing = sorted(p for p, item in new.items.items() if old.items.get(p, item) != item)
     edited = {path for path in differing if old.items[path][:2] != new.items[path][:2]}
@@ -56,7 +61,8 @@ def size_changes(old: Inventory, new: Inventory, max_percent: int) -> Iterator[C
         # Stamping alone moves the size by some bytes.
         if jumped or (abs(growth) >= 1000 and format_size(before) != format_size(after)):
             detail = f"{format_size(before)} -> {format_size(after)}, {percent:+,.1f}%"
-            detail += f"; the limit is {max_percent}%" * jumped
+            if jumped:
+                detail += f"; the limit is {max_percent}%"
             yield Change("size", "changed", subject, detail, jumped)
 
 
@@ -133,13 +139,16 @@ def _only_in(after: dict[str, str], before: dict[str, str]) -> list[tuple[str, s
 
 def _highest_versions(names: Iterable[str]) -> dict[str, tuple[tuple[int, ...], str]]:
     """For each family, such as "GLIBC", the highest number and that version's name."""
-    matches = (re.fullmatch(r".* (\S+)_(\d{1,9}(?:\.\d{1,9})*)", name) for name in names)
-    numbered = ((it[1], (tuple(map(int, it[2].split("."))), it[0])) for it in matches if it)
+    numbered = []
+    for name in names:
+        match = re.fullmatch(r".* (\S+)_(\d{1,9}(?:\.\d{1,9})*)", name)
+        if match:
+            number = tuple(map(int, match[2].split(".")))
+            numbered.append((match[1], (number, name)))
     return dict(sorted(numbered))
 
 
 def _tag_covers(name: FileName, family: str, number: tuple[int, ...]) -> bool:
     """Whether the wheel's tag keeps it off systems that lack this version of a runtime library."""
-    platforms = (it for tag in name.platform_tags for it in platforms_of_tag(tag))
-    glibc = min((it.release for it in platforms), default=())
+    glibc = min((platform.release for platform in name.platforms), default=())
     return bool(glibc) and (family != "GLIBC" or number[:2] <= glibc)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
+from packaging.ranges import VersionRange
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
@@ -12,12 +14,12 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..inventory import Inventory
 from ..requirements import Requirement, extras_in, parse_requirement
+from ..versions import try_version
 from ..wheels.names import FileName
-from .differences import Action, Change
-from .pairing import Pairing, without_nightly
+from .inputs import without_nightly
+from .pairing import Pairing, install_targets, interpreters
+from .report import Action, Change
 from .restamping import Restamping
-from .tag_reach import describe, install_targets, interpreters
-from .version_ranges import shut_out
 
 _DEVELOPERS_EXTRA = re.compile(r"dev|develop(ment)?|docs?|lint|tests?|testing|typing")
 
@@ -27,30 +29,30 @@ def tag_changes(pairing: Pairing, after: FileName, old: Inventory) -> Iterator[C
     before = pairing.old.name
     if before.tag_set == after.tag_set:
         return
-    allowed = _python_range(old)
+    allowed = _python_range(old).to_range()
     lost = [
         target
         for target in install_targets(before)
-        if any(
-            "{}.{}.{}".format(*target.interpreter.release, micro) in allowed for micro in (0, 99)
-        )
+        if not allowed.is_disjoint(_python_series(target.interpreter.release))
         and not any(target.takes(new.name) for new in pairing.alternatives)
     ]
     if lost:
-        yield Change("wheel", "narrowed", before.tags, f"none for {describe(lost)}", breaking=True)
+        detail = f"none for {lost[0]}, among others" if lost[1:] else f"none for {lost[0]}"
+        yield Change("wheel", "narrowed", before.tags, detail, breaking=True)
     else:
         yield Change("wheel", "changed", before.tags, f"now {after.tags}")
 
 
-def python_changes(tags: str, old: Inventory, new: Inventory) -> Iterator[Change]:
+def python_changes(name: FileName, old: Inventory, new: Inventory) -> Iterator[Change]:
     """Only the Pythons that the old wheel's tags allow can be lost."""
     before, after = _python_range(old), _python_range(new)
-    if before != after:
-        releases = {interpreter.release for interpreter in interpreters(tags)}
-        edges = (Version(f"{major}.{minor}") for major, minor in releases)
-        lost = any((it.major, it.minor) in releases for it in shut_out([before], [after], edges))
-        detail = f"{old.requires_python or 'any'} -> {new.requires_python or 'any'}"
-        yield Change("python", "narrowed" if lost else "changed", "Requires-Python", detail, lost)
+    if before == after:
+        return
+    excluded = shut_out(before, [after])
+    releases = {interpreter.release for interpreter in interpreters(name)}
+    lost = any(not excluded.is_disjoint(_python_series(release)) for release in releases)
+    detail = f"{old.requires_python or 'any'} -> {new.requires_python or 'any'}"
+    yield Change("python", "narrowed" if lost else "changed", "Requires-Python", detail, lost)
 
 
 def dependency_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Iterator[Change]:
@@ -77,9 +79,11 @@ def dependency_changes(old: Inventory, new: Inventory, stamp: Restamping) -> Ite
 
 def name_changes(old: Inventory, new: Inventory) -> Iterator[Change]:
     """Extras and entry points."""
-    extras = set(map(normalize, old.extras)), set(map(normalize, new.extras))
-    yield from (Change("extra", "lost", it, breaking=True) for it in sorted(extras[0] - extras[1]))
-    yield from (Change("extra", "gained", it) for it in sorted(extras[1] - extras[0]))
+    old_extras, new_extras = set(map(normalize, old.extras)), set(map(normalize, new.extras))
+    for extra in sorted(old_extras - new_extras):
+        yield Change("extra", "lost", extra, breaking=True)
+    for extra in sorted(new_extras - old_extras):
+        yield Change("extra", "gained", extra)
     for name in sorted({*old.entry_points, *new.entry_points}):
         before, after = old.entry_points.get(name), new.entry_points.get(name)
         if after is None:
@@ -88,6 +92,33 @@ def name_changes(old: Inventory, new: Inventory) -> Iterator[Change]:
             yield Change("entry-point", "gained", name)
         elif before != after:
             yield Change("entry-point", "changed", name, f"{before} -> {after}")
+
+
+def shut_out(old: SpecifierSet, news: Sequence[SpecifierSet]) -> VersionRange:
+    """The versions that `old` admits and none of `news` does.
+
+    Pre-releases count only where a specifier names one, and dev versions never do. Else `==1.*` to
+    `>=1,<2` would lose 1.0a1, and each nightly would lose the one before it.
+    """
+    lost = old.to_range() & VersionRange.full(admit_arbitrary=False)
+    for new in news:
+        lost -= new.to_range()
+    texts = (clause.version.removesuffix(".*") for each in (old, *news) for clause in each)
+    bounds = [bound for bound in map(try_version, texts) if bound]
+    counted = VersionRange.full(admit_arbitrary=False)
+    for bound in [Version("0"), *bounds]:
+        for release in (bound.base_version, bound.public.partition(".dev")[0]):
+            counted -= VersionRange.from_bounds(f"{release}.dev0", release, include_upper=False)
+    for bound in bounds:
+        if not bound.is_devrelease:
+            counted |= VersionRange.singleton(bound)
+    return lost & counted
+
+
+@cache
+def _python_series(release: tuple[int, int]) -> VersionRange:
+    major, minor = release
+    return SpecifierSet(f"~={major}.{minor}.0").to_range()
 
 
 def _python_range(inventory: Inventory) -> SpecifierSet:
@@ -116,12 +147,15 @@ def _narrowed(olds: Sequence[Requirement], news: Sequence[Requirement]) -> bool:
     """Each old requirement is held against the new ones under its marker, or else against all."""
     for old in olds:
         rivals = [new for new in news if new.marker == old.marker] or news
-        if shut_out([old.specifier], [new.specifier for new in rivals]):
+        if not shut_out(old.specifier, [new.specifier for new in rivals]).is_empty:
             return True
     return False
 
 
 def _listed(name: str, requirements: Iterable[Requirement]) -> str:
     """What they say besides the name."""
-    rests = (str(it).removeprefix(name) if it.name == name else str(it) for it in requirements)
-    return " and ".join(f"any{rest}" if rest[:2] in ("", " ;") else rest for rest in rests)
+    texts = []
+    for requirement in requirements:
+        text = str(requirement).removeprefix(name) if requirement.name == name else str(requirement)
+        texts.append(f"any{text}" if text[:2] in ("", " ;") else text)
+    return " and ".join(texts)

@@ -11,22 +11,23 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 
+from packaging.version import Version
+
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..inventory import Inventory, neutral_path
 from ..requirements import Requirement, parse_requirement
-from ..stamp.core_metadata import restamp_requirement
-from ..stamp.moves import Move, StampPlan
 from ..stamp.package import restamp_file, restamp_package
+from ..stamp.plan import Move, StampPlan, restamp_requirement
+from ..versions import try_version
 from ..wheels.wheel import Wheel
-from .sides import SideWheel
-from .version_ranges import bounds_of
+from .inputs import InputWheel
 
 _MAX_VERSION_FILE_BYTES = 1 << 20
 _MAX_GROWTH_BYTES = 256
 
 
-def move_between(old: SideWheel, new: SideWheel) -> Move:
+def move_between(old: InputWheel, new: InputWheel) -> Move:
     renamed = new.name.project != old.name.project
     return Move(old.name.project, old.version, new.name.project if renamed else None, new.version)
 
@@ -34,7 +35,7 @@ def move_between(old: SideWheel, new: SideWheel) -> Move:
 class Restamping:
     """The stamp that leads from one wheel to another, among the moves of all that are compared."""
 
-    def __init__(self, old: SideWheel, new: SideWheel, siblings: Iterable[Move]) -> None:
+    def __init__(self, old: InputWheel, new: InputWheel, siblings: Iterable[Move]) -> None:
         self._own = move_between(old, new)
         self._siblings = list(siblings)
 
@@ -71,11 +72,16 @@ class Restamping:
     def _guesses(self, olds: Sequence[Requirement], news: Sequence[Requirement]) -> Iterator[Move]:
         """The moves of a project that was stamped with this one, but is not in this diff."""
         own = self._own.old_version, self._own.new_version
-        bounds = (bounds_of(it.specifier for it in side) for side in (olds, news))
-        for before, after in product(*bounds):
+        for before, after in product(_bounds(olds), _bounds(news)):
             stamped = before.is_devrelease or after.is_devrelease or (before, after) == own
             if stamped and before.base_version == after.base_version:
                 yield Move(olds[0].name, before, news[0].name, after)
+
+
+def _bounds(requirements: Iterable[Requirement]) -> list[Version]:
+    """The versions that these requirements name."""
+    texts = {clause.version for each in requirements for clause in each.specifier}
+    return sorted(filter(None, (try_version(text.removesuffix(".*")) for text in texts)))
 
 
 def _undone(move: Move) -> Move:
@@ -86,9 +92,9 @@ def _undone(move: Move) -> Move:
 def _restamped(
     requirements: Sequence[Requirement], own: Move, moves: Iterable[Move], new_name: str
 ) -> set[Requirement]:
-    renames = {it.name: new_name for it in requirements if it.name != new_name}
+    renames = {each.name: new_name for each in requirements if each.name != new_name}
     plan = StampPlan({(move.old_name, move.old_version): move for move in moves}, renames, ())
-    return {parse_requirement(restamp_requirement(str(it), own, plan)) for it in requirements}
+    return {parse_requirement(restamp_requirement(str(each), own, plan)) for each in requirements}
 
 
 def _restamped_files(wheel: Wheel, move: Move, paths: list[str]) -> Iterator[tuple[str, bytes]]:
@@ -105,6 +111,9 @@ def _restamped_files(wheel: Wheel, move: Move, paths: list[str]) -> Iterator[tup
     wanted, mark = set(paths), move.old_version.base_version.encode()
     for name in wheel.files:
         path = neutral_path(wheel, name)
-        if path in wanted and name not in stamped and mark in (data := read(name)):
+        if path not in wanted or name in stamped:
+            continue
+        data = read(name)
+        if mark in data:
             with suppress(InputError):
                 yield path, restamp_file(name, data, move)

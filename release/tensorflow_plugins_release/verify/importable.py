@@ -1,17 +1,21 @@
-"""Whether `module:attribute` would import from a wheel, told without running any of it."""
+"""Whether `module:attribute` would import from a wheel, told without running any of it.
+
+In doubt the answer is yes: a module that may define any name, or that a dependency may ship, is
+not reported. The smoke test of `release` does the real import.
+"""
 
 from __future__ import annotations
 
 import re
+import symtable
 import sys
 import warnings
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 
 from ..wheels.archive import Member
 from ..wheels.names import escaped
-from .parsed_metadata import CoreMetadata
 
 _DEFINITION = rb"\n(?:def|class) (\w+)"
 _DYNAMIC = rb"import\s*\*|def __getattr__\b|globals\(\)|sys\.modules\["
@@ -24,9 +28,12 @@ class Importable:
         self,
         installed: Mapping[str, Member],
         read: Callable[[str], bytes | None],
-        core: CoreMetadata,
+        project: str,
+        required: Iterable[str],
     ) -> None:
-        self._installed, self._read, self._core = installed, read, core
+        self._installed, self._read = installed, read
+        self._project = escaped(project)
+        self._required = {escaped(name) for name in required} - {self._project}
         self._sources: dict[str, _ModuleNames] = {}
 
     def dangling(self, module: str, attribute: str | None) -> str | None:
@@ -42,16 +49,18 @@ class Importable:
         return f'{path} does not define "{name}"'
 
     def is_own(self, module: str) -> bool:
-        """Whether no dependency could ship this module."""
+        """Whether the wheel itself is meant to ship this module."""
         top = module.partition(".")[0]
-        named = top == escaped(self._core.project)
-        return named or self._source_path(top) is not None or not self._core.requirements
+        return top == self._project or self._source_path(top) is not None or not self._required
 
     def _is_supplied(self, module: str) -> bool:
         """Whether the standard library, a `.pth` file or a like-named dependency may have it."""
         top = module.partition(".")[0]
-        required = not self.is_own(module) and top.lower() in self._required_names
-        return required or top in sys.stdlib_module_names or self._alters_the_path
+        if top in sys.stdlib_module_names or self._alters_the_path:
+            return True
+        # Such as pydantic_ai, which the project pydantic-ai takes from pydantic-ai-slim.
+        like_named = any(top.lower() in name for name in self._required)
+        return like_named and self._source_path(top) is None
 
     def _source_path(self, stem: str) -> str | None:
         paths = (f"{stem}/__init__.py", f"{stem}.py")
@@ -80,10 +89,6 @@ class Importable:
         return sorted(self._installed)
 
     @cached_property
-    def _required_names(self) -> str:
-        return " ".join(escaped(each.name) for each in self._core.requirements.values())
-
-    @cached_property
     def _alters_the_path(self) -> bool:
         return any(path.endswith(".pth") and "/" not in path for path in self._installed)
 
@@ -102,8 +107,6 @@ class _ModuleNames:
     @cached_property
     def _bound(self) -> set[str] | None:
         """The module's global names; None where it could have any."""
-        import symtable
-
         data = self._read()
         if data is None or re.search(_DYNAMIC, data):
             return None
@@ -113,9 +116,8 @@ class _ModuleNames:
                 table = symtable.symtable(data.decode("utf-8-sig"), "module", "exec")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None  # It may be written for a newer Python, or in another encoding.
-        symbols = map(table.lookup, table.get_identifiers())
         return {
-            s.get_name()
-            for s in symbols
-            if s.is_assigned() or s.is_imported() or s.is_declared_global()
+            symbol.get_name()
+            for symbol in map(table.lookup, table.get_identifiers())
+            if symbol.is_assigned() or symbol.is_imported() or symbol.is_declared_global()
         }

@@ -1,30 +1,81 @@
-"""Opening each wheel or sdist and applying the rules to it.
+"""`verify` and its options: opening each wheel or sdist, and applying the rules to it.
 
-The rules are imported late, once the first wheel's scan runs in its threads: the metadata parsers
-alone take as long to import as 50 MB take to scan.
+A wheel's scan starts in threads as soon as it is open. The rules that need only names and metadata
+run meanwhile, and those that need the scan come last. Then the files are compared as a set.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import suggestion
 
-from ..extra import require_extra
 from ..progress import Progress, silent
+from ..project import Project
+from ..sdists import SdistError
 from ..wheels.archive import ArchiveError, open_archive
 from ..wheels.names import SDIST_ENDING, PathArguments, distribution_paths
-from .options import VerifyOptions
-from .report import Finding, Verification
-from .rule import Checked, Rule, Violation
+from .findings import Checked, Finding, Rule, Verification, Violation
+from .inspected import CoreMetadata, InspectedSdist, InspectedWheel
+from .rules import (
+    CONTENT_RULES,
+    FILE_RULES,
+    LAYOUT_RULES,
+    METADATA_RULES,
+    SDIST_RULES,
+    SET_RULES,
+    check_ignorable,
+)
+from .rules.sets import Sibling, each_in_set
+from .rules.zip_file import unreadable_archive
 from .scan import Scan
 
-if TYPE_CHECKING:
-    from .parsed_metadata import CoreMetadata
+TARGETS = ("pypi", "private")
+PYPI_SIZE_LIMIT = 100
+
+
+@dataclass(frozen=True)
+class VerifyOptions:
+    target: str = "pypi"
+    """Where the wheels are going. "private" drops the rules that only PyPI has."""
+    ignore: tuple[str, ...] = ()
+    """The names of the rules to leave out."""
+    size_limit: int | None = None
+    """In MiB. Without it, PyPI's default holds for PyPI and no limit for a private index."""
+    one_release: bool = False
+    """Whether all the files are released together. Else `broken-pin` goes by their metadata."""
+
+    def __post_init__(self) -> None:
+        if self.target not in TARGETS:
+            raise InputError(f'"{self.target}" is no target. {suggestion(self.target, TARGETS)}')
+        if self.size_limit is not None and self.size_limit < 1:
+            raise InputError(f"The size limit must be 1 MiB or more, not {self.size_limit}.")
+        check_ignorable(self.ignore)
+
+    @property
+    def effective_size_limit(self) -> int | None:
+        return self.size_limit or (PYPI_SIZE_LIMIT if self.target == "pypi" else None)
+
+    def applies(self, rule: Rule[Any]) -> bool:
+        return rule.name not in self.ignore and (self.target == "pypi" or not rule.pypi_only)
+
+    @classmethod
+    def of_project(cls, project: str | Path | None) -> VerifyOptions:
+        """The `[tool.tfplug.verify]` settings of a project's folder."""
+        folder = None if project is None else Path(project)
+        section = Project.read(folder).settings("verify", ("ignore", "size-limit", "target"))
+        target = section.value("target", str)
+        ignore, size_limit = section.strings("ignore"), section.value("size-limit", int)
+        try:
+            return cls(cls.target if target is None else target, ignore, size_limit)
+        except InputError as error:
+            raise InputError(f"{section.file}: [{section.name}]: {error}") from error
 
 
 class _CheckedFile(NamedTuple):
@@ -41,7 +92,6 @@ def verify(
     Nothing is written or run. Whatever is wrong with a file is a finding; `InputError` is for
     having no file to open.
     """
-    require_extra("isal", "readme_renderer", "trove_classifiers", "xxhash")
     options = options or VerifyOptions()
     paths = distribution_paths(wheels)
     if not paths:
@@ -50,9 +100,10 @@ def verify(
     checked = {}
     for done, path in enumerate(paths):
         report = partial(_report, progress, done, len(paths))
-        checked[path] = (
-            _check_sdist(path, options) if path in sdists else _check_wheel(path, options, report)
-        )
+        if path in sdists:
+            checked[path] = _check_sdist(path, options)
+        else:
+            checked[path] = _check_wheel(path, options, report)
         report(1, 1)
     for finding in _check_together(checked, options):
         checked[finding.wheel].findings.append(finding)
@@ -80,9 +131,6 @@ def _check_wheel(
         except ArchiveError as error:
             return _unreadable(path, Violation(error.cause, error.member))
 
-        from .inspected_wheel import InspectedWheel
-        from .rules import CONTENT_RULES, FILE_RULES, LAYOUT_RULES, METADATA_RULES
-
         wheel = InspectedWheel(archive, scan, options.effective_size_limit)
         found = [
             *_apply(LAYOUT_RULES, path, wheel, options),
@@ -94,9 +142,6 @@ def _check_wheel(
 
 
 def _check_sdist(path: Path, options: VerifyOptions) -> _CheckedFile:
-    from ..sdists import SdistError
-    from .inspected_sdist import InspectedSdist
-    from .rules import FILE_RULES, METADATA_RULES, SDIST_RULES
 
     try:
         sdist = InspectedSdist(path, options.effective_size_limit)
@@ -111,14 +156,11 @@ def _check_sdist(path: Path, options: VerifyOptions) -> _CheckedFile:
 
 
 def _unreadable(path: Path, violation: Violation) -> _CheckedFile:
-    from .rules.zip_file import unreadable_archive
 
     return _CheckedFile(list(unreadable_archive.findings(path, violation)))
 
 
 def _check_together(checked: dict[Path, _CheckedFile], options: VerifyOptions) -> Iterator[Finding]:
-    from .rules import SET_RULES
-    from .siblings import Sibling, each_in_set
 
     siblings = [
         Sibling(path, core, core.version, destinations)

@@ -1,4 +1,8 @@
-"""One pass over every member's bytes, on all cores: hash, CRC, size and kind of binary."""
+"""One pass over every member's bytes, on all cores.
+
+Inflating is most of what `verify` costs, so each member is inflated once. On the way its CRC, size
+and SHA-256 are taken, machine code is recognised, and an ELF file's needs are read.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,17 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
 from operator import attrgetter
 from threading import Lock, Thread
 from typing import NamedTuple
 
+from ..binaries.elf import SystemNeeds
 from ..binaries.identity import Identity, identify
+from ..binaries.reader import BinaryError, system_needs
+from ..binaries.tables import Stream
 from ..wheels.archive import Archive, ArchiveError, Member, unreadable
 
 MAX_UNPACKED_BYTES = 64 << 30
@@ -29,6 +39,8 @@ class Scanned(NamedTuple):
 
     sha256: dict[str, bytes]
     binaries: dict[str, Identity]
+    needs: dict[str, SystemNeeds]
+    """Of the ELF libraries and programs that can be read."""
     damage: dict[str, str]
 
 
@@ -50,10 +62,12 @@ class Scan:
         self._report = report
         self._done = 0
         self._lock = Lock()
-        members = archive.by_name.values()
-        self._small = [member for member in reversed(members) if member.size < _LARGE_BYTES]
-        self._large = sorted((m for m in members if m.size >= _LARGE_BYTES), key=attrgetter("size"))
-        self._scanned = Scanned({}, {}, {})
+        self._small: list[Member] = []
+        self._large: list[Member] = []
+        for member in reversed(archive.by_name.values()):
+            (self._small if member.size < _LARGE_BYTES else self._large).append(member)
+        self._large.sort(key=attrgetter("size"))
+        self._scanned = Scanned({}, {}, {}, {})
         self._stopped = False
         self._failure: Exception | None = None
         count = min(_cores() - 1, _MAX_THREADS, len(self._large))
@@ -89,35 +103,61 @@ class Scan:
 
     def _drain(self, waiting: list[Member], ends: Mapping[int, int]) -> None:
         """Read members until none is left. The loop is flat, since it runs for each of them."""
-        sha256, binaries, damage = self._scanned
-        read, step, unreported = self._archive.chunks, self._total // 100, 0
-        # A member of this size would outlast all the others, so a second thread inflates it.
-        huge = max(_HUGE_BYTES, self._total // _cores()) if self._threads else self._total
+        read, sha256 = self._archive.chunks, self._scanned.sha256
+        step, unreported = self._total // 100, 0
         while not self._stopped:
             try:
                 member = waiting.pop()
             except IndexError:
                 break
-            digest = None
             try:
                 chunks = read(member, _CHUNK_BYTES, ends.get(member.offset))
-                for chunk in _read_ahead(chunks) if member.size > huge else chunks:
-                    if digest:
-                        digest.update(chunk)
-                    else:
-                        digest = hashlib.sha256(chunk)
-                        if identity := identify(chunk):
-                            binaries[member.name] = identity
-                    if (unreported := unreported + len(chunk)) > step:
-                        if self._stopped:
-                            return
-                        self._advance(unreported)
-                        unreported = 0
-                sha256[member.name] = (digest or hashlib.sha256()).digest()
+                head = next(chunks, b"")
+                digest = hashlib.sha256(head)
+                identity = identify(head)
+                if identity or member.size > len(head):
+                    self._read_on(member, identity, head, self._hashing(member, chunks, digest))
+                else:
+                    next(chunks, None)  # The size and the CRC are checked at the end.
+                sha256[member.name] = digest.digest()
+                unreported += len(head)
             except ArchiveError as error:
                 if not unreadable(member):  # Else its method is at fault, not its bytes.
-                    damage[member.name] = error.cause
+                    self._scanned.damage[member.name] = error.cause
+            if unreported > step:
+                self._advance(unreported)
+                unreported = 0
         self._advance(unreported)
+
+    def _read_on(
+        self, member: Member, identity: Identity | None, head: bytes, rest: Iterator[bytes]
+    ) -> None:
+        """Take the rest of a member, by way of the ELF reader if it is ELF."""
+        if identity:
+            self._scanned.binaries[member.name] = identity
+        if identity and identity.format == "ELF":
+            stream = Stream(lambda: self._archive.chunks(member), chain([head], rest))
+            # A malformed file may be test data. For a plugin's, `plugin-library` gives the cause.
+            with suppress(BinaryError):
+                needs = system_needs(stream, member.size, member.name)
+                if needs:
+                    self._scanned.needs[member.name] = needs
+        for _ in rest:
+            pass
+
+    def _hashing(
+        self, member: Member, chunks: Iterator[bytes], digest: hashlib._Hash
+    ) -> Iterator[bytes]:
+        """Pass the chunks on, once they are hashed and reported."""
+        # A member of this size would outlast all the others, so a second thread inflates it.
+        if self._threads and member.size > max(_HUGE_BYTES, self._total // _cores()):
+            chunks = _read_ahead(chunks)
+        for chunk in chunks:
+            if self._stopped:
+                return
+            digest.update(chunk)
+            self._advance(len(chunk))
+            yield chunk
 
     def _advance(self, length: int) -> None:
         with self._lock:
@@ -126,8 +166,6 @@ class Scan:
 
 
 def _read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as reader:
         coming = deque(reader.submit(next, chunks, None) for _ in range(_CHUNKS_AHEAD))
         while (chunk := coming.popleft().result()) is not None:

@@ -1,4 +1,9 @@
-"""Reading the members of a zip archive, in bounded memory and from several threads at once."""
+"""Reading the members of a zip archive, in bounded memory and from several threads at once.
+
+`zipfile` takes as long to open TensorFlow's wheel as we take to stamp it, forgives faults that
+`verify` must report, and cannot copy a member without recompressing it. Here the central directory
+is parsed into plain tuples, and each read is checked against the size and CRC that it declares.
+"""
 
 from __future__ import annotations
 
@@ -99,7 +104,8 @@ class Archive:
         or while iterating. `end`, from a survey, saves reading the local header again.
         """
         packed = member.compressed_size
-        if reason := unreadable(member):
+        reason = unreadable(member)
+        if reason:
             raise self._error(member, reason)
         end = end or self.data_offset(member) + packed
         if end > self.directory.start:
@@ -145,7 +151,8 @@ class Archive:
             if inflater.eof:
                 raise self._error(member, _SURPLUS)
             while True:
-                yield (piece := self._inflate(member, inflater, data, most))
+                piece = self._inflate(member, inflater, data, most)
+                yield piece
                 data = inflater.unconsumed_tail
                 if inflater.eof or (len(piece) < most and not data):
                     break

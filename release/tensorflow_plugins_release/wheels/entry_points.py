@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import configparser
 import re
 from typing import NamedTuple
 
@@ -27,8 +28,6 @@ class EntryPoint(NamedTuple):
 
 def parse_entry_points(data: bytes) -> list[EntryPoint]:
     """Raises `ValueError` with a cause that follows the file's name."""
-    import configparser
-
     parser = configparser.ConfigParser(delimiters=("=",), interpolation=None)
     parser.optionxform = str  # type: ignore[method-assign, assignment]
     try:

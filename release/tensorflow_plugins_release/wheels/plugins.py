@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from tensorflow_plugins_loader.runtime.library_names import is_scanned
+from tensorflow_plugins_loader.discovery.entry_points import plugin_targets
+from tensorflow_plugins_loader.manifest import PluginManifest, parse_manifest
+from tensorflow_plugins_loader.runtime.libraries import is_scanned
 from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE, PLUGIN_FOLDER
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..platforms import SYSTEM_OF_FORMAT, platforms_of_tag
+from ..platforms import SYSTEM_OF_FORMAT
 from .archive import ArchiveError
 from .wheel import Wheel
-
-# The loader's parsers are imported late, so that a wheel with no plugin does not wait for them.
-if TYPE_CHECKING:
-    from tensorflow_plugins_loader.manifest import PluginManifest
 
 
 class DeclaredPlugin(NamedTuple):
@@ -41,7 +39,8 @@ def declared_plugins(wheel: Wheel) -> list[DeclaredPlugin]:
     """Every plugin of the wheel. One that is badly declared comes with a `problem`."""
     project = wheel.file_name.project if wheel.file_name else PLUGIN_FOLDER
     plugins = _from_entry_points(wheel, project)
-    if scanned := _scanned_libraries(wheel):
+    scanned = _scanned_libraries(wheel)
+    if scanned:
         plugins.append(DeclaredPlugin(project, scanned))
     return plugins
 
@@ -61,8 +60,6 @@ def _from_entry_points(wheel: Wheel, project: str) -> list[DeclaredPlugin]:
         data = wheel.read_info("entry_points.txt")
         if ENTRY_POINT_GROUP.encode() not in data:
             return []
-        from tensorflow_plugins_loader.discovery.metadata import plugin_targets
-
         targets = plugin_targets(data)
     except ArchiveError as error:
         return [blank._replace(problem=error.cause)]
@@ -77,8 +74,6 @@ def _from_entry_points(wheel: Wheel, project: str) -> list[DeclaredPlugin]:
 def _from_target(
     wheel: Wheel, plugin: DeclaredPlugin, module: str, function: str | None
 ) -> DeclaredPlugin:
-    from tensorflow_plugins_loader.manifest import parse_manifest
-
     package = module.replace(".", "/")
     member = wheel.installed.get(f"{package}/{MANIFEST_FILE}")
     if function or member is None:
@@ -105,9 +100,9 @@ def _from_target(
 
 def _scanned_libraries(wheel: Wheel) -> tuple[str, ...]:
     """The files in the plugin folder that TensorFlow loads on a system that the wheel is for."""
-    tags = wheel.file_name.platform_tags if wheel.file_name else ()
-    every = set(SYSTEM_OF_FORMAT.values())
-    systems = every & {p.system for tag in tags for p in platforms_of_tag(tag)} or every
+    platforms = wheel.file_name.platforms if wheel.file_name else []
+    desktops = set(SYSTEM_OF_FORMAT.values())
+    systems = desktops.intersection(platform.system for platform in platforms) or desktops
     folder = f"{PLUGIN_FOLDER}/"
     names = sorted(path[len(folder) :] for path in wheel.installed if path.startswith(folder))
     return tuple(

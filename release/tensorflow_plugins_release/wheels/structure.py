@@ -85,10 +85,8 @@ def survey(archive: Archive) -> Survey:
             faults += _between(archive, position, min(offset, stop), member.name)
         length = 30 + len(raw_name)
         if offset + length > start + len(window):
-            start, window = (
-                offset,
-                read_at(length + _WINDOW_BYTES, offset) if offset < stop else b"",
-            )
+            start = offset
+            window = read_at(length + _WINDOW_BYTES, offset) if offset < stop else b""
         header = window[offset - start : offset - start + length]
         # A plain member's local header is a slice of its central record, which settles nearly all.
         plain = len(record) == length + 16 and not (flags & _ODD_FLAGS or method & ~DEFLATED)
@@ -130,7 +128,8 @@ def _examine(archive: Archive, member: Member, header: bytes, found: Survey) -> 
         differing = " and ".join(fact for fact, same in agreed.items() if not same)
         cause = f"has one {differing} in its local header and another in the zip directory"
         faults.append(ZipFault("header-mismatch", name, cause))
-    if reason := unreadable(member._replace(flags=flags | member.flags)):
+    reason = unreadable(member._replace(flags=flags | member.flags))
+    if reason:
         faults.append(ZipFault("method", name, reason))
     if len(member.record) > CENTRAL.size + len(member.raw_name) + len(member.extra):
         faults.append(ZipFault("comment", name, "has a zip comment", True))

@@ -45,7 +45,8 @@ class Wheel:
         """The files that land in site-packages, by their path there."""
         if not self.data_folders:
             return self.files
-        return {path: m for name, m in self.files.items() if (path := installed_path(name))}
+        paths = ((installed_path(name), member) for name, member in self.files.items())
+        return {path: member for path, member in paths if path}
 
     @cached_property
     def destinations(self) -> list[str]:

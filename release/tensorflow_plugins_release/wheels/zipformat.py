@@ -1,4 +1,7 @@
-"""The records of a zip file, as sections 4.3 and 4.5 of PKWARE's APPNOTE.TXT lay them out."""
+"""The records of a zip file, as sections 4.3 and 4.5 of PKWARE's APPNOTE.TXT lay them out.
+
+`archive` parses them. The functions here write them, with ZIP64 exactly where a number needs it.
+"""
 
 from __future__ import annotations
 

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from tensorflow_plugins_release.diff import DiffOptions, diff
-from tensorflow_plugins_release.diff.diff_options import DEFAULT_MAX_SIZE_CHANGE
-from tensorflow_plugins_release.diff.differences import KINDS
-from tensorflow_plugins_release.settings import find_project
+from tensorflow_plugins_release.diff.comparing import DEFAULT_MAX_SIZE_CHANGE
+from tensorflow_plugins_release.diff.report import KINDS
+from tensorflow_plugins_release.project import find_project
 
 from ..output import ProgressDisplay, add_json_option, print_json, print_text
 
@@ -15,7 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "old",
         metavar="OLD",
-        help="a wheel, a folder of wheels, or a channel, whose last version before NEW is taken",
+        help="a wheel, a folder of wheels, a channel (its last version before NEW), "
+        "or NAME[==VERSION] for a release on your index",
     )
     parser.add_argument(
         "new",

@@ -7,11 +7,13 @@ from dataclasses import asdict
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
+from shutil import get_terminal_size
+from textwrap import fill
 
 from tensorflow_plugins_loader.support.text import printable
-from tensorflow_plugins_release.settings import find_project
+from tensorflow_plugins_release.project import find_project
 from tensorflow_plugins_release.verify import Finding, Verification, VerifyOptions, verify
-from tensorflow_plugins_release.verify.options import PYPI_SIZE_LIMIT, TARGETS
+from tensorflow_plugins_release.verify.run import PYPI_SIZE_LIMIT, TARGETS
 
 from ..output import ProgressDisplay, add_json_option, print_json
 
@@ -95,7 +97,8 @@ def _print(report: Verification) -> None:
 def _print_rule(findings: Sequence[Finding]) -> None:
     for finding in findings[:_SHOWN_FOR_A_RULE]:
         _print_line(f"  {finding.severity} [{finding.rule}] {finding.message}")
-    if rest := findings[_SHOWN_FOR_A_RULE:]:
+    rest = findings[_SHOWN_FOR_A_RULE:]
+    if rest:
         _print_line(f"  ... and {len(rest):,} more, which --json lists.")
     _print_line(f"    Why: {findings[0].reason}")
     _print_line(f"    Fix: {findings[0].fix}")
@@ -104,9 +107,6 @@ def _print_rule(findings: Sequence[Finding]) -> None:
 def _print_line(line: str) -> None:
     """Wrapped for a terminal, and whole for a pipe."""
     if sys.stdout.isatty():
-        from shutil import get_terminal_size
-        from textwrap import fill
-
         width = get_terminal_size().columns
         line = fill(
             line, width, subsequent_indent=" " * 9, break_long_words=False, break_on_hyphens=False

@@ -1,4 +1,8 @@
-"""Every rule. One that is defined in any of these modules is in force."""
+"""Every rule, grouped by what it is given. One that is defined in these modules is in force.
+
+To add a rule, write a function in the fitting module. The tests then ask for a file that breaks it,
+in tests/verify/breaking.py, and for its name in docs/reference/verify.md.
+"""
 
 from __future__ import annotations
 
@@ -9,22 +13,17 @@ from typing import Any
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import suggestion
 
-from ..inspected_sdist import InspectedSdist
-from ..inspected_wheel import InspectedWheel
-from ..parsed_metadata import CoreMetadata
-from ..rule import Rule
-from ..siblings import FileInSet
+from ..findings import Rule
+from ..inspected import CoreMetadata, InspectedSdist, InspectedWheel
 from . import (
-    agreement,
     any_file,
-    installers,
     integrity,
+    layout,
     machine_code,
-    pypi_metadata,
-    pypi_wheels,
+    metadata,
     scripts,
+    sdist,
     sets,
-    tarball,
     tensorflow,
     zip_file,
 )
@@ -36,13 +35,13 @@ def _rules_in(*modules: ModuleType) -> list[Rule[Any]]:
     return [rule for rule in found if isinstance(rule, Rule) and rule is not unreadable_archive]
 
 
-LAYOUT_RULES: list[Rule[InspectedWheel]] = _rules_in(zip_file, agreement, scripts, pypi_wheels)
-SDIST_RULES: list[Rule[InspectedSdist]] = _rules_in(tarball)
+LAYOUT_RULES: list[Rule[InspectedWheel]] = _rules_in(zip_file, layout, scripts)
+SDIST_RULES: list[Rule[InspectedSdist]] = _rules_in(sdist)
 FILE_RULES: list[Rule[any_file.Inspected]] = _rules_in(any_file)
-METADATA_RULES: list[Rule[CoreMetadata]] = _rules_in(installers, pypi_metadata)
+METADATA_RULES: list[Rule[CoreMetadata]] = _rules_in(metadata)
 CONTENT_RULES: list[Rule[InspectedWheel]] = _rules_in(integrity, machine_code, tensorflow)
 """These wait for the scan of the members' bytes, so the others run first."""
-SET_RULES: list[Rule[FileInSet]] = _rules_in(sets)
+SET_RULES: list[Rule[sets.FileInSet]] = _rules_in(sets)
 RULES: list[Rule[Any]] = [
     unreadable_archive,
     *LAYOUT_RULES,

@@ -8,16 +8,15 @@ from packaging.specifiers import SpecifierSet
 
 from tensorflow_plugins_loader.support.names import normalize
 
+from ...versions import try_version
 from ...wheels.names import FileName, escaped
-from ..inspected_sdist import InspectedSdist
-from ..inspected_wheel import InspectedWheel
-from ..parsed_metadata import version_or_none
-from ..rule import Violation, Violations, error, listed
-from .pypi_metadata import sent_license_files
+from ..findings import Violation, Violations, error, listed
+from ..inspected import InspectedSdist, InspectedWheel
+from .metadata import sent_license_files
 
 Inspected = InspectedWheel | InspectedSdist
 
-RESTAMP = 'Do not rename a file by hand: build it again, or run "tfplug stamp" on the original.'
+RESTAMP = 'Do not rename a file by hand: build it again, or run "tfplug stamp --version".'
 
 
 @error("Give it the name that it was built with.")
@@ -55,11 +54,14 @@ def requires_python(file: Inspected) -> Violations:
     except ValueError:
         yield file.core.violation(f'has the malformed Requires-Python "{text}"')
         return
-    tags = file.tags if isinstance(file, InspectedWheel) else frozenset()
-    # Other tags, such as py3 and cp39-abi3, stand for every later version too.
+    if isinstance(file, InspectedSdist):
+        return
+    tags = file.tags
     exact = [re.fullmatch(r"cp(\d)(\d{1,3})[a-z]*", tag.abi) for tag in tags]
-    versions = (f"{m[1]}.{m[2]}.{micro}" for m in exact if m for micro in range(40))
-    if exact and all(exact) and not any(map(allowed.contains, versions)):
+    if not exact or not all(exact):
+        return  # Other tags, such as py3 and cp39-abi3, stand for every later version too.
+    pythons = (f"{abi[1]}.{abi[2]}.{micro}" for abi in exact if abi for micro in range(40))
+    if not any(map(allowed.contains, pythons)):
         built = listed({tag.interpreter for tag in tags})
         yield file.core.violation(f"requires Python {text}, but the wheel is for {built}")
 
@@ -76,9 +78,11 @@ def size_limit(file: Inspected) -> Violations:
 @error('Update the build back end, or write it again with "tfplug stamp".', pypi_only=True)
 def normalized_name(file: Inspected) -> Violations:
     """PyPI wants the name in lower case with underscores, and the dist-info folder to match."""
-    if (name := file.file_name) is None:
+    name = file.file_name
+    if name is None:
         return
-    if name.distribution != (wanted := escaped(name.distribution)):
+    wanted = escaped(name.distribution)
+    if name.distribution != wanted:
         yield Violation(f"has a file name that starts with {name.distribution}, not {wanted}")
     if isinstance(file, InspectedSdist):
         version = file.core.version
@@ -100,4 +104,4 @@ def license_file(file: Inspected) -> Violations:
 def names_release(folder: str, name: FileName) -> bool:
     """Whether a folder is named for the file's project and version, in any spelling."""
     project, _, version = folder.removesuffix(".dist-info").rpartition("-")
-    return (normalize(project), version_or_none(version)) == (name.project, name.parsed_version)
+    return (normalize(project), try_version(version)) == (name.project, name.parsed_version)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 
 from ...wheels.record import SIGNATURE_FILES, encode_digest
-from ..inspected_wheel import InspectedWheel
-from ..rule import Violation, Violations, error
+from ..findings import Violation, Violations, error
+from ..inspected import InspectedWheel
 
 _REWRITE = 'Build it again; to change a built wheel, use "wheel unpack" and "wheel pack".'
 _STRONG_HASHES = frozenset(

@@ -1,20 +1,27 @@
 """Rules that compare a wheel's machine code with its tags.
 
 Good wheels carry code for other machines too: launchers, test data, one library for each platform.
-So these rules fault only code that would be loaded and has no counterpart that fits.
+So these rules fault only code that would be loaded and has no counterpart that fits. These pass:
+Windows launchers; anything under a folder such as tests; files that are neither named as libraries
+nor executable; GPU code; and, beside code that fits, a library whose path names its platform.
 """
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from tensorflow_plugins_loader.runtime.library_names import file_name, is_library_name
+from tensorflow_plugins_loader.runtime.libraries import file_name, is_library_name
 
+from ...binaries.elf import SystemNeeds
 from ...binaries.identity import Identity
-from ..inspected_wheel import InspectedWheel
-from ..machines import Machine, is_for_a_cpu, machines
-from ..rule import Violation, Violations, error, listed
+from ...binaries.library import Needed
+from ...platforms import SYSTEM_OF_FORMAT, Platform, platforms_of_tag
+from .. import manylinux
+from ..findings import Violation, Violations, error, listed, warning
+from ..inspected import InspectedWheel
 
 _SAMPLES = r"(^|/)(_*tests?|testing|test_?(data|files)|fixtures|examples?|samples?)/"
 _PLATFORM_WORDS = (
@@ -22,6 +29,33 @@ _PLATFORM_WORDS = (
     r"|linux|darwin|mac(os)?|osx|win(dows)?)(?![a-z])|(?<!\d)(32|64)(?!\d)"
 )
 _EXTENSION = r"((?:\w+/)*\w+)\.(?:abi3t?|(?:cpython-|cp)(\d+[a-z]*)-[\w-]+)\.(?:so|pyd)"
+
+
+class Machine(NamedTuple):
+    """A platform as far as the header of a binary can tell it."""
+
+    format: str
+    architecture: str
+
+    @classmethod
+    def of(cls, platform: Platform) -> Machine:
+        # An ELF header does not tell the two 32-bit ARM machines apart.
+        return cls(platform.binary_format, platform.machine.replace("armv6l", "armv7l"))
+
+    def runs(self, binary: Identity) -> bool:
+        return binary.format == self.format and self.architecture in binary.architectures
+
+    def would_load(self, path: str) -> bool:
+        """Whether its system takes a file of this name for a shared library."""
+        return is_library_name(path, SYSTEM_OF_FORMAT[self.format])
+
+    def __str__(self) -> str:
+        return f"{self.format} {self.architecture}"
+
+
+def machines(platform_tag: str) -> list[Machine]:
+    """The machines that a wheel with this tag installs on; none for `any` or an unknown tag."""
+    return [Machine.of(platform) for platform in platforms_of_tag(platform_tag)]
 
 
 @error('Have the build tag it for its platform, or retag it with "wheel tags".')
@@ -70,6 +104,54 @@ def wrong_python(wheel: InspectedWheel) -> Violations:
             yield Violation(f"is for cp{abi} alone, but the wheel is tagged {listed(abis)}", name)
 
 
+@error('Build it on an older system, such as a manylinux image, or run "auditwheel repair".')
+def manylinux_symbols(wheel: InspectedWheel) -> Violations:
+    """The wheel would install on systems whose C or C++ library is too old to load it."""
+    for platform, name, needed in _system_versions(wheel):
+        too_new = manylinux.unpromised_versions(platform, needed)
+        if too_new:
+            yield Violation(f"needs {listed(too_new)}, which {platform} does not promise", name)
+
+
+@warning('Run "pip install auditwheel", which works on any system, and check again.')
+def manylinux_unchecked(wheel: InspectedWheel) -> Violations:
+    """Without auditwheel's policy, only the versions of glibc can be held against the tag."""
+    for platform, _, needed in _system_versions(wheel):
+        if manylinux.needs_absent_policy(needed):
+            yield Violation(f"was not fully checked against {platform}: auditwheel is missing")
+
+
+@error('Link it with -Wl,-z,noexecstack, or run "patchelf --clear-execstack" on it.')
+def executable_stack(wheel: InspectedWheel) -> Violations:
+    """From glibc 2.41, a library that asks for an executable stack cannot be loaded."""
+    platforms = wheel.file_name.platforms if wheel.file_name else []
+    for platform in platforms:
+        if platform.system == "linux" and not platform.musl:
+            for name, needs in _elf_code(wheel, platform):
+                if needs.executable_stack and not needs.is_program and is_library_name(name):
+                    yield Violation("asks for an executable stack", name)
+
+
+def _elf_code(wheel: InspectedWheel, platform: Platform) -> Iterator[tuple[str, SystemNeeds]]:
+    """The libraries and programs that would run on a Linux platform, with their needs."""
+    for name, binary in _code(wheel).items():
+        if name in wheel.scanned.needs and Machine.of(platform).runs(binary):
+            yield name, wheel.scanned.needs[name]
+
+
+def _system_versions(wheel: InspectedWheel) -> Iterator[tuple[Platform, str, list[Needed]]]:
+    """For the oldest manylinux tag of each machine, each member and the libraries that it lacks."""
+    platforms = wheel.file_name.platforms if wheel.file_name else []
+    oldest: dict[str, Platform] = {}
+    for platform in sorted(platforms):
+        if platform.system == "linux" and platform.release and not platform.musl:
+            oldest.setdefault(platform.machine, platform)
+    for platform in oldest.values():
+        shipped = {file_name(name) for name in wheel.scanned.needs}
+        for name, needs in _elf_code(wheel, platform):
+            yield platform, name, [each for each in needs.needed if each.name not in shipped]
+
+
 def _code(wheel: InspectedWheel) -> dict[str, Identity]:
     """The libraries and programs that the wheel means to have run."""
     return {
@@ -87,7 +169,12 @@ def _is_run(wheel: InspectedWheel, name: str, binary: Identity) -> bool:
 def _is_sample(wheel: InspectedWheel, name: str) -> bool:
     """Whether a member is test data, or code for a GPU or a virtual machine."""
     binary = wheel.scanned.binaries.get(name)
-    return bool(re.search(_SAMPLES, name)) or (binary is not None and not is_for_a_cpu(binary))
+    return bool(re.search(_SAMPLES, name)) or (binary is not None and not _is_for_a_cpu(binary))
+
+
+def _is_for_a_cpu(binary: Identity) -> bool:
+    """False for the code of a GPU or a virtual machine, of which a tag says nothing."""
+    return any(platforms_of_tag(f"linux_{name}") for name in binary.architectures)
 
 
 def _is_launcher(binary: Identity) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ...wheels.entry_points import SCRIPT_GROUPS, parse_entry_points
-from ..inspected_wheel import InspectedWheel
-from ..rule import Violation, Violations, error, warning
+from ...wheels.entry_points import parse_entry_points
+from ..findings import Violation, Violations, error, warning
+from ..inspected import InspectedWheel
 
 _FILE = "entry_points.txt"
 _INTERPRETER = (
@@ -22,23 +22,18 @@ def entry_point_syntax(wheel: InspectedWheel) -> Violations:
             parse_entry_points(wheel.info_files[_FILE])
         except ValueError as failure:
             yield Violation(str(failure), wheel.info(_FILE))
-    for entry in wheel.entry_points:
-        if entry.group in SCRIPT_GROUPS:
-            if not re.fullmatch(r"[\w.-]+", entry.name) or entry.name in (".", ".."):
-                yield Violation(
-                    f"has the script {entry}, whose name is not allowed", wheel.info(_FILE)
-                )
-            if not (entry.target and entry.target[1]):
-                yield Violation(
-                    f"has the script {entry}, which names no function", wheel.info(_FILE)
-                )
+    for entry in wheel.scripts:
+        if not re.fullmatch(r"[\w.-]+", entry.name) or entry.name in (".", ".."):
+            yield Violation(f"has the script {entry}, whose name is not allowed", wheel.info(_FILE))
+        if not (entry.target and entry.target[1]):
+            yield Violation(f"has the script {entry}, which names no function", wheel.info(_FILE))
 
 
 @error("Give the script another name.")
 def reserved_script(wheel: InspectedWheel) -> Violations:
     """uv refuses a script that would replace the environment's interpreter."""
-    for entry in wheel.entry_points:
-        if entry.group in SCRIPT_GROUPS and re.fullmatch(_INTERPRETER, entry.name):
+    for entry in wheel.scripts:
+        if re.fullmatch(_INTERPRETER, entry.name):
             yield Violation(f'has a script named "{entry.name}"', wheel.info(_FILE))
     if wheel.data_folders:
         for name, path in zip(wheel.files, wheel.destinations, strict=True):
@@ -59,8 +54,8 @@ def foreign_script(wheel: InspectedWheel) -> Violations:
 
 
 def _dangling_scripts(wheel: InspectedWheel, *, own: bool) -> Violations:
-    modules = wheel.importable
-    for entry in wheel.entry_points:
-        target = entry.target if entry.group in SCRIPT_GROUPS else None
-        if target and modules.is_own(target[0]) == own and (gap := modules.dangling(*target)):
-            yield Violation(f"has the script {entry}, but {gap}", wheel.info(_FILE))
+    for entry in wheel.scripts:
+        if entry.target and wheel.importable.is_own(entry.target[0]) == own:
+            gap = wheel.importable.dangling(*entry.target)
+            if gap:
+                yield Violation(f"has the script {entry}, but {gap}", wheel.info(_FILE))

@@ -1,20 +1,77 @@
-"""Rules that compare the files of one run with each other."""
+"""Rules that compare the files of one run with each other.
+
+Of each file, a `Sibling` is kept once it is closed. A rule is given one of them among the others.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.version import Version
 
 from tensorflow_plugins_loader.support.names import normalize
 
 from ...requirements import Requirement, depends_on_environment, extras_in, split_requirement
-from ..parsed_metadata import CoreMetadata
-from ..rule import Violation, Violations, error, listed, warning
-from ..siblings import FileInSet, Sibling
+from ...versions import satisfies
+from ...wheels.names import SDIST_ENDING
+from ..findings import Violation, Violations, error, listed, warning
+from ..inspected import CoreMetadata
 
 _DEPENDENCY_FIELDS = frozenset({"requires_dist", "requires_python", "provides_extra"})
 # Each platform may bundle other libraries, and be built by another version of the back end.
 _MAY_DIFFER = ("license", "license_files", "metadata_version", "dynamic", "name", "version")
+_PEOPLE_AND_PAGE = ("author", "author_email", "maintainer", "maintainer_email", "home_page")
+
+
+class Sibling(NamedTuple):
+    """A wheel or an sdist whose metadata gives its project and version."""
+
+    path: Path
+    core: CoreMetadata
+    version: Version
+    destinations: Sequence[str]
+    """Every file that installing a wheel writes, generated scripts included."""
+
+    @property
+    def is_sdist(self) -> bool:
+        return self.path.name.endswith(SDIST_ENDING)
+
+    @property
+    def origins(self) -> set[str]:
+        """Who made it and where it lives, as far as its metadata says."""
+        fields: Mapping[str, object] = self.core.on_pypi
+        stated = [fields[key] for key in _PEOPLE_AND_PAGE if key in fields]
+        stated += self.core.on_pypi.get("project_urls", {}).values()
+        return {str(each).lower().rstrip("/") for each in stated}
+
+
+class FileInSet(NamedTuple):
+    file: Sibling
+    projects: Mapping[str, Sequence[Sibling]]
+    """All the files of the run, by project."""
+    first_of_version: Sibling
+    """The first wheel with this project and version, or this file if there is none."""
+    first_to_install: Mapping[str, Sibling]
+    """The first wheel that installs each path. Empty if the run has only one project."""
+    one_release: bool
+    """Whether the caller knows that all the files are released together."""
+
+
+def each_in_set(siblings: Sequence[Sibling], one_release: bool) -> Iterator[FileInSet]:
+    projects = defaultdict(list)
+    for each in siblings:
+        projects[each.core.project].append(each)
+    wheels = [each for each in reversed(siblings) if not each.is_sdist]
+    versions = {(wheel.core.project, wheel.version): wheel for wheel in wheels}
+    installers = {}
+    if len(projects) > 1:
+        installers = {path: wheel for wheel in wheels for path in wheel.destinations}
+    for each in siblings:
+        first = versions.get((each.core.project, each.version), each)
+        yield FileInSet(each, projects, first, installers, one_release)
 
 
 @error("Build all from one commit, and state what differs by platform with markers.")
@@ -26,7 +83,8 @@ def differing_dependencies(among: FileInSet) -> Violations:
     fields = _binding(file, _DEPENDENCY_FIELDS)
     ours, theirs = (set(_dependencies(each.core, fields)) for each in (file, first))
     sides = {"adds": ours - theirs, "lacks": theirs - ours}
-    if differences := [f"{verb} {listed(lines)}" for verb, lines in sides.items() if lines]:
+    differences = [f"{verb} {listed(lines)}" for verb, lines in sides.items() if lines]
+    if differences:
         cause = f"differs from that of {first.path.name}: it {' and '.join(differences)}"
         yield file.core.violation(cause)
 
@@ -40,7 +98,8 @@ def differing_metadata(among: FileInSet) -> Violations:
     ours: Mapping[str, object] = file.core.on_pypi
     theirs: Mapping[str, object] = first.core.on_pypi
     fields = _binding(file, {*ours, *theirs}.difference(_DEPENDENCY_FIELDS, _MAY_DIFFER))
-    if differing := [f for f in fields if _words(ours.get(f)) != _words(theirs.get(f))]:
+    differing = [field for field in fields if _words(ours.get(field)) != _words(theirs.get(field))]
+    if differing:
         names = listed(field.replace("_", "-") for field in differing)
         yield file.core.violation(f"differs from that of {first.path.name} in {names}")
 
@@ -58,7 +117,9 @@ def broken_pin(among: FileInSet) -> Violations:
 @error("Keep the file in one project. A namespace package needs no __init__.py.")
 def shared_file(among: FileInSet) -> Violations:
     """Installing one project overwrites the other's file, and uninstalling it deletes the file."""
-    for path in among.file.destinations if among.first_to_install else ():
+    if not among.first_to_install:
+        return
+    for path in among.file.destinations:
         first = among.first_to_install[path]
         if first.core.project != among.file.core.project:
             yield Violation(f"is also installed by {first.path.name}", path)
@@ -75,7 +136,7 @@ def _broken_pins(file: Sibling, among: FileInSet) -> Iterator[str]:
             alternatives[key][f"{spelled}{wanted.specifier}"] = wanted
     for pins in alternatives.values():
         pairs = [(pin, other) for pin in pins.values() for other in among.projects[pin.name]]
-        if any(pin.specifier.contains(other.version, prereleases=True) for pin, other in pairs):
+        if any(satisfies(other.version, pin.specifier) for pin, other in pairs):
             continue
         if among.one_release or any(_released_together(file, *pair) for pair in pairs):
             versions = listed({other.version for _, other in pairs})
@@ -92,7 +153,7 @@ def _released_together(file: Sibling, pin: Requirement, other: Sibling) -> bool:
         return not file.origins.isdisjoint(other.origins)
     # With no author or page to go by. To cap a newer version is what a stranger would do.
     same_family = len({each.core.project.partition("-")[0] for each in (file, other)}) == 1
-    missed = {it.operator for it in pin.specifier if not it.contains(other.version, True)}
+    missed = {each.operator for each in pin.specifier if not satisfies(other.version, str(each))}
     return same_family or not (missed <= {"<", "<=", "!="} or extras_in(pin.marker))
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from tensorflow_plugins_loader.manifest import missing_manifest, needs_manifest
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS
-from tensorflow_plugins_loader.runtime.library_names import is_tensorflow_library
+from tensorflow_plugins_loader.runtime.libraries import is_tensorflow_library
 from tensorflow_plugins_loader.runtime.names import ENTRY_POINT_GROUP, PLUGIN_FOLDER
 
 from ...requirements import extras_in, split_requirement
 from ...wheels.plugins import DeclaredPlugin
-from ..inspected_wheel import InspectedWheel
-from ..rule import Violation, Violations, error, listed, warning
+from ..findings import Violation, Violations, error, listed, warning
+from ..inspected import InspectedWheel
 
 
 @error("Correct the entry point, or have the build include the module.")
@@ -19,17 +20,32 @@ def plugin_entry_point(wheel: InspectedWheel) -> Violations:
     """The plugin would fail in every import of TensorFlow."""
     member = wheel.info("entry_points.txt")
     for plugin in wheel.plugins:
-        if plugin.declared_in == member and plugin.problem:
-            entries = (e for e in wheel.entry_points if e.group == ENTRY_POINT_GROUP)
+        if plugin.declared_in != member:
+            continue
+        gap = _missing_initializer(wheel, plugin)
+        if plugin.problem:
             causes = [
-                f"has the plugin {e}, which is no module[:function]"
-                for e in entries
-                if not e.target
+                f"has the plugin {entry}, which is no module[:function]"
+                for entry in wheel.entry_points
+                if entry.group == ENTRY_POINT_GROUP and not entry.target
             ]
             yield from (Violation(cause, member) for cause in causes or [plugin.problem])
-        elif plugin.declared_in == member and (gap := _missing_initializer(wheel, plugin)):
-            entry = f"{plugin.name} = {plugin.initializer}"
-            yield Violation(f'has the plugin "{entry}", but {gap}', member)
+        elif gap:
+            declared = f"{plugin.name} = {plugin.initializer}"
+            yield Violation(f'has the plugin "{declared}", but {gap}', member)
+
+
+@error('If the package loads its libraries by itself, name a function: "package:function".')
+def missing_plugin_manifest(wheel: InspectedWheel) -> Violations:
+    """setuptools leaves plugin.toml out of a wheel unless it is listed as package data."""
+    for plugin in wheel.plugins:
+        package = plugin.initializer
+        if plugin.manifest or not package or ":" in package:
+            continue
+        folder = package.replace(".", "/") + "/"
+        if needs_manifest(path for path in wheel.installed if path.startswith(folder)):
+            path, _, cause = missing_manifest(package).removesuffix(".").partition(" ")
+            yield Violation(cause, path)
 
 
 @error("Correct plugin.toml, or have the build include what it names.")
@@ -40,7 +56,8 @@ def plugin_manifest(wheel: InspectedWheel) -> Violations:
             continue
         if plugin.problem:
             yield Violation(plugin.problem, member)
-        if gap := _missing_initializer(wheel, plugin):
+        gap = _missing_initializer(wheel, plugin)
+        if gap:
             yield Violation(f'names "{plugin.initializer}", but {gap}', member)
         for library in plugin.libraries:
             if library not in wheel.installed:
@@ -51,7 +68,8 @@ def plugin_manifest(wheel: InspectedWheel) -> Violations:
 def plugin_library(wheel: InspectedWheel) -> Violations:
     """TensorFlow cannot load a file that is not a whole shared library."""
     for name in _library_members(wheel).values():
-        if cause := wheel.libraries.flaw(name):
+        cause = wheel.libraries.flaw(name)
+        if cause:
             yield Violation(cause, name)
 
 
@@ -83,7 +101,8 @@ def vendored_tensorflow(wheel: InspectedWheel) -> Violations:
 @error("Remove the file. TensorFlow scans the folder and never imports it.")
 def shared_plugin_init(wheel: InspectedWheel) -> Violations:
     """All plugins share that folder, so their wheels overwrite and delete each other's file."""
-    if member := wheel.installed.get(f"{PLUGIN_FOLDER}/__init__.py"):
+    member = wheel.installed.get(f"{PLUGIN_FOLDER}/__init__.py")
+    if member:
         yield Violation("has a path that other plugins use too", member.name)
 
 
@@ -93,14 +112,18 @@ def duplicate_library(wheel: InspectedWheel) -> Violations:
     members = _library_members(wheel)
     alike: dict[bytes, list[str]] = defaultdict(list)
     for path, name in members.items():
-        earlier = alike[digest] if (digest := wheel.scanned.sha256.get(name)) else []
-        if twin := next((other for other in earlier if _load_together(wheel, other, path)), None):
-            yield Violation(f"is the same library as {members[twin]}", name)
+        if name not in wheel.scanned.sha256:
+            continue
+        earlier = alike[wheel.scanned.sha256[name]]
+        twins = [other for other in earlier if _load_together(wheel, other, path)]
+        if twins:
+            yield Violation(f"is the same library as {members[twins[0]]}", name)
         earlier.append(path)
     names = defaultdict(set)
     for plugin in wheel.plugins:
-        for path in plugin.libraries if plugin.manifest else ():
-            names[path].add(plugin.name)
+        if plugin.manifest:
+            for path in plugin.libraries:
+                names[path].add(plugin.name)
     for path, found in names.items():
         if len(found) > 1 and path in members:
             yield Violation(f"belongs to several plugins: {listed(found)}", members[path])

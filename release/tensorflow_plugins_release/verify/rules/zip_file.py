@@ -7,9 +7,11 @@ from collections.abc import Callable
 from itertools import compress, pairwise
 
 from ...wheels.structure import ZipFaultKind
-from ..inspected_wheel import InspectedWheel
-from ..rule import Violation, Violations, error, warning
+from ..findings import Violation, Violations, error, warning
+from ..inspected import InspectedWheel
+from ..scan import unpacked_size
 
+_RATIO, _RATIO_ABOVE_BYTES = 50, 64 << 20
 _REPACK = 'Build it again, or unpack it and run "wheel pack"; do not edit it with a zip tool.'
 _RESTAMP = 'Write it again with "tfplug stamp", which leaves these out.'
 
@@ -72,12 +74,14 @@ def escaping_member(wheel: InspectedWheel) -> Violations:
 def duplicate_member(wheel: InspectedWheel) -> Violations:
     """Of two members with one destination, installers keep either, or fail."""
     yield from _zip_faults(wheel, "duplicate")
-    for name, first in _same_place(wheel, str) if wheel.data_folders else ():
-        yield Violation(f"is installed to the same place as {first}", name)
+    if wheel.data_folders:
+        for name, first in _same_place(wheel, str):
+            yield Violation(f"is installed to the same place as {first}", name)
     # With a closing slash, a path sorts directly ahead of those beneath it.
     ordered = sorted([f"{path}/" for path in wheel.destinations])
     nested = compress(pairwise(ordered), map(str.startswith, ordered[1:], ordered))
-    if folders := {path for path, after in nested if after != path}:
+    folders = {path for path, after in nested if after != path}
+    if folders:
         for name, path in zip(wheel.files, wheel.destinations, strict=True):
             if f"{path}/" in folders:
                 yield Violation("is both a file and a folder", name)
@@ -100,6 +104,14 @@ def symbolic_link(wheel: InspectedWheel) -> Violations:
     for name, member in wheel.files.items():
         if stat.S_ISLNK(member.mode):
             yield Violation("is a symbolic link", name)
+
+
+@error("Leave out the large repetitive files, or ship them compressed.", pypi_only=True)
+def compression_ratio(wheel: InspectedWheel) -> Violations:
+    """PyPI takes a wheel that unpacks to over 64 MiB and 50 times its size for a zip bomb."""
+    unpacked, packed = unpacked_size(wheel.archive), wheel.archive.size
+    if unpacked > max(_RATIO_ABOVE_BYTES, _RATIO * packed):
+        yield Violation(f"unpacks to {unpacked >> 20:,} MiB, {unpacked // packed:,} times its size")
 
 
 def _zip_faults(wheel: InspectedWheel, *kinds: ZipFaultKind) -> Violations:

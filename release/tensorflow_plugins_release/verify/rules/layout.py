@@ -1,7 +1,11 @@
-"""Rules that a wheel's file name, folders, WHEEL file and code must agree."""
+"""Rules for a wheel's dist-info and .data folders, its WHEEL file and its tags.
+
+Most say that two places which state the same thing must agree.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -10,18 +14,25 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ...source_versions import version_files
-from ...source_versions.literals import declared_version
-from ...versions import public_version
+from ...source_versions import declared_version, version_files
+from ...versions import public_version, try_version
 from ...wheels.names import escaped, installed_path
-from ..inspected_wheel import InspectedWheel
-from ..machines import machines
-from ..parsed_metadata import version_or_none
-from ..rule import Violation, Violations, error, listed, warning
+from ..findings import Violation, Violations, error, listed, warning
+from ..inspected import InspectedWheel
 from .any_file import RESTAMP, names_release
+from .machine_code import machines
 
 _RETAG = 'Set the tags with "wheel tags", which changes the file name and WHEEL together.'
 _DATA_SCHEMES = ("data", "headers", "platlib", "purelib", "scripts")
+_LINUX = "x86_64|i686|aarch64|armv7l|ppc64le|s390x"
+_PLATFORM_TAGS = (
+    r"win32|win_(arm64|amd64|ia64)|linux_armv[67]l"
+    rf"|manylinux(1|2010)_(x86_64|i686)|manylinux2014_({_LINUX}|ppc64)"
+    rf"|manylinux_\d+_\d+_({_LINUX}|riscv64|ppc64)|musllinux_\d+_\d+_({_LINUX}|riscv64)"
+    r"|macosx_(10_\d+|(1[1-5]|26)_0)_(ppc|ppc64|i386|x86_64|arm64|intel|fat|fat3|fat64|universal2?)"
+    r"|ios_\d+_\d+_(arm64|x86_64)_iphone(os|simulator)"
+    r"|android_\d+_(armeabi_v7a|arm64_v8a|x86|x86_64)|pyemscripten_\d+_\d+_wasm32"
+)
 
 
 @error(RESTAMP)
@@ -39,7 +50,9 @@ def dist_info_folder(wheel: InspectedWheel) -> Violations:
 @error("Build it again.")
 def dist_info_file(wheel: InspectedWheel) -> Violations:
     """No wheel installs without its METADATA, WHEEL and RECORD."""
-    for file, limit in wheel.info_limits.items() if wheel.dist_infos else ():
+    if not wheel.dist_infos:
+        return
+    for file, limit in wheel.info_limits.items():
         member = wheel.files.get(wheel.info(file))
         if member is None:
             if file != "entry_points.txt":
@@ -53,11 +66,13 @@ def dist_info_file(wheel: InspectedWheel) -> Violations:
 @error("Name it like the dist-info folder, with only " + ", ".join(_DATA_SCHEMES) + " in it.")
 def data_folder(wheel: InspectedWheel) -> Violations:
     """uv leaves any other .data folder in site-packages, and installers refuse unknown parts."""
+    if not wheel.data_folders:
+        return
     expected = wheel.dist_info.removesuffix(".dist-info") + ".data"
     for folder in wheel.data_folders:
         if folder != expected:
             yield Violation(f"should be {expected}", folder)
-    for name in wheel.files if wheel.data_folders else ():
+    for name in wheel.files:
         top, *parts = name.split("/")
         if top in wheel.data_folders and parts:
             if len(parts) < 2 or parts[0] not in _DATA_SCHEMES:
@@ -107,18 +122,29 @@ def tag_mismatch(wheel: InspectedWheel) -> Violations:
 @warning(_RETAG)
 def tag_drift(wheel: InspectedWheel) -> Violations:
     """The wheel installs, but "pip check" and repair tools go by the tags in WHEEL."""
-    stated = wheel.stated_tags
-    if wheel.file_name and stated and stated != wheel.tags and not _unfounded_tags(wheel):
+    if not wheel.file_name or not wheel.stated_tags:
+        return
+    if wheel.stated_tags != wheel.tags and not _unfounded_tags(wheel):
         yield _tag_violation(wheel)
-    builds, build = wheel.wheel_headers("Build"), wheel.file_name and wheel.file_name.build
-    if wheel.file_name and stated and builds != ([build] if build else []):
+    builds, build = wheel.wheel_headers("Build"), wheel.file_name.build
+    if builds != ([build] if build else []):
         cause = f"has the build tag {listed(builds)}, but the file name {build or 'none'}"
         yield Violation(cause, wheel.info("WHEEL"))
 
 
+@error(
+    'On Linux, run "auditwheel repair"; elsewhere set the tag with "wheel tags".', pypi_only=True
+)
+def platform_tag(wheel: InspectedWheel) -> Violations:
+    """PyPI takes only platform tags that promise a known system, which linux_x86_64 does not."""
+    for platform in sorted({tag.platform for tag in wheel.tags}):
+        if platform != "any" and not re.fullmatch(_PLATFORM_TAGS, platform):
+            yield Violation(f"has the platform tag {platform}")
+
+
 def _declared_version(source: bytes) -> Version | None:
     with suppress(InputError):  # A module too large to examine is no fault.
-        return version_or_none(declared_version(source) or "")
+        return try_version(declared_version(source) or "")
     return None
 
 
@@ -134,10 +160,10 @@ def _is_build_of(version: Version, declared: Version) -> bool:
 
 def _unfounded_tags(wheel: InspectedWheel) -> bool:
     """Whether WHEEL backs none of the file name's tags. It backs manylinux with linux, say."""
+    if not wheel.stated_tags or not wheel.tags:
+        return False
     offered = {(tag.interpreter, tag.abi, "any") for tag in wheel.tags} | _targets(wheel.tags)
-    return bool(wheel.stated_tags and wheel.tags) and offered.isdisjoint(
-        _targets(wheel.stated_tags)
-    )
+    return offered.isdisjoint(_targets(wheel.stated_tags))
 
 
 def _targets(tags: Iterable[Tag]) -> set[tuple[str, str, str]]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ..inspected_sdist import InspectedSdist
-from ..parsed_metadata import MAX_METADATA_BYTES
-from ..rule import Violation, Violations, error, listed, warning
+from zipfile import is_zipfile
+
+from ..findings import Violation, Violations, error, listed, warning
+from ..inspected import MAX_METADATA_BYTES, InspectedSdist
 from .any_file import RESTAMP, names_release
 
 _REBUILD = 'Build it again with "python -m build --sdist".'
@@ -48,8 +49,6 @@ def sdist_member(sdist: InspectedSdist) -> Violations:
 @error("Pack it without --sparse, and keep zip files away from its end.", pypi_only=True)
 def sdist_format(sdist: InspectedSdist) -> Violations:
     """PyPI refuses sparse members, and a tar file that can also be read as a zip file."""
-    from zipfile import is_zipfile  # Late: a run on wheels does not need it.
-
     if is_zipfile(sdist.path):
         yield Violation("is also a zip archive")
     for name, member in sdist.files.items():

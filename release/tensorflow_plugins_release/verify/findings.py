@@ -1,6 +1,7 @@
-"""What a rule is: a function that yields violations, decorated with its severity and fix.
+"""What `verify` finds, and the rules that find it.
 
-The function's name is the rule's, and its docstring is the reason.
+A rule is a function that yields violations, decorated with `@error(fix)` or `@warning(fix)`. The
+function's name is the rule's, and its docstring is the reason that users are shown.
 """
 
 from __future__ import annotations
@@ -9,14 +10,52 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from tensorflow_plugins_loader.support.text import printable, shortened
 
+from ..index import redact
 from ..wheels.names import SDIST_ENDING
-from .report import Finding, Severity
 
 Checked = TypeVar("Checked")
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    wheel: Path
+    """The wheel or the sdist."""
+    rule: str
+    severity: Severity
+    member: str | None
+    """The file in the archive, spelled as it is there; None for the archive as a whole."""
+    message: str
+    """One printable line that names the member."""
+    reason: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.wheel.name}: {self.severity} [{self.rule}] {self.message} {self.fix}"
+
+
+@dataclass(frozen=True)
+class Verification:
+    wheels: tuple[Path, ...]
+    findings: tuple[Finding, ...]
+    """Ordered by file, then errors before warnings, then by rule."""
+    sdists: tuple[Path, ...] = ()
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    @property
+    def warnings(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "warning")
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
 
 
 class Violation(NamedTuple):
@@ -63,8 +102,6 @@ def warning(fix: str) -> Callable[[Check[Checked]], Rule[Checked]]:
 def safe_line(text: str, limit: int = 600) -> str:
     """Text from a wheel as one line that shows no password and cannot drive or flood a terminal."""
     if "://" in text:
-        from ..index import redact  # Late: it brings the HTTP client.
-
         # Overlong words go whole: cutting one could part a password from what marks it.
         text = redact(" ".join(word if len(word) < limit else "..." for word in text.split(" ")))
     return printable(shortened(text, limit))
@@ -73,5 +110,6 @@ def safe_line(text: str, limit: int = 600) -> str:
 def listed(items: Iterable[object], most: int = 5) -> str:
     """Items for a message, in a stable order."""
     texts = sorted(map(str, items))
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more or "none"
+    if len(texts) > most:
+        return f"{', '.join(texts[:most])} and {len(texts) - most:,} more"
+    return ", ".join(texts) or "none"

@@ -32,9 +32,11 @@ class Change(NamedTuple):
     """Whether it would be breaking, but for `accept`."""
 
     def __str__(self) -> str:
-        notes = "; ".join(filter(None, (self.detail, "accepted" * self.accepted)))
-        subject = shortened(self.subject, _SUBJECT_WIDTH)
-        return printable(f"{self.kind} {self.action}: {subject}{f' ({notes})' if notes else ''}")
+        line = f"{self.kind} {self.action}: {shortened(self.subject, _SUBJECT_WIDTH)}"
+        notes = [self.detail] if self.detail else []
+        if self.accepted:
+            notes.append("accepted")
+        return printable(f"{line} ({'; '.join(notes)})" if notes else line)
 
 
 class WheelDiff(NamedTuple):
@@ -77,15 +79,17 @@ class Diff(NamedTuple):
             lines.append(f"{old} -> {new}{'' if changes else ': no change'}")
             fresh = [change for change in changes if everything or change not in shown]
             lines += _change_lines(fresh, everything)
-            if repeated := len(changes) - len(fresh):
-                mark = "!" if any(it.breaking and it in shown for it in changes) else " "
+            repeated = len(changes) - len(fresh)
+            if repeated:
+                mark = "!" if any(each.breaking and each in shown for each in changes) else " "
                 lines.append(f"  {mark} {counted(repeated, 'change')} as in a wheel above")
             shown.update(changes)
         return [*lines, *(f"Note: {note}" for note in self.notes), self._verdict()]
 
     def _verdict(self) -> str:
         pairs = counted(sum(1 for wheel in self.wheels if wheel.old and wheel.new), "pair")
-        if breaking := self.breaking:
+        breaking = self.breaking
+        if breaking:
             return f"Compared {pairs} of wheels: {counted(len(breaking), 'breaking change')} (!)."
         return f"Compared {pairs} of wheels: no breaking change."
 
@@ -99,5 +103,5 @@ def _change_lines(changes: Sequence[Change], everything: bool) -> Iterator[str]:
         mark, limit = ("!", _SHOWN_BREAKING) if alike[0].breaking else (" ", _SHOWN_OTHERS)
         listed = alike if everything or len(alike) <= limit + 1 else alike[:limit]
         yield from (f"  {mark} {change}" for change in listed)
-        if rest := len(alike) - len(listed):
-            yield f"  {mark}   ... and {rest:,} more"
+        if len(listed) < len(alike):
+            yield f"  {mark}   ... and {len(alike) - len(listed):,} more"

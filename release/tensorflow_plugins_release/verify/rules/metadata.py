@@ -1,25 +1,72 @@
-"""What PyPI refuses in METADATA, though installers would not."""
+"""Rules for METADATA and PKG-INFO: first what every installer needs, then what PyPI refuses.
+
+PyPI's were read from the source of warehouse, as of August 2026. It drops a field that is empty or
+"UNKNOWN" before it checks anything, so they go by `CoreMetadata.on_pypi`.
+"""
 
 from __future__ import annotations
 
+import io
 import re
 import string
 from collections.abc import Iterator
+from contextlib import suppress
 from email.utils import getaddresses
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from packaging.metadata import ExceptionGroup, InvalidMetadata, Metadata
+from trove_classifiers import classifiers, deprecated_classifiers
 
-from ...requirements import parse_requirement
-from ..parsed_metadata import CoreMetadata
-from ..rule import Violations, error
-from .installers import REQUIRED_FIELDS, parse_failure
+from tensorflow_plugins_loader.support.names import normalize
 
+from ...requirements import PROJECT_NAME, extras_in, parse_requirement
+from ..findings import Violations, error, listed, warning
+from ..inspected import CoreMetadata
+
+_REQUIRED_FIELDS = ("Metadata-Version", "Name", "Version")
 _CORRECT = "Correct the project's metadata and build it again."
 _METADATA_VERSIONS = ("1.0", "1.1", "1.2", "2.1", "2.2", "2.3", "2.4", "2.5")
 _SUMMARY_LENGTH, _LABEL_LENGTH = 512, 32
 _BLANK_IN_MARKDOWN = r"""[ \t]*| {0,3}\[[^\]]+\]:[ \t]*\S+([ \t]+["'(].*["')])?[ \t]*"""
 _ADDRESS = r"[^\s@]+@([^\s@._]+\.)+(?!(arpa|invalid|local|localhost|onion|test|\d+)$)[^\s@._]+"
+_MAX_RST_LENGTH = 1_000_000
+# What can still fail once a text has parsed: a role that names a lexer, and an embedded image.
+_NEEDS_RENDERING = (":language:", ":loading:")
+
+
+@error(_CORRECT)
+def metadata_syntax(core: CoreMetadata) -> Violations:
+    """Installers need METADATA in UTF-8, with one valid Metadata-Version, Name and Version."""
+    if core.data is not None:
+        yield from map(core.violation, _syntax_faults(core, core.data))
+
+
+@error("Write it on one line, as the dependency specifiers standard has it.")
+def requirement_syntax(core: CoreMetadata) -> Violations:
+    """pip passes over a wheel with a requirement that it cannot parse."""
+    for text in core.fields.get("requires_dist", []):
+        if text not in core.requirements:
+            yield core.violation(f'requires "{text}": {_parse_failure(text)}')
+
+
+@error("Indent the later lines of a field such as License, so that no blank line ends the headers.")
+def stranded_requirement(core: CoreMetadata) -> Violations:
+    """Installers stop reading at the first blank line, and so install no dependencies."""
+    # A README may quote such a line. Its content type, which comes late, shows whole headers.
+    if core.fields.keys().isdisjoint({"requires_dist", "description_content_type"}):
+        stranded = re.findall(r"(?m)^Requires-Dist: (.*\S)", core.fields.get("description", ""))
+        if stranded:
+            cause = f"has requirements below the end of its headers: {listed(stranded)}"
+            yield core.violation(cause)
+
+
+@warning("Declare the extra, or correct its name in the marker.")
+def undeclared_extra(core: CoreMetadata) -> Violations:
+    """pip installs nothing for an extra that no Provides-Extra line declares."""
+    used = {extra for r in core.requirements.values() for extra in extras_in(r.marker)}
+    for extra in sorted(used - set(map(normalize, core.fields.get("provides_extra", [])))):
+        yield core.violation(f'has requirements for the undeclared extra "{extra}"')
 
 
 @error(
@@ -36,7 +83,7 @@ def local_version(core: CoreMetadata) -> Violations:
 def url_requirement(core: CoreMetadata) -> Violations:
     """PyPI refuses a dependency on a URL."""
     related = [*core.fields.get("provides_dist", []), *core.fields.get("obsoletes_dist", [])]
-    parsed = (parse_requirement(text) for text in related if not parse_failure(text))
+    parsed = (parse_requirement(text) for text in related if not _parse_failure(text))
     for requirement in (*core.requirements.values(), *parsed):
         if requirement.url:
             yield core.violation(f"refers to {requirement.name} by URL")
@@ -51,7 +98,7 @@ def metadata_field(core: CoreMetadata) -> Violations:
     causes = [
         f'has the unknown, repeated or malformed field "{field}"'
         for field in core.unparsed
-        if field.title() not in REQUIRED_FIELDS
+        if field.title() not in _REQUIRED_FIELDS
     ]
     if "name" in core.fields and "name" not in core.on_pypi and core.project:
         causes.append('has the Name "UNKNOWN", which PyPI takes for none')
@@ -61,7 +108,8 @@ def metadata_field(core: CoreMetadata) -> Violations:
         *core.fields.get("provides_dist", []),
         *core.fields.get("obsoletes_dist", []),
     ):
-        if failure := parse_failure(text):
+        failure = _parse_failure(text)
+        if failure:
             causes.append(f'refers to "{text}": {failure}')
     causes += (f"is not valid: {problem}" for problem in _invalid_fields(core))
     yield from (core.violation(cause) for cause in sorted(causes))
@@ -70,12 +118,9 @@ def metadata_field(core: CoreMetadata) -> Violations:
 @error("Correct or remove it. For a new one, update trove-classifiers.", pypi_only=True)
 def classifier(core: CoreMetadata) -> Violations:
     """PyPI refuses a classifier that is not on its list, as those under "Private ::" never are."""
-    if stated := core.on_pypi.get("classifiers"):
-        from trove_classifiers import classifiers, deprecated_classifiers
-
-        for text in sorted(set(stated) - classifiers):
-            kind = "deprecated" if text in deprecated_classifiers else "unknown"
-            yield core.violation(f'has the {kind} classifier "{text}"')
+    for text in sorted(set(core.on_pypi.get("classifiers", [])) - classifiers):
+        kind = "deprecated" if text in deprecated_classifiers else "unknown"
+        yield core.violation(f'has the {kind} classifier "{text}"')
 
 
 @error("Keep License-Expression alone.", pypi_only=True)
@@ -90,7 +135,8 @@ def license_conflict(core: CoreMetadata) -> Violations:
 )
 def summary_length(core: CoreMetadata) -> Violations:
     """PyPI refuses a summary over 512 characters."""
-    if (length := len(core.on_pypi.get("summary", ""))) > _SUMMARY_LENGTH:
+    length = len(core.on_pypi.get("summary", ""))
+    if length > _SUMMARY_LENGTH:
         yield core.violation(f"has a summary of {length:,} characters")
 
 
@@ -129,8 +175,6 @@ def description(core: CoreMetadata) -> Violations:
     if not text.strip(string.whitespace):
         failure = "it is only white space"
     elif content_type.startswith("text/x-rst"):
-        from ..description import render_failure  # Late: docutils takes long to import.
-
         failure = render_failure(text)
     elif all(re.fullmatch(_BLANK_IN_MARKDOWN, line) for line in text.splitlines()):
         failure = "it has only link definitions"
@@ -141,6 +185,67 @@ def description(core: CoreMetadata) -> Violations:
 def sent_license_files(core: CoreMetadata) -> list[str]:
     """The License-File values that PyPI gets. Before metadata 2.4, twine drops them."""
     return core.on_pypi.get("license_files", []) if core.is_at_least("2.4") else []
+
+
+@lru_cache(maxsize=8)  # The wheels of one version share their description.
+def render_failure(text: str) -> str | None:
+    """The first complaint of PyPI's renderer about a text in reStructuredText, if it has one."""
+    # Imported here: docutils takes longer to import than a small wheel takes to check.
+    from docutils.core import publish_doctree  # type: ignore[import-untyped, unused-ignore]
+    from docutils.utils import SystemMessage  # type: ignore[import-untyped, unused-ignore]
+    from readme_renderer.rst import SETTINGS, render
+
+    if len(text) > _MAX_RST_LENGTH:
+        return f"it is over the limit of {_MAX_RST_LENGTH:,} characters for reStructuredText"
+    quiet = {"warning_stream": io.StringIO(), "_disable_config": True}
+    parse_only = {**SETTINGS, **quiet, "syntax_highlight": "none", "smart_quotes": False}
+    messages = io.StringIO()
+    try:
+        # Parsing settles most texts, in under half the time of highlighting and writing HTML.
+        if not any(option in text for option in _NEEDS_RENDERING):
+            with suppress(SystemMessage):
+                document = publish_doctree(text, settings_overrides=parse_only)
+                if any(node.tagname in ("paragraph", "section") for node in document.children):
+                    return None
+        if render(text, stream=messages) is not None:
+            return None
+    except Exception as failure:  # docutils lets out what it does not expect, as on deep nesting.
+        return f"the renderer fails with {type(failure).__name__}"
+    return messages.getvalue().partition("\n")[0].replace("<string>:", "line ").rstrip(".")
+
+
+def _parse_failure(requirement: str) -> str | None:
+    """Why a requirement does not parse, if it does not."""
+    if "\n" in requirement:
+        return "it is folded over several lines"
+    try:
+        parse_requirement(requirement)
+    except ValueError as failure:
+        return str(failure)
+    return None
+
+
+def _syntax_faults(core: CoreMetadata, data: bytes) -> list[str]:
+    try:
+        if data.decode().startswith("\ufeff"):
+            return ["starts with a byte order mark, which hides every header"]
+    except UnicodeDecodeError as failure:
+        return [f"is not UTF-8 at byte {failure.start:,}"]
+    if core.excess:
+        return [core.excess]
+    valid = {
+        "Metadata-Version": re.fullmatch(r"[12]\.\d+", core.fields.get("metadata_version", "")),
+        "Name": re.fullmatch(PROJECT_NAME, core.fields.get("name", "")),
+        "Version": core.version,
+    }
+    causes = []
+    for field in _REQUIRED_FIELDS:
+        found = core.fields.get(field.lower().replace("-", "_"))
+        if field.lower() in core.unparsed:
+            causes.append(f"has more than one {field}")
+        elif not valid[field]:
+            causes.append(f'has the invalid {field} "{found}"' if found else f"has no {field}")
+    return causes
 
 
 def _invalid_fields(core: CoreMetadata) -> Iterator[str]:
