@@ -1,8 +1,8 @@
-"""Making a plugin project from the templates, and adding the release workflow to any project.
+"""Making a plugin project from the templates.
 
 A template is a working project called "my-plugin", kept as layers: folders that are laid over one
 another, where files of the same path are joined. The suffix `.tmpl` hides a file from the tools
-that work on this repository, and is dropped. Neither job overwrites anything.
+that work on this repository, and is dropped.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from __future__ import annotations
 import keyword
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
@@ -19,14 +18,11 @@ from tempfile import TemporaryDirectory
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_loader.support.files import read_small, suggestion, write_all
-from tensorflow_plugins_release.git import find_repository
-from tensorflow_plugins_release.project import PROJECT_FILES, Project, nearest_project
-from tensorflow_plugins_release.versions import satisfies
+from tensorflow_plugins_loader.support.files import suggestion
 
 from .flags import CMAKE_FOLDER, LINUX_EXPORTS, MACOS_EXPORTS
 
-__all__ = ["TEMPLATES", "Names", "add_workflow", "new_project"]
+__all__ = ["TEMPLATES", "Names", "new_project"]
 
 _C_API = ("native", "common", "setuptools")
 
@@ -42,13 +38,9 @@ TEMPLATES = {
 """The layers of each kind of project."""
 
 MAX_NAME_LENGTH = 64
-WORKFLOW_NAME = "release.yml"
 
-_FOLDER = Path(__file__).with_name("templates")
+TEMPLATE_FOLDER = Path(__file__).with_name("templates")
 _LOCK = "requirements_lock.txt"
-# The Pythons in the template's workflow, and those that its container has besides.
-_USUAL_PYTHONS = ("3.11", "3.10", "3.12", "3.13")
-_OTHER_PYTHONS = ("3.14",)
 _DIGITS = ("ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE")
 # Beside the distributions in the lock: modules whose name is not their distribution's, and ours.
 _TAKEN_PACKAGES = {"absl", "google", "grpc", "pasta", "pip", "py", "tensorflow_plugins", "tests"}
@@ -102,83 +94,22 @@ def new_project(name: str, kind: str, parent: str | Path = ".") -> Path:
     return folder
 
 
-def add_workflow(project: str | Path | None = None, *, name: str = WORKFLOW_NAME) -> list[Path]:
-    """Add the GitHub release workflow to a project's repository, and return the files written.
-
-    A file that is there already, with the same text, is left alone. If one differs, nothing is
-    written. `name` is the workflow's file name.
-    """
-    if not re.fullmatch(r"\w[\w.-]*\.ya?ml", name):
-        raise InputError(f"{name!r} cannot name a workflow. Give a file name such as nightly.yml.")
-    folder = Path(os.path.realpath(nearest_project() if project is None else project))
-    if not any((folder / file).is_file() for file in PROJECT_FILES):
-        raise InputError(f"{folder} is no project: it has none of {', '.join(PROJECT_FILES)}.")
-    # GitHub reads workflows only at the top of a repository.
-    repository = find_repository(folder) or folder
-    files = dict(_read_folder(_FOLDER / "common" / ".github"))
-    template = files.pop(f"workflows/{WORKFLOW_NAME}")
-    workflow = f"workflows/{name}"
-    files = {workflow: _fitted_workflow(template, folder, repository), **files}
-
-    new = {}
-    for relative, text in files.items():
-        path = repository / ".github" / relative
-        if not os.path.lexists(path):
-            new[path] = text.encode()
-        elif read_small(path).decode("utf-8-sig", "replace").splitlines() != text.splitlines():
-            advice = "Choose another file with --name" if relative == workflow else "Move it away"
-            raise InputError(f"{path} exists, with other contents. {advice}. Nothing was written.")
-    for path in new:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    write_all(new)
-    return list(new)
-
-
-def _fitted_workflow(template: str, folder: Path, repository: Path) -> str:
-    """The workflow, with the Pythons that the project supports and the folder that it is in."""
-    usual = " ".join(_USUAL_PYTHONS)
-    pythons = " ".join(_supported_pythons(folder))
-    text = template.replace(f'PYTHONS: "{usual}"', f'PYTHONS: "{pythons}"')
-    if folder == repository:
-        return text
-    relative = folder.relative_to(repository).as_posix()
-    if not relative.isprintable() or "${{" in relative:
-        raise InputError(f"A workflow cannot name the folder {relative!r}. Rename it.")
-    arguments = f"{shlex.quote(f'./{relative}')} --output dist"
-    return text.replace('/tfplug" release ', f'/tfplug" release {arguments} ')
-
-
-def _supported_pythons(folder: Path) -> list[str]:
-    """The workflow's Pythons that the project, and each project that it lists, can run on."""
-    project = Project.read(folder)
-    ranges = [
-        each.requires_python for each in (project, *map(Project.read, project.listed_members))
-    ]
-    required = ",".join(filter(None, ranges))
-    for candidates in (_USUAL_PYTHONS, _OTHER_PYTHONS):
-        # The container has a late patch release of each.
-        supported = [python for python in candidates if satisfies(f"{python}.99", required)]
-        if supported:
-            return supported
-    offered = ", ".join(sorted((*_USUAL_PYTHONS, *_OTHER_PYTHONS)))
-    raise InputError(f"{folder} requires Python {required}, and the workflow has only {offered}.")
-
-
 def _read_layers(layers: tuple[str, ...]) -> dict[str, str]:
     files: dict[str, str] = {}
     for layer in layers:
-        for path, text in _read_folder(_FOLDER / layer):
+        for path, text in read_folder(TEMPLATE_FOLDER / layer):
             files[path] = files.get(path, "") + text
     if "CMakeLists.txt" in files:
         # No index has the toolkit, so an isolated build could not get the CMake package from it.
-        files.update((f"cmake/{path}", text) for path, text in _read_folder(CMAKE_FOLDER))
+        files.update((f"cmake/{path}", text) for path, text in read_folder(CMAKE_FOLDER))
     if "native" in layers:
         for exports in (LINUX_EXPORTS, MACOS_EXPORTS):
             files[f"native/{exports.name}"] = exports.read_text("utf-8")
     return files
 
 
-def _read_folder(folder: Path) -> Iterator[tuple[str, str]]:
+def read_folder(folder: Path) -> Iterator[tuple[str, str]]:
+    """The path in a project, and the text, of each file below a folder of the templates."""
     for file in sorted(folder.rglob("*")):
         if file.is_file() and file.parent.name != "__pycache__":
             yield file.relative_to(folder).as_posix().removesuffix(".tmpl"), file.read_text("utf-8")

@@ -6,6 +6,7 @@ import shutil
 import sys
 import zipfile
 from contextlib import redirect_stderr
+from functools import partial
 
 from cookiecutter.main import cookiecutter
 
@@ -15,7 +16,8 @@ from tensorflow_plugins.scaffold import new_project
 from tensorflow_plugins.testing.fixtures import (
     run_with_plugin,
 )
-from tests.loader.support import install
+from tensorflow_plugins.workflow import add_workflow
+from tests.loader.support import install, write
 from tests.support.environments import Environment, Installation
 from tests.support.processes import uv
 from tests.support.templates import template_wheel
@@ -39,6 +41,7 @@ _THEIR_NEEDS = (
 
 def comparisons(scratch):
     yield from _new(scratch)
+    yield from _workflow(scratch)
     yield from _flags()
     yield from _doctor(scratch)
     with redirect_stderr(io.StringIO()):  # The fixtures pass on all that TensorFlow prints.
@@ -91,6 +94,22 @@ def _as_cookiecutter(kind, folder):
     settings = {"name": "acme", "_copy_without_render": [".github"]}
     (folder / "cookiecutter.json").write_text(json.dumps(settings))
     return folder
+
+
+def _workflow(scratch):
+    for size, members in (("one project", 0), ("a monorepo of 50", 50)):
+        project = scratch / f"workflow-{members}"
+        names = [f"member{number}" for number in range(members)]
+        for name in names:
+            write(project / name / "pyproject.toml", '[project]\nrequires-python = ">=3.11"')
+        listed = f"[tool.tfplug.release]\nprojects = {json.dumps(names)}" if names else ""
+        write(project / "pyproject.toml", f'[project]\nname = "acme"\n{listed}')
+        remove = partial(shutil.rmtree, project / ".github", ignore_errors=True)
+        for job, run in {
+            "`tfplug workflow`": command(BIN / "tfplug", "workflow", cwd=project),
+            "`add_workflow()`": call(add_workflow, project),
+        }.items():
+            yield compare(f"{job}, {size}", {"tfplug": run}, before=remove)
 
 
 def _flags():

@@ -95,7 +95,7 @@ target_link_libraries(mine PRIVATE tensorflow_plugins::tensorflow {archive})
 def test_tensorflow_does_not_replace_a_real_static_zstd(way, tmp_path):
     """TensorFlow 2.20 makes its own zstd global. The last case shows the fault."""
     tensorflow = Installation.of("tensorflow-cpu==2.20.0")
-    archive = conda_prefix("zstd-static=1.5.5") / "lib" / "libzstd.a"
+    archive = conda_prefix("zstd-static=1.5.2") / "lib" / "libzstd.a"
     source = write(tmp_path / "mine.cc", _USES_ZSTD)
     library = tmp_path / "libmine.so"
     if way == "cmake":
@@ -121,6 +121,6 @@ def test_tensorflow_does_not_replace_a_real_static_zstd(way, tmp_path):
     print(way, len(replaced), result.stdout)
     if way == "export-all":
         assert "ZSTD_compress" in replaced
-        assert not result.stdout.startswith("1.5.5 ")
+        assert not result.stdout.startswith("1.5.2 ")
     else:
-        assert (replaced, result.stdout) == ([], "1.5.5 13\n")
+        assert (replaced, result.stdout) == ([], "1.5.2 13\n")

@@ -13,7 +13,7 @@ from tests.support.processes import run
 # One function from each of TensorFlow's two libraries.
 _C_API = """
 #include "tensorflow/c/c_api.h"
-extern "C" const char* TF_InitVersion() { TF_DeleteStatus(TF_NewStatus()); return TF_Version(); }
+extern "C" const char* version() { TF_DeleteStatus(TF_NewStatus()); return TF_Version(); }
 """
 _CPP_API = """
 #include "tensorflow/core/framework/op.h"
@@ -33,13 +33,13 @@ REGISTER_KERNEL_BUILDER(Name("Same").Device(DEVICE_CPU), Same);
 
 def test_the_flags_link_in_any_order_and_agree_with_tensorflows_own(environment, tmp_path):
     (tmp_path / "plugin.cc").write_text(_C_API)
-    flags = shlex.split(environment.tfplug("flags").stdout)
+    flags = shlex.split(environment.tfplug("flags", "--export-all").stdout)
     strict = ("-Wl,--as-needed", "-Wl,--no-undefined")
     run("c++", *strict, *flags, "plugin.cc", "-o", "libplugin.so", cwd=tmp_path)
 
     script = """
 import ctypes, json, tensorflow as tf
-version = ctypes.CDLL("./libplugin.so").TF_InitVersion
+version = ctypes.CDLL("./libplugin.so").version
 version.restype = ctypes.c_char_p
 assert version().decode() == tf.__version__
 print(json.dumps(tf.sysconfig.get_compile_flags() + tf.sysconfig.get_link_flags()))

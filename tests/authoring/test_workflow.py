@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from tensorflow_plugins.cli import main
-from tensorflow_plugins.scaffold import add_workflow, new_project
+from tensorflow_plugins.scaffold import new_project
+from tensorflow_plugins.workflow import add_workflow
 from tensorflow_plugins_loader.support.errors import InputError
 from tests.authoring.test_new import contents
 from tests.loader.support import write

@@ -9,7 +9,8 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tensorflow_plugins.scaffold import add_workflow, new_project
+from tensorflow_plugins.scaffold import new_project
+from tensorflow_plugins.workflow import add_workflow
 from tensorflow_plugins_loader.support.files import read_toml
 from tests.channel.support import check_links
 from tests.pipeline.projects import GIT, commit, git, pure_project

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import re
 import site
-import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -193,7 +192,7 @@ def _metadata_members(path: str) -> set[str]:
         end = data.rfind(_ZIP_END_RECORD, -_ZIP_END_RECORD_BYTES - _MAX_ZIP_COMMENT_BYTES)
         if end < 0:
             raise ValueError(f"{path} is not a zip file")
-        (directory_size,) = struct.unpack("<12xI6x", data[end : end + _ZIP_END_RECORD_BYTES])
+        directory_size = int.from_bytes(data[end + 12 : end + 16], "little")
         start = max(end - directory_size - _ZIP64_RECORDS_BYTES, 0)
         parts = (b"-info/", f"/{MANIFEST_FILE}".encode())
         return {name for part in parts for name in _members_with(part, data, start)}
@@ -206,7 +205,7 @@ def _members_with(part: bytes, data: mmap, start: int) -> Iterator[str]:
         earliest = max(position - _ZIP_ENTRY_BYTES - _MAX_ZIP_NAME_BYTES, 0)
         entry = data.rfind(_ZIP_ENTRY, earliest, position)
         if entry >= 0:
-            (length,) = struct.unpack_from("<28xH", data, entry)
+            length = int.from_bytes(data[entry + 28 : entry + 30], "little")
             name_start = entry + _ZIP_ENTRY_BYTES
             yield data[name_start : name_start + length].decode(errors="replace")
         position = data.find(part, position + 1)

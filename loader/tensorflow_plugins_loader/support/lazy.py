@@ -1,5 +1,6 @@
 """Public names that are imported on first use, so that no caller pays for those of others."""
 
+# MOVED: use plain imports at the top of the file
 from contextlib import nullcontext
 from importlib import import_module
 

@@ -2,18 +2,22 @@
 
 A child runs in its own process group (on Windows, a job object), which is killed when the call
 ends. So nothing that the child starts outlives the call, even after a timeout or Ctrl-C.
+
+The loader needs only `ProcessTree` and `describe_exit`, so `subprocess` is imported late.
 """
 
 from __future__ import annotations
 
 import os
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import subprocess
 
 Command = Sequence[str | os.PathLike[str]]
 
@@ -50,6 +54,8 @@ def run(
     output: int | None = None,
 ) -> Finished:
     """Run a program to its end and capture its output, or send that to the descriptor `output`."""
+    import subprocess
+
     sink = subprocess.PIPE if output is None else output
     source = subprocess.PIPE if input else subprocess.DEVNULL
     options = {"env": env, "cwd": cwd, "stdin": source, "stdout": sink, "stderr": sink}
@@ -68,6 +74,8 @@ def stream(
     umask: int = -1,
 ) -> int | None:
     """Run a program and pass on each line of its stdout and stderr. Returns `Finished.status`."""
+    import subprocess
+
     options = {"env": env, "cwd": cwd, "umask": umask if os.name == "posix" else -1}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with _started(command, timeout, options | pipes) as (process, status):
@@ -102,6 +110,8 @@ def _started(
     command: Command, timeout: float | None, options: Mapping[str, Any]
 ) -> Iterator[tuple[subprocess.Popen[bytes], Callable[[], int | None]]]:
     """Yield the process, and a function that waits for its status."""
+    import subprocess
+
     timed_out = threading.Event()
     with subprocess.Popen(command, start_new_session=True, **options) as process:
         tree = ProcessTree(process.pid)

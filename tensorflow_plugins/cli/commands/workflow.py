@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from tensorflow_plugins.scaffold import WORKFLOW_NAME, add_workflow
+from tensorflow_plugins.workflow import WORKFLOW_NAME, add_workflow
 from tensorflow_plugins_loader.support.text import printable
 
 
