@@ -64,7 +64,8 @@ def die_while_loading(site, tensorflow):
     drop(site, "segfault", native.on_open('puts("stray"); fflush(stdout); raise(SIGSEGV);'))
     drop(site, "abort", native.on_init('fputs("no licence", stderr); abort();'))
     drop(site, "exit", native.on_init('if (fork()) exit(0); witness("child"); for (;;) pause();'))
-    drop(site, "hang", native.on_open('fork(); witness("child"); for (;;) puts("stray");'))
+    chatter = 'for (;;) puts("stray"), fflush(stdout), usleep(1000);'
+    drop(site, "hang", native.on_open(f'fork(); witness("child"); {chatter}'))
     error = 'TF_SetStatus(status, TF_INTERNAL, "the board is unplugged");'
     drop(site, "error", native.device(tensorflow, "ERROR", init=error))
     drop(site, "lowercase", native.device(tensorflow, "lower", "UPPER"))

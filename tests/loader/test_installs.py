@@ -7,7 +7,6 @@ import pytest
 
 from tests.loader import native
 from tests.loader.support import drop, observe, plugin_wheel, write
-from tests.support.environments import Environment
 from tests.support.processes import run, uv
 
 PYPROJECT = """
@@ -108,12 +107,3 @@ def test_the_user_site_counts_only_where_python_uses_it(environment, user, tmp_p
     share_system_packages(environment, "false")
     assert observe(environment, env={"WITNESS": tmp_path / "witness"}).outcomes == []
     assert not (tmp_path / "witness").exists()
-
-
-def test_the_trial_runs_under_isolated_mode(tensorflow, tmp_path):
-    environment = Environment.create(tmp_path / "environment", tensorflow)
-    drop(environment.site, "good", native.witnessed("good"))
-    write(tmp_path / "json.py", "raise SystemExit('the working folder was searched')")
-    variables = {"PYTHONHOME": tmp_path / "nowhere", "PYTHONPATH": tmp_path}
-    result = observe(environment, "import tensorflow", "-I", env=variables, cwd=tmp_path)
-    assert result.statuses == {"good": "loaded"}

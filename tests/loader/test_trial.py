@@ -81,8 +81,8 @@ def test_a_library_may_import_a_module_of_the_programs(trial, site):
     assert trial(native.plain(source)) == [KERNELS]
 
 
-def test_the_child_opens_tensorflows_libraries_in_the_order_of_the_import(environment, witness):
-    """The order decides which copy of a symbol each library gets, above all on macOS."""
+def test_an_isolated_child_opens_the_libraries_as_the_import_does(environment, witness, tmp_path):
+    """Their order decides which copy of a symbol each library gets, above all on macOS."""
     source = """
     #include <link.h>
     #include <string.h>
@@ -92,7 +92,11 @@ def test_the_child_opens_tensorflows_libraries_in_the_order_of_the_import(enviro
     }
     """
     drop(environment.site, "lister", native.plain(source))
-    observe(environment)
+    write(tmp_path / "json.py", "raise SystemExit('the working folder was searched')")
+    variables = {"PYTHONHOME": tmp_path / "nowhere", "PYTHONPATH": tmp_path}
+    run = observe(environment, "import tensorflow", "-I", env=variables, cwd=tmp_path)
+    assert run.statuses == {"lister": "loaded"}
+
     opened = {}
     for name, process in map(str.split, witness.read_text().splitlines()):
         opened.setdefault(process, []).append(name)
@@ -102,12 +106,13 @@ def test_the_child_opens_tensorflows_libraries_in_the_order_of_the_import(enviro
     assert in_child[:end] == in_import[:end]
 
 
-def test_a_pass_is_not_remembered(environment, witness):
-    drop(environment.site, "moody", native.on_init('if (getenv("DIE")) abort();'))
-    cache = {"TF_PLUGINS_CACHE_DIR": witness.parent / "cache"}
-    assert observe(environment, env=cache).statuses == {"moody": "loaded"}
-    assert "aborts the process" in observe(environment, env=cache | {"DIE": 1}).warning("moody")
-    assert not (witness.parent / "cache").exists()
+def test_a_pass_is_not_remembered(trial, tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_PLUGINS_CACHE_DIR", str(tmp_path / "cache"))
+    moody = native.on_init('if (getenv("DIE")) abort();')
+    assert trial(moody) == [KERNELS]
+    monkeypatch.setenv("DIE", "1")
+    assert trial(moody)[0].exit_status == -6
+    assert not (tmp_path / "cache").exists()
 
 
 @pytest.mark.wide
