@@ -88,5 +88,3 @@ def _supported_pythons(folder: Path) -> list[str]:
             return supported
     offered = ", ".join(sorted((*_USUAL_PYTHONS, *_OTHER_PYTHONS)))
     raise InputError(f"{folder} requires Python {required}, and the workflow has only {offered}.")
-
-

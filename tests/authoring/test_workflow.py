@@ -22,7 +22,7 @@ def test_any_project_gets_the_templates_files_once(project, tmp_path, monkeypatc
     (project / "src").mkdir()
     monkeypatch.chdir(project / "src")
     assert main(["workflow"]) == 0
-    assert "Wrote ../.github/workflows/release.yml\n" in capsys.readouterr().out
+    assert f"Wrote {project}/.github/workflows/release.yml\n" in capsys.readouterr().out
     template = new_project("other", "python", tmp_path)
     assert contents(project / ".github") == contents(template / ".github")
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.loader import native
 from tests.loader.support import install_package, observe, write
-from tests.support.environments import Environment
+from tests.support.environments import Environment, Installation
 from tests.support.paths import ROOT
 from tests.support.processes import uv
 from tests.support.wheels import make_wheel
@@ -22,12 +22,14 @@ def installed(environment):
 
 
 @pytest.fixture(scope="module")
-def old(tensorflow, tmp_path_factory):
-    """A whole environment with TensorFlow and those versions, and what it held before us."""
+def old(tmp_path_factory):
+    """An environment with those versions, and what it held before we were installed."""
+    tensorflow = Installation.of("tensorflow-cpu==2.18.1")  # It has nothing of [release].
     environment = Environment(tmp_path_factory.mktemp("old") / "environment")
     uv("venv", "--python", tensorflow.python, environment.prefix)
     install = ("pip", "install", "--python", environment.python)
-    uv(*install, "tensorflow-cpu==2.18.1", *OLDEST)
+    write(environment.site / "tensorflow.pth", f"{tensorflow.site}\n")
+    uv(*install, *OLDEST)
     before = installed(environment)
     uv(*install, ROOT)
     library = native.witnessed("good")

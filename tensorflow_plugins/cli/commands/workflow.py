@@ -1,7 +1,7 @@
 """`tfplug workflow`: add the GitHub release workflow to an existing project."""
 
 import argparse
-import os
+from pathlib import Path
 
 from tensorflow_plugins.workflow import WORKFLOW_NAME, add_workflow
 from tensorflow_plugins_loader.support.text import printable
@@ -28,7 +28,9 @@ def run(args: argparse.Namespace) -> int:
     if not written:
         print("The project has this workflow already.")
         return 0
+    here = Path.cwd()
     for path in written:
-        print(printable(f"Wrote {os.path.relpath(path)}"))
+        shown = path.relative_to(here) if path.is_relative_to(here) else path
+        print(printable(f"Wrote {shown}"))
     print("Commit them, and set the repository variables that the top of the workflow lists.")
     return 0
