@@ -9,7 +9,7 @@ from installer.sources import WheelFile
 from tensorflow_plugins.cmake.locate_tensorflow import version_range
 from tensorflow_plugins_loader.manifest import parse_manifest
 from tensorflow_plugins_loader.support.errors import Error
-from tensorflow_plugins_release.pipeline.build.joining import (
+from tensorflow_plugins_release.pipeline.joining import (
     claimed_tensorflows,
     join_builds,
     record_build,
@@ -209,3 +209,15 @@ def test_a_library_that_another_links_to_is_never_renamed(built, scratch):
 
     with pytest.raises(Error, match=r"libacme\.so, which acme/libuser\.so links to"):
         join_builds([built("2.18.1", user), built("2.22.1", user)], scratch())
+
+
+def test_one_library_is_the_build_for_two_versions_only_if_it_uses_the_c_api(built, scratch):
+    def parts(source):
+        files = {"acme/libacme.so": compile_library(source).read_bytes()}
+        return [built(version, files) for version in ("2.18.1", "2.22.1")]
+
+    (joined,) = join_builds(parts('extern "C" void TF_A(); void f() { TF_A(); }'), scratch())
+    assert len(claimed_tensorflows(joined)) == 2
+    cpp = parts("namespace tensorflow { void a(); } void f() { tensorflow::a(); }")
+    with pytest.raises(Error, match="so it was not compiled for each"):
+        join_builds(cpp, scratch())

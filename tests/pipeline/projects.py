@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tensorflow_plugins_release.pipeline import StepError, release
+from tensorflow_plugins_release.pipeline.checkout import Checkout, Sources
 from tensorflow_plugins_release.versions import Scheme
 from tests.support import wheels
 from tests.support.index import isolated
@@ -113,6 +114,15 @@ def failure(project, step, scheme=NIGHTLY, **options):
 def use_only(index, monkeypatch):
     for name, value in index.environment(UV_CACHE_DIR=os.environ["UV_CACHE_DIR"]).items():
         monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
+
+
+def copy_of(project, folder):
+    """The project's folder in the copy that a release would build in."""
+    return sources_of(project).copy(folder, 10**9)
+
+
+def sources_of(project, *products):
+    return Sources.of(Checkout.read(project, products))
 
 
 def members(wheel):

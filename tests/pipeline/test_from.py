@@ -2,9 +2,19 @@
 
 import pytest
 
+from tensorflow_plugins_release import sdists
 from tensorflow_plugins_release.pipeline import Manifest, release
 from tensorflow_plugins_release.versions import Scheme
-from tests.pipeline.projects import NIGHTLY, commit, failure, git, pure_project, scripted_project
+from tests.pipeline.projects import (
+    NIGHTLY,
+    commit,
+    failure,
+    git,
+    member,
+    pure_project,
+    scripted_project,
+    write,
+)
 from tests.support.templates import compile_library
 from tests.support.wheels import make_wheel
 
@@ -86,3 +96,52 @@ def test_a_wheel_that_excludes_this_python_is_not_tested_on_it(project, tmp_path
     made = release(project, NIGHTLY, built=wheel)
     assert made.manifest.files[0].smoke_tests == []
     assert "was not smoke-tested here: it is for another platform or Python" in made.notes[-1]
+
+
+RENAMING = """
+[tool.tfplug.stamp]
+nightly-name = "{name}-nightly"
+nightly-dependencies = { keras = "keras-nightly", tensorflow = "tf-nightly" }
+"""
+
+
+def test_a_renamed_nightly_is_promoted_and_keeps_its_commit(tmp_path):
+    requires = 'dependencies = ["keras>=3.1"]\noptional-dependencies.tf = ["tensorflow==2.18.0"]'
+    code = "from importlib.metadata import version\n__version__ = version('acme')\n"
+    project = pure_project(tmp_path / "p", RENAMING, project=requires)
+    commit(write(project, {"src/acme/__init__.py": code}))
+    nightly = release(project, NIGHTLY, output=tmp_path / "nightly", smoke=False)
+    assert nightly.manifest.name == "acme-nightly"
+    again = release(project, NIGHTLY, built=nightly.output, output=tmp_path / "again", smoke=False)
+
+    final = release(project, Scheme.release(), built=again.output, smoke=False)
+    assert [file.name for file in final.files] == [
+        "acme-1.2.0-py3-none-any.whl",
+        "acme-1.2.0.tar.gz",
+    ]
+    assert final.manifest.commit == git(project, "rev-parse", "HEAD")
+    assert final.manifest.renamed_requirements == []
+    assert "Requires-Dist: keras>=3.1\n" in member(final.files[0], "/METADATA")
+    assert member(final.files[0], "__init__.py") == code
+    tree = sdists.unpack(final.files[1], tmp_path / "unpacked")
+    build_settings = (tree / "pyproject.toml").read_text().partition("[tool.tfplug")[0]
+    assert "nightly" not in member(final.files[0], "/METADATA") + build_settings
+
+
+def test_nightly_dependencies_are_not_undone_by_guessing(tmp_path):
+    project = pure_project(tmp_path / "project", RENAMING)
+    version, headers = "1.2.0.dev20250131", ["Requires-Dist: tf-nightly"]
+    wheel = make_wheel(tmp_path, "acme-nightly", version, headers=headers)
+    error = failure(project, "check", Scheme.release(), built=wheel)
+    assert "requires tf-nightly, and no manifest beside it says" in str(error)
+
+    wheel = make_wheel(tmp_path, "acme-nightly", version)
+    assert release(project, Scheme.release(), built=wheel, smoke=False).manifest.name == "acme"
+
+
+def test_a_bound_that_a_nightly_lost_stops_its_promotion(tmp_path):
+    project = pure_project(tmp_path / "project", RENAMING)
+    wheel = make_wheel(tmp_path, version="1.2.0", headers=["Requires-Dist: keras>=3.1rc2"])
+    nightly = release(project, NIGHTLY, built=wheel, output=tmp_path / "nightly", smoke=False)
+    error = failure(project, "stamp", Scheme.release(), built=nightly.output)
+    assert "cannot be made to require keras>=3.1rc2 again" in str(error)

@@ -3,15 +3,12 @@
 import sys
 
 import pytest
-from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import StepError, release
-from tensorflow_plugins_release.pipeline.checks.checked_release import CheckedRelease
-from tensorflow_plugins_release.pipeline.checks.checkout import Checkout
-from tensorflow_plugins_release.pipeline.checks.projects import ProjectFolders
 from tensorflow_plugins_release.versions import Scheme
-from tests.pipeline.projects import NIGHTLY, commit, git, pure_project, snapshot, write
+from tests.pipeline.projects import NIGHTLY, commit, git, pure_project, write
+from tests.support.processes import tfplug
 from tests.support.templates import edit_project
 from tests.support.wheels import make_wheel
 
@@ -42,12 +39,6 @@ def test_an_edit_outside_the_project_counts_since_the_build_may_read_it(tmp_path
     assert made.manifest.version == "1.2.0"
 
 
-def test_a_tracked_channel_beside_the_project_is_no_source(tmp_path):
-    project = pure_project(tmp_path / "python")
-    write(commit(write(tmp_path, {"site/index.html": ""})), {"site/index.html": "last night"})
-    assert Checkout.read(project, [tmp_path / "site"]).uncommitted == ()
-
-
 def test_a_repository_with_no_commit_has_only_uncommitted_changes(project):
     git(project, "init")
     assert "uncommitted changes: README.md" in refusal(project, Scheme.release())
@@ -66,7 +57,7 @@ def test_a_repository_that_git_cannot_read_is_not_taken_for_none(project):
         ("v1.2.0", Scheme.release("rc1"), "the release would be 1.2.0rc1"),
         ("v1.3.0", Scheme.explicit("1.3.0"), "the project's version is 1.2.0"),
         ("v1.2.0", NIGHTLY, '"tfplug version bump patch"'),
-        ("v1.2.0rc1", NIGHTLY, '"tfplug version bump patch"'),
+        ("v1.2.0rc1", NIGHTLY, '"tfplug version set 1.2.0rc2.dev0"'),
         ("v1.2.7", NIGHTLY, '"tfplug version bump minor"'),
         ("v3.1", NIGHTLY, '"tfplug version set 3.1.1"'),
     ],
@@ -90,11 +81,27 @@ def test_a_version_that_another_commit_was_released_as(project):
         (["v9.0", "other/v9.0", "acme/v1.2.0"], "acme/v", Scheme.release()),
     ],
 )
-def test_tags_that_are_no_obstacle(project, tags, prefix, scheme):
+def test_tags_that_are_no_obstacle(project, tmp_path, tags, prefix, scheme):
     settings = "" if prefix is None else f'[tool.tfplug.release]\ntag-prefix = "{prefix}"'
-    folders = ProjectFolders.find([commit(pure_project(project, settings), *tags)])
-    (checked,) = CheckedRelease.of(folders, scheme, {}, [], []).projects
-    assert checked.declared.version == Version("1.2.0")
+    commit(pure_project(project, settings), *tags)
+    made = release(project, scheme, built=make_wheel(tmp_path, version="1.2.0"), smoke=False)
+    assert made.manifest.version == str(scheme.apply("1.2.0"))
+
+
+def test_the_advice_after_a_candidate_leads_to_nightlies_and_then_the_final(project, tmp_path):
+    advised = refusal(commit(project, "v1.2.0rc1"), NIGHTLY).split('"')[1].split()
+    tfplug(*advised[1:], cwd=project)
+    wheel = make_wheel(tmp_path, version=advised[-1])
+    versions = [
+        release(commit(project), scheme, built=wheel, smoke=False).manifest.version
+        for scheme in (NIGHTLY, Scheme.release("rc2"), Scheme.release())
+    ]
+    assert versions == ["1.2.0rc2.dev20250131", "1.2.0rc2", "1.2.0"]
+
+
+def test_a_candidate_that_another_commit_has_leads_to_the_next_one(project):
+    commit(commit(project, "v1.2.0rc1"))
+    assert "give --suffix rc2" in refusal(project, Scheme.release("rc1"))
 
 
 def test_versions_that_disagree(project):
@@ -114,6 +121,10 @@ def test_a_stale_lock(project):
         ("python = ['3.11']", {}, 'Did you mean "pythons"'),
         ("smoke-requires = ['--index-url=x']", {}, "a list of requirements"),
         ("", {"pythons": ["3.99"]}, "Python 3.99 was not found"),
+        ("exclude = ['../docs']", {}, "a list of globs, without"),
+        ("exclude = ['!keep.py']", {}, "a list of globs, without"),
+        ("exclude = ['[z-a]']", {}, "a list of globs, without"),
+        ("before-build = ['make']", {}, "before-build must be a string"),
         ("smoke-timeout = 0", {}, "from 1 to 86400 seconds"),
         ("", {"tensorflows": ["numpy"]}, "'numpy' names no TensorFlow"),
         ("", {"publish": "example.invalid/legacy/"}, "is neither an upload URL nor"),
@@ -140,54 +151,3 @@ def test_files_from_elsewhere_must_be_one_release_of_this_version(project, tmp_p
     assert "the project declares 1.2.0" in refusal(project, NIGHTLY, built=old)
     assert "several versions: 1.1.0, 1.2.0" in refusal(project, NIGHTLY, built=[old, one])
     assert "differ" in refusal(project, NIGHTLY, built=[one, other])
-
-
-def test_a_renamed_nightly_is_not_promoted(tmp_path):
-    project = pure_project(tmp_path / "project", '[tool.tfplug.stamp]\nnightly-name = "acme-n"')
-    nightly = make_wheel(tmp_path, "acme-n", "1.2.0.dev20250131")
-    assert "Promote a release candidate" in refusal(project, Scheme.release(), built=nightly)
-
-
-def test_the_copy_has_what_git_has_and_would_have(tmp_path):
-    library = commit(write(tmp_path / "library", {"library.h": ""}))
-    files = {"README.md": "top", "removed.txt": ""}
-    root = write(tmp_path / "root", files)
-    project = pure_project(root / "acme")
-    (project / "NOTES").symlink_to(root / "README.md")
-    git(commit(root), "-c", "protocol.file.allow=always", "submodule", "add", library, "acme/lib")
-    commit(root, "v1.0")
-    (root / "removed.txt").unlink()
-    write(root, {".git/info/exclude": "*.key\n"})
-    write(root, {"acme/new.py": "", "acme/upload.key": "", "acme/out/a.whl": "", "stray": ""})
-    before = snapshot(root)
-
-    checkout = Checkout.read(project, [project / "out"])
-    copy = checkout.copy(tmp_path / "copy", 10**9)
-    assert checkout.changes == ("acme/new.py",)
-    assert set(snapshot(copy)) == {
-        *("NOTES", "README.md", "lib/library.h", "new.py"),
-        *("pyproject.toml", "src/acme/__init__.py"),
-    }
-    assert (copy / "NOTES").resolve() == tmp_path / "copy/README.md"
-    assert git(copy, "describe", "--tags") == "v1.0"
-    assert snapshot(root) == before
-
-
-def test_without_git_the_copy_leaves_out_environments_and_old_builds(project, tmp_path):
-    sources = set(snapshot(project)) | {"src/acme/build/__init__.py"}
-    litter = ["env/pyvenv.cfg", "build/lib/a.py", "dist/a.whl", "src/a.egg-info/x", "__pycache__/a"]
-    write(project, dict.fromkeys([*litter, "src/acme/build/__init__.py"], ""))
-    assert set(snapshot(Checkout.read(project, []).copy(tmp_path / "copy", 10**9))) == sources
-
-
-@pytest.mark.parametrize("how", ["shallow", "worktree"])
-def test_the_copy_of_other_kinds_of_checkout_is_clean_and_at_the_commit(project, tmp_path, how):
-    commit(commit(project), "v1.2.0")
-    other = tmp_path / "other"
-    if how == "shallow":
-        git(tmp_path, "clone", "--depth=1", "--branch=v1.2.0", project.as_uri(), other)
-    else:
-        git(project, "worktree", "add", "--detach", other)
-        commit(project)
-    copy = Checkout.read(other, []).copy(tmp_path / "copy", 10**9)
-    assert git(copy, "describe", "--tags", "--dirty") == "v1.2.0"

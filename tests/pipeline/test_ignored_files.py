@@ -4,11 +4,19 @@ import tarfile
 
 import pytest
 
-from tensorflow_plugins_release.pipeline import release
-from tensorflow_plugins_release.pipeline.checks import untracked
-from tensorflow_plugins_release.pipeline.checks.checkout import Checkout
+from tensorflow_plugins_release.pipeline import ignored_files, release
 from tensorflow_plugins_release.versions import Scheme
-from tests.pipeline.projects import NIGHTLY, commit, git, members, pure_project, snapshot, write
+from tests.pipeline.projects import (
+    NIGHTLY,
+    commit,
+    copy_of,
+    git,
+    members,
+    pure_project,
+    snapshot,
+    sources_of,
+    write,
+)
 
 IGNORE = "*_pb2.py\n*.so\n*.c\n.env\nbuild/\ndist/\ndata/\nstatic/\n*.egg-info\nvenv/\nout/\n"
 EXTENSION = "src/acme/_fast.cpython-311-x86_64-linux-gnu.so"
@@ -17,9 +25,9 @@ EXTENSION = "src/acme/_fast.cpython-311-x86_64-linux-gnu.so"
 def copied(tmp_path, ignored, settings=""):
     """Which of these ignored files the build is given."""
     project = commit(pure_project(tmp_path / "project", settings, files={".gitignore": IGNORE}))
-    checkout = Checkout.read(write(project, dict.fromkeys(ignored, "")), [])
-    assert checkout.changes == ()
-    return set(snapshot(checkout.copy(tmp_path / "copy", 10**9))) & set(ignored)
+    sources = sources_of(write(project, dict.fromkeys(ignored, "")))
+    assert sources.changes == ()
+    return set(snapshot(sources.copy(tmp_path / "copy", 10**9))) & set(ignored)
 
 
 def test_a_generated_file_that_hatch_declares_is_shipped_and_named(tmp_path):
@@ -81,18 +89,18 @@ exclude = ["*.so", ".env"]
 
 
 def test_a_large_ignored_folder_is_not_copied_and_is_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr(untracked, "MAX_IGNORED_FILES", 2)
+    monkeypatch.setattr(ignored_files, "MAX_IGNORED_FILES", 2)
     package = {f"src/acme/static/{n}" for n in range(3)}
     large = {f"{folder}/{n}" for folder in ("data", "web/data") for n in range(3)}
     assert copied(tmp_path, {*package, EXTENSION, *large}) == package
     project = tmp_path / "project"
-    assert Checkout.read(project, []).left_out == [
+    assert list(sources_of(project).left_out) == [
         project / n for n in ("data", EXTENSION, "web/data")
     ]
 
 
 def test_a_data_set_that_git_lists_file_by_file_is_not_copied_either(tmp_path, monkeypatch):
-    monkeypatch.setattr(untracked, "MAX_IGNORED_FILES", 2)
+    monkeypatch.setattr(ignored_files, "MAX_IGNORED_FILES", 2)
     files = {
         ".gitignore": "*.jpg\n*_pb2.py\nnode_modules\ndata/\n",
         "setup.py": 'data = setup(description="Big data", packages=find(exclude=["data"]))',
@@ -101,11 +109,10 @@ def test_a_data_set_that_git_lists_file_by_file_is_not_copied_either(tmp_path, m
     project = commit(pure_project(tmp_path / "project", files=files))
     folders = ("data", "samples", "src/acme/web/node_modules")
     write(project, {f"{folder}/{n}.jpg": "" for folder in folders for n in range(3)})
-    checkout = Checkout.read(write(project, {"samples/api_pb2.py": ""}), [])
-    assert checkout.ignored_sources == [project / "samples/api_pb2.py"]
-    assert checkout.left_out == [project / n for n in ("data", "samples/**/*.jpg", folders[2])]
-    named = Checkout.read(write(project, {"MANIFEST.in": "graft samples"}), [])
-    assert project / "samples/0.jpg" in named.ignored_sources
+    sources = sources_of(write(project, {"samples/api_pb2.py": ""}))
+    assert sources.ignored == {"samples/api_pb2.py"}
+    assert sources.left_out == tuple(project / n for n in ("data", "samples/**/*.jpg", folders[2]))
+    assert "samples/0.jpg" in sources_of(write(project, {"MANIFEST.in": "graft samples"})).ignored
 
 
 def with_secrets(project):
@@ -119,7 +126,7 @@ def with_secrets(project):
 
 def test_what_git_ignores_in_the_checkout_it_ignores_in_the_copy(project, tmp_path):
     with_secrets(write(project, {"MANIFEST.in": "graft src/acme"}))
-    copy = Checkout.read(project, []).copy(tmp_path / "copy", 10**9)
+    copy = copy_of(project, tmp_path / "copy")
     seen = git(copy, "ls-files", "--cached", "--others", "--exclude-standard", "src").split()
     assert [name for name in seen if (copy / name).exists()] == ["src/acme/__init__.py"]
 
@@ -152,5 +159,5 @@ def test_a_generated_file_looks_older_than_its_source(tmp_path):
 
 def test_an_unpacked_sdist_keeps_its_list_of_files(project, tmp_path):
     write(project, {"PKG-INFO": "", "src/acme.egg-info/SOURCES.txt": ""})
-    copy = Checkout.read(project, []).copy(tmp_path / "copy", 10**9)
+    copy = copy_of(project, tmp_path / "copy")
     assert snapshot(copy) == snapshot(project)

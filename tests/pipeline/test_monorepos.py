@@ -82,6 +82,12 @@ nightly-name = "{{name}}-nightly"
     assert [file.name for file in again.files] == [file.name for file in made.files]
     assert index.requests == []
 
+    final = release(
+        root, Scheme.release(), built=made.output, output=tmp_path / "final", smoke=False
+    )
+    assert [manifest.name for manifest in final.manifests] == ["acme-core", "acme-sdk"]
+    assert "Requires-Dist: acme-core==1.44.0\n" in member(final.files[1], "/METADATA")
+
 
 def test_an_undeclared_sibling_fails_the_smoke_test(tmp_path):
     built = wheels(tmp_path / "built", requires=False)

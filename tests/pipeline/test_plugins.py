@@ -7,7 +7,7 @@ import pytest
 
 from tensorflow_plugins.scaffold import new_project
 from tensorflow_plugins_release.pipeline import StepError, release
-from tensorflow_plugins_release.project_version import bump_version
+from tensorflow_plugins_release.project.version import bump_version
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import NIGHTLY, commit, git, installed, snapshot
 from tests.support.environments import Environment, Installation, find_python

@@ -3,11 +3,12 @@
 import re
 
 import pytest
+from pip._internal.models.index import PyPI
 from twine.utils import DEFAULT_REPOSITORY
 
-from tensorflow_plugins_release.index.tools import default_index
 from tensorflow_plugins_release.pipeline import StepError, release
-from tensorflow_plugins_release.pipeline.publish.upload import listing_url
+from tensorflow_plugins_release.pipeline.publishing import usual_index_urls
+from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import NIGHTLY, pure_project, snapshot, write
 from tests.pipeline.server import Server
 from tests.support.index import LoopbackIndex
@@ -65,6 +66,29 @@ def test_a_file_with_other_bytes_stops_the_whole_upload(project, built, server):
     with pytest.raises(StepError, match=f"already has {WHEEL} with other bytes"):
         release(project, NIGHTLY, built=built, publish=server.url)
     assert snapshot(server.folder) == before
+
+
+def test_a_404_from_a_listing_that_may_not_exist_is_not_taken_for_no_files(project, built, server):
+    make_wheel(server.folder, version="1.2.0.dev20250131", headers=["Summary: another"])
+    options = {"built": built, "smoke": False, "check_url": f"{server.url}simple/wrong/place/"}
+    with pytest.raises(StepError, match="what the repository holds is unknown"):
+        release(project, NIGHTLY, publish=server.url, **options)
+    assert server.uploads == 0
+
+
+@pytest.mark.parametrize("place", ["repository", "channel"])
+def test_the_advice_for_a_second_nightly_in_one_day_works(project, server, tmp_path, place):
+    def publish(code, scheme=NIGHTLY, output=None):
+        wheel = make_wheel(tmp_path / "built", version="1.2.0", files={"acme.py": code})
+        where = server.url if place == "repository" else tmp_path / "channel"
+        return release(project, scheme, built=wheel, smoke=False, publish=where, output=output)
+
+    publish("first = 1")
+    for output in (tmp_path / "fresh", None):
+        with pytest.raises(StepError, match=r"add the hour: --date 20250131\d\d\.") as caught:
+            publish("second = 2", output=output)
+    date = re.search(r"--date (\d+)", str(caught.value))[1]
+    assert publish("second = 2", Scheme.nightly(date)).uploaded
 
 
 def test_a_repository_from_pypirc_and_a_password_that_is_never_shown(
@@ -127,9 +151,9 @@ def test_the_listing_may_be_elsewhere(project, built, server, tmp_path):
         ("http://upload/", "http://upload/simple/"),
     ],
 )
-def test_listing_url(upload, listing):
-    assert listing_url(upload) == listing
+def test_the_usual_place_of_the_listing(upload, listing):
+    assert usual_index_urls(upload)[0] == listing
 
 
 def test_pypi_is_listed_where_installers_look():
-    assert listing_url(DEFAULT_REPOSITORY) == f"{default_index().rstrip('/')}/"
+    assert usual_index_urls(DEFAULT_REPOSITORY)[0] == PyPI.simple_url + "/"

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from tensorflow_plugins_release import sdists
 from tensorflow_plugins_release.pipeline import StepError, release
-from tensorflow_plugins_release.project_version import NoVersionError, read_version
+from tensorflow_plugins_release.project.version import NoVersionError, read_version
 from tests.pipeline.projects import NIGHTLY, commit
 from tests.support.corpus import download_sdist
 from tests.support.processes import run

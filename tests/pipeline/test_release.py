@@ -18,7 +18,7 @@ import pytest
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import Manifest, StepError, release
-from tensorflow_plugins_release.pipeline.build.smoke_plan import top_level_modules
+from tensorflow_plugins_release.pipeline.smoke import top_level_modules
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import (
     NIGHTLY,
@@ -101,6 +101,7 @@ def test_the_checkout_is_untouched_and_the_same_commit_gives_the_same_bytes(proj
 def test_a_manifest_as_the_first_release_wrote_it_opens_whole():
     stored = Path(__file__).with_name("schema-1.manifest.json")
     added = {"smoke_skipped": False, "smoke_timeout": None, "released_with": []}
+    added["renamed_requirements"] = []
     assert Manifest.read(stored).as_json() == json.loads(stored.read_bytes()) | added
 
 
@@ -199,31 +200,6 @@ def test_the_build_environment_comes_from_the_lock(tmp_path):
     assert "Hash mismatch" in str(failure(project, "build"))
 
 
-def test_a_locked_environment_is_kept_only_while_it_is_what_the_lock_gives(tmp_path, monkeypatch):
-    def release_with(pin, *, spoil=False):
-        """The version that the build imported, and whether its environment was a kept one."""
-        wheel = index.folder / f"tool-{pin}-py3-none-any.whl"
-        script = "import tool; make_wheel(folder, files={'seen.txt': tool.__version__})"
-        script += (
-            "; p = Path(tool.__file__); p.unlink(); p.write_text('__version__ = \"x\"')" * spoil
-        )
-        project = scripted_project(tmp_path / "kept", script, 'build-lock = "tools.txt"', ["tool"])
-        write(project, {"tools.txt": f"tool=={pin} --hash=sha256:{sha256(wheel)}\n"})
-        index.requests.clear()
-        made = release(project, NIGHTLY, smoke=False, force=True)
-        return member(made.files[0], "seen.txt"), index.requests == []
-
-    with LoopbackIndex(tmp_path / "index") as index:
-        index.add("tool", "1.0")
-        index.add("tool", "2.0")
-        use_only(index, monkeypatch)
-        assert release_with("1.0") == ("1.0", False)
-        assert release_with("1.0") == ("1.0", True)
-        assert release_with("2.0") == ("2.0", False)
-        assert release_with("2.0", spoil=True) == ("2.0", True)
-        assert release_with("2.0") == ("2.0", False)
-
-
 def test_no_installer_is_ever_asked_for_the_toolkits_name(tmp_path, monkeypatch):
     backend = """
 import pathlib, shutil, tensorflow_plugins_loader.support.errors
@@ -269,6 +245,49 @@ def test_builds_and_tests_see_no_upload_credentials(tmp_path, monkeypatch):
     monkeypatch.setenv("TWINE_PASSWORD", "secret")
     monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "secret")
     assert release(pure_project(tmp_path, files=files), NIGHTLY).manifest.files[0].smoke_tests
+
+
+def test_a_build_sees_the_index_but_not_its_login(tmp_path, monkeypatch):
+    script = "import os; make_wheel(folder, files={'seen.txt': repr(dict(os.environ))})"
+    project = scripted_project(tmp_path / "project", script, requires=["tool"])
+    with LoopbackIndex(tmp_path / "index", password="s3cret-word") as index:
+        index.add("tool")
+        use_only(index, monkeypatch)
+        monkeypatch.setenv("UV_INDEX_OURS_PASSWORD", "s3cret-word")
+        seen = member(release(project, NIGHTLY, smoke=False).files[0], "seen.txt")
+    assert "s3cret" in os.environ["PIP_INDEX_URL"]
+    assert "s3cret" not in seen
+    assert index.host in seen
+
+
+@pytest.mark.parametrize("where", ["UV_INDEX", "uv.toml", "sources", "sources and a lock"])
+def test_uvs_own_settings_decide_what_is_built_with_and_tested(tmp_path, monkeypatch, where):
+    check = "import corp; assert corp.__version__ == '1.0'"
+    script = f"{check}; make_wheel(folder, headers=['Requires-Dist: corp'])"
+    project, settings = tmp_path / "project", f'smoke-test = "{check}"\n'
+    with LoopbackIndex(tmp_path / "ours") as ours, LoopbackIndex(tmp_path / "public") as public:
+        ours.add("corp", "1.0")
+        public.add("corp", "9.0")
+        use_only(public, monkeypatch)
+        monkeypatch.delenv("UV_NO_CONFIG")
+        if where == "UV_INDEX":
+            monkeypatch.setenv("UV_INDEX", ours.url)
+        elif where == "uv.toml":
+            write(project, {"uv.toml": f'[[index]]\nurl = "{ours.url}"'})
+        else:
+            if where == "sources and a lock":
+                (wheel,) = ours.folder.glob("*.whl")
+                write(project, {"tools.txt": f"corp==1.0 --hash=sha256:{sha256(wheel)}\n"})
+                settings += 'build-lock = "tools.txt"'
+            settings += f"""
+[tool.uv]
+sources.corp = [{{ index = "ours", marker = "sys_platform == '{sys.platform}'" }}]
+index = [{{ name = "ours", url = "{ours.url}", explicit = true }}]
+"""
+        made = release(scripted_project(project, script, settings, ["corp"]), NIGHTLY)
+    assert list(made.manifest.build_environments.values()) == [{"corp": "1.0"}]
+    assert made.manifest.files[0].smoke_tests
+    assert not [path for path in public.requests if path.endswith(".whl")]
 
 
 def test_each_configured_python_builds_what_it_needs_and_tests_it(tmp_path):
@@ -504,7 +523,7 @@ def test_debians_own_python_makes_a_release(project, tmp_path):
 def test_which_modules_are_imported():
     paths = ["a/__init__.py", "a/b.py", "c.py", "_d.py", "tests/__init__.py", "a.libs/x.py"]
     paths += ["ns/e/__init__.py", "ns/e/f.py", "g.cpython-311-x86_64-linux-gnu.so", "h/libh.so"]
-    assert top_level_modules(paths) == ("a", "c", "g", "ns.e")
+    assert top_level_modules(paths) == ["a", "c", "g", "ns.e"]
 
 
 @pytest.mark.wide

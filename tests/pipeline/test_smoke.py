@@ -56,3 +56,69 @@ def test_untested_files_are_not_published_by_a_run_that_should_test(project, tmp
     with pytest.raises(StepError, match="a_driver"):
         release(project, NIGHTLY, built=wheel, publish=server.url)
     assert server.uploads == 0
+
+
+def test_a_version_that_stamping_did_not_reach_is_refused(project, tmp_path):
+    files = {"acme/__init__.py": "from .consts import *", "acme/release.txt": "0.2.1"}
+    files["acme/consts.py"] = (
+        "import pathlib\n"
+        "globals()['__version_' + '_'] = pathlib.Path(__file__).with_name('release.txt')"
+        ".read_text()[::-1]\n"
+        "__all__ = ['__version_' + '_']\n"
+    )
+    wheel = make_wheel(tmp_path, version="1.2.0", files=files)
+    message = str(failure(project, "smoke", built=wheel))
+    assert 'acme.__version__ is "1.2.0", but the wheel is 1.2.0.dev20250131' in message
+
+
+def test_a_version_from_another_module_is_right_or_refused(project, tmp_path):
+    files = {"acme/__init__.py": "from . import consts\n__version__ = consts.RELEASE\n"}
+    wheel = make_wheel(
+        tmp_path, version="1.2.0", files=files | {"acme/consts.py": "RELEASE = '1.2.0'"}
+    )
+    check = "smoke-test = \"import acme; assert acme.__version__ == '1.2.0.dev20250131'\""
+    settings = (
+        f'[tool.tfplug.release]\n{check}\n[tool.tfplug.stamp]\nversion-files = ["acme/consts.py"]'
+    )
+    assert (
+        release(pure_project(project, settings), NIGHTLY, built=wheel).manifest.files[0].smoke_tests
+    )
+
+
+def test_a_version_that_never_agreed_is_no_fault(project, tmp_path):
+    wheel = wheel_of(tmp_path, "globals()['__version_' + '_'] = '7.1'")
+    assert release(project, NIGHTLY, built=wheel).manifest.files[0].smoke_tests
+
+
+def with_entry_point(folder, group, code, extra=""):
+    files = {"acme/__init__.py": "", "acme/cli.py": f"{code}\ndef main(): pass\n"}
+    files["{dist_info}/entry_points.txt"] = f"[{group}]\nacme = acme.cli:main {extra}\n"
+    headers = ["Provides-Extra: cli", 'Requires-Dist: Click-Help; extra == "cli"']
+    return make_wheel(folder, version="1.2.0", files=files, headers=headers)
+
+
+@pytest.mark.parametrize(
+    ("group", "code"),
+    [
+        ("console_scripts", "import acme.commands.run"),
+        ("console_scripts", "import undeclared"),
+        ("pytest11", "import acme.commands.run"),
+    ],
+)
+def test_an_entry_point_that_crashes_is_refused(project, tmp_path, group, code):
+    error = failure(project, "smoke", built=with_entry_point(tmp_path, group, code))
+    assert f'The entry point "acme" in {group} cannot be loaded: No module named' in str(error)
+
+
+@pytest.mark.parametrize(
+    ("group", "code", "extra", "note"),
+    [
+        ("console_scripts", "import anything", "[cli]", None),
+        ("console_scripts", "import click_help", "", "needs click_help"),
+        ("pytest11", "import pytest", "", "needs pytest"),
+    ],
+)
+def test_an_entry_point_may_need_an_extra_or_its_host(project, tmp_path, group, code, extra, note):
+    made = release(project, NIGHTLY, built=with_entry_point(tmp_path, group, code, extra))
+    expected = f'The entry point "acme" in {group} {note}, so it was not tested.'
+    assert list(made.notes) == ([expected] if note else [])

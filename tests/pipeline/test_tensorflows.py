@@ -1,17 +1,17 @@
 """`--tensorflow`, with small stand-ins for TensorFlow. The real one is in tests/authoring."""
 
-import socket
+import sys
+import zipfile
 
 import pytest
 
 from tensorflow_plugins_loader.runtime.flavours import usual_flavour
-from tensorflow_plugins_release.index import gateway
 from tensorflow_plugins_release.pipeline import release
-from tensorflow_plugins_release.pipeline.tensorflows import TensorFlowChoice
+from tensorflow_plugins_release.pipeline.settings import TensorFlowChoice
 from tests.pipeline.projects import NIGHTLY, failure, member, scripted_project, use_only, write
 from tests.support.environments import find_python
 from tests.support.index import LoopbackIndex, sha256
-from tests.support.processes import tfplug
+from tests.support.processes import tfplug, uv
 from tests.support.templates import compile_library
 
 FLAVOUR = usual_flavour()
@@ -67,19 +67,48 @@ def test_with_no_scheme_the_version_stays(tmp_path, index):
     assert printed.startswith("Made acme 1.0 in dist")
 
 
-def test_a_second_release_downloads_no_tensorflow(tmp_path, index, monkeypatch):
-    # uv caches by URL, and tests in other processes compete for the gateway's usual ports.
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        monkeypatch.setattr(gateway, "_PORTS", [unused.getsockname()[1]])
-
+def test_what_plain_uv_has_cached_is_not_downloaded_again(tmp_path, index):
     def downloads():
-        index.requests.clear()
-        release(project, NIGHTLY, tensorflows=["2.18"], force=True)
         return [path for path in index.requests if "tensorflow" in path and path.endswith(".whl")]
 
-    project = op_project(tmp_path / "p")
+    place = ["--python", sys.executable, "--target", tmp_path / "plain"]
+    uv("pip", "install", *place, "--default-index", index.url, f"{FLAVOUR}==2.18.1")
     assert len(downloads()) == 1
-    assert downloads() == []
+    release(op_project(tmp_path / "p"), NIGHTLY, tensorflows=["2.18"])
+    assert len(downloads()) == 1
+
+
+def test_one_prebuilt_library_is_not_the_build_for_two_versions(tmp_path, index):
+    project = op_project(tmp_path / "p")
+    write(project, {"script.py": SCRIPT.replace(" + version.encode()", "")})
+    message = str(failure(project, "join", tensorflows=["2.18", "2.22"]))
+    assert "acme/libacme.so is the same file in the builds for" in message
+    assert "before-build" in message
+
+
+def test_before_build_runs_with_each_tensorflow(tmp_path, index):
+    command = "python -c 'import stand_in; print(stand_in.__version__)' >> library"
+    project = op_project(tmp_path / "p", f'before-build = "{command}"')
+    write(project, {"script.py": SCRIPT.replace(" + version.encode()", "")})
+    made = release(project, NIGHTLY, tensorflows=["2.18", "2.22"], smoke=False)
+    with zipfile.ZipFile(made.files[0]) as wheel:
+        libraries = [wheel.read(name) for name in wheel.namelist() if name.endswith(".so")]
+    original = (project / "library").read_bytes()
+    assert set(libraries) == {original + b"2.18.1\n", original + b"2.22.1\n"}
+
+
+def test_the_flavour_that_was_installed_is_the_one_reported(tmp_path, index):
+    index.add("tensorflow-aarch64", "2.18.1", files={"stand_in.py": ""})
+    script = SCRIPT.replace("tag=", "headers=['Requires-Dist: tensorflow-aarch64'], tag=")
+    project = write(op_project(tmp_path / "p", 'smoke-test = "1 / 0"'), {"script.py": script})
+    message = str(failure(project, "smoke", tensorflows=["2.18"]))
+    assert "with tensorflow-aarch64==2.18.1 (exit" in message
+
+    write(op_project(project), {"script.py": script})
+    printed = tfplug("release", "--tensorflow", "2.18", cwd=project)
+    assert "passed on Python" in printed.stdout
+    assert " with tensorflow-aarch64==2.18.1\n" in printed.stdout
+    assert f"with {FLAVOUR}==" not in printed.stdout + printed.stderr
 
 
 def test_the_lock_holds_all_but_the_chosen_tensorflow(tmp_path, index):

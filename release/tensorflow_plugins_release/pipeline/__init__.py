@@ -1,6 +1,10 @@
-"""One call from a checkout to verified nightly or release files."""
+"""One call from a checkout to verified nightly or release files.
 
-from .release_manifest import Manifest, ReleasedFile
+Start at `releasing.py`, which runs the steps in order: check, build, repair, join, stamp, verify,
+smoke-test, write and publish. Each step has a module, and takes and returns values.
+"""
+
+from .manifest import Manifest, ReleasedFile
 from .releasing import Release, release
 from .workspace import StepError
 

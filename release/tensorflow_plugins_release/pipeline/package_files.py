@@ -1,4 +1,4 @@
-"""The wheels and sdists of a release, as their file names describe them."""
+"""The wheels and sdists of a release, and which of them a Python would install."""
 
 from __future__ import annotations
 
@@ -18,20 +18,27 @@ from .pythons import Python
 
 @dataclass(frozen=True)
 class PackageFile:
+    """A wheel or an sdist on disk. No step changes one: each writes a new file."""
+
     path: Path
-    name: str
-    version: Version
-    tags: frozenset[str]
-    """Empty for an sdist."""
+    file_name: FileName
 
     @classmethod
     def at(cls, path: Path) -> PackageFile:
-        name = FileName.parse(path)
-        return cls(path, name.project, name.parsed_version, name.tag_set)
+        return cls(path, FileName.parse(path))
+
+    @property
+    def name(self) -> str:
+        """The project's name, normalised."""
+        return self.file_name.project
+
+    @property
+    def version(self) -> Version:
+        return self.file_name.parsed_version
 
     @property
     def is_wheel(self) -> bool:
-        return bool(self.tags)
+        return self.file_name.is_wheel
 
     @cached_property
     def sha256(self) -> str:
@@ -41,13 +48,24 @@ class PackageFile:
     def requires_python(self) -> str:
         """A wheel's `Requires-Python`, or "" if it has none."""
         with open_wheel(self.path) as wheel:
-            return "".join(wheel.headers("Requires-Python")[:1])
+            return next(iter(wheel.headers("Requires-Python")), "")
+
+    @cached_property
+    def requirements(self) -> list[str]:
+        """A wheel's `Requires-Dist` lines."""
+        with open_wheel(self.path) as wheel:
+            return wheel.headers("Requires-Dist")
 
 
 def wheels_for(python: Python, files: Iterable[PackageFile]) -> list[PackageFile]:
     """For each project and version, the wheel that an installer would choose for that Python."""
-    rank = {tag: position for position, tag in enumerate(python.tags)}
-    tagged = (file for file in files if not file.tags.isdisjoint(rank))
-    fitting = [file for file in tagged if python.meets(file.requires_python)]
-    fitting.sort(key=lambda file: min(rank[tag] for tag in file.tags if tag in rank), reverse=True)
-    return list({(file.name, file.version): file for file in fitting}.values())
+    tag_ranks = {tag: position for position, tag in enumerate(python.tags)}
+    ranks = {}
+    for file in files:
+        fitting = [tag_ranks[tag] for tag in file.file_name.tag_set if tag in tag_ranks]
+        if fitting and python.meets(file.requires_python):
+            ranks[file] = min(fitting)
+    best: dict[tuple[str, Version], PackageFile] = {}
+    for file in sorted(ranks, key=ranks.__getitem__):
+        best.setdefault((file.name, file.version), file)
+    return list(best.values())

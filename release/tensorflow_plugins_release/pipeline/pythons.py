@@ -1,4 +1,7 @@
-"""The interpreters that a release is built and tested with."""
+"""The interpreters that a release is built and tested with.
+
+uv finds one, and the interpreter itself says which wheels it installs. None is downloaded.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ from packaging.tags import sys_tags
 from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..index import IndexOptions, uv_environment
+from ..uv import uv_binary
 
 # The other interpreter borrows our `packaging`, so it needs nothing installed.
 _DESCRIBE = """
@@ -44,7 +47,8 @@ class Python:
     @property
     def name(self) -> str:
         """Such as "3.11" or "3.13t"."""
-        return ".".join(self.version.split(".")[:2]) + "t" * self.free_threaded
+        major, minor, *_ = self.version.split(".")
+        return f"{major}.{minor}t" if self.free_threaded else f"{major}.{minor}"
 
     def meets(self, requires_python: str) -> bool:
         """Whether it is in a project's range. An invalid range is left for `verify` to report."""
@@ -88,13 +92,10 @@ def choose_pythons(requests: Sequence[str], requires_python: str) -> tuple[Pytho
 
 def _locate(request: str) -> Path:
     """Ask uv. It sees only the pyenv versions that are activated, so the others are added."""
-    from uv import find_uv_bin
-
-    where = {name: value for name, value in os.environ.items() if name.startswith("UV_PYTHON_")}
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), *map(str, _pyenv_folders())])
     found = processes.run(
-        [find_uv_bin(), "python", "find", "--system", "--no-project", "--", request],
-        env=where | uv_environment(IndexOptions()) | {"PATH": path},
+        [uv_binary(), "python", "find", "--system", "--no-project", "--", request],
+        env={**os.environ, "PATH": path, "UV_PYTHON_DOWNLOADS": "never"},
     )
     if found.status:
         raise InputError(

@@ -1,37 +1,48 @@
-"""The three phases of a release in their order: check, build, publish."""
+"""A release from start to end: the steps in their order, and the manifests that record them.
+
+`release` checks the projects, `_make` turns them into tested files in the output folder, and
+`_publish` sends those on. If the output folder holds the result of the same sources already,
+`_resume` takes the place of `_make`.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Any, Literal
 
-from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import file_digest
 
 from ..channel import Pruned
 from ..diff import Diff
-from ..extra import require_extra
-from ..index import IndexOptions, project_options
+from ..index.sources import split_assignment
 from ..progress import Progress, silent
+from ..uv import Uv
 from ..versions import Scheme
-from .build.steps import BuildSteps
-from .build.virtualenvs import Installer
-from .checks.checked_release import CheckedRelease
-from .checks.projects import ProjectFolders, project_name
+from . import output as output_folder
+from .building import SOURCES, Build, build_notes, build_projects
+from .checking import CheckedRelease, check_release
+from .environments import TOOLKIT, Installer
+from .joining import claimed_tensorflows, join_builds
+from .manifest import Manifest, ReleasedFile
 from .package_files import PackageFile
-from .publish import output_folder
-from .publish.destinations import find_destination
-from .publish.recording import make_manifests
-from .publish.to_channel import ChannelTarget
-from .publish.upload import Repository
-from .release_manifest import Manifest
-from .tensorflows import TensorFlowChoice
+from .projects import FilesByProject, ProjectFolders, ReleaseProject, all_files, project_name
+from .publishing import ChannelTarget, Repository, find_destination
+from .repair import needs_repair, repaired
+from .settings import TensorFlowChoice
+from .smoke import SmokeResults, smoke_test
+from .stamping import StampedWheels, check_sdist, stamp_all_sdists, stamp_wheels, verify_files
+from .version_checks import check_versions
 from .workspace import Workspace
 
 _Target = Literal["pypi", "private"]
-_Place = Repository | ChannelTarget
+_Destination = Repository | ChannelTarget
 _RESUMED = "Nothing was rebuilt: the output folder had these files, from the same sources."
 
 
@@ -91,34 +102,37 @@ def release(
     `sources` are NAME=URL pairs. `publish` names a repository or a channel's folder.
     A failed step raises `StepError`.
     """
-    require_extra("build", "filelock", "requests", "uv")
     if publish == "" or (check_url and not publish):
         raise InputError("--publish needs a repository, and --check-url goes with --publish.")
     folders = ProjectFolders.find([Path(folder) for folder in _each(project)])
     output = folders.home / "dist" if output is None else Path(output)
     output_folder.check_usable(output)
     output = output.resolve()
-    flags = {
-        "pythons": _each(pythons),
-        "tensorflows": TensorFlowChoice.parse_all(_each(tensorflows)),
-    }
-    overrides = {k: v for k, v in flags.items() if v} | ({} if smoke else {"smoke": False})
+    overrides = _overrides(_each(pythons), _each(tensorflows), smoke)
+    inputs = [Path(path).resolve() for path in _each(built)]
 
-    with Workspace.open(project_name(folders.home), progress) as workspace:
+    with Workspace.open(project_name(folders.home), progress) as workspace, ExitStack() as stack:
         with workspace.step("check", "Checking the checkout, versions and locks"):
             shared = folders.root or folders.projects[0]
-            place = find_destination(publish, check_url, shared) if publish else None
+            destination = find_destination(publish, check_url, shared) if publish else None
             products = [output, workspace.scratch.parent]
-            products += [place.folder] if isinstance(place, ChannelTarget) else []
-            inputs = [Path(path).resolve() for path in _each(built)]
-            checked = CheckedRelease.of(folders, scheme, overrides, inputs, products)
-            indexes = _index_options(folders, _each(sources))
-        with Installer.open(workspace, indexes) as installer:
-            steps = BuildSteps(checked, installer, _target(target, place))
-            # Another build might give other bytes than those of which some are already published.
-            made = _resume(steps, output, place) if place and not force else None
-            made = made or _make(steps, output, place, force)
-        return _publish(made, place, workspace, indexes, force) if place else made
+            if isinstance(destination, ChannelTarget):
+                products.append(destination.folder)
+            checked = check_release(folders, scheme, overrides, inputs, products)
+            installer = _open_installer(stack, workspace, checked, _each(sources))
+        options = _Options(output, destination, _target(target, destination), force)
+        made = _resume(workspace, checked, options) or _make(installer, checked, options)
+        return _publish(workspace, made, options)
+
+
+@dataclass(frozen=True)
+class _Options:
+    """Where the files go."""
+
+    output: Path
+    destination: _Destination | None
+    target: _Target | None
+    force: bool
 
 
 def _each(values: Any) -> tuple[Any, ...]:
@@ -126,68 +140,234 @@ def _each(values: Any) -> tuple[Any, ...]:
     return (values,) if isinstance(values, str | os.PathLike) else tuple(values)
 
 
-def _index_options(folders: ProjectFolders, sources: Sequence[str]) -> IndexOptions:
-    """pip's options, with the indexes and `sources` of every project."""
-    each = [project_options(folder, sources) for folder in folders.with_settings]
-    chosen = {name: place for options in each[::-1] for name, place in options.sources.items()}
-    urls = dict.fromkeys(url for options in each for url in options.extra_index_urls)
-    links = dict.fromkeys(link for options in each for link in options.find_links)
-    return replace(each[-1], sources=chosen, extra_index_urls=tuple(urls), find_links=tuple(links))
+def _overrides(pythons: Sequence[str], tensorflows: Sequence[str], smoke: bool) -> dict[str, Any]:
+    """The settings that arguments replace."""
+    overrides: dict[str, Any] = {}
+    if pythons:
+        overrides["pythons"] = pythons
+    if tensorflows:
+        overrides["tensorflows"] = TensorFlowChoice.parse_all(tensorflows)
+    if not smoke:
+        overrides["smoke"] = False
+    return overrides
 
 
-def _target(chosen: _Target | None, place: _Place | None) -> _Target | None:
+def _target(chosen: _Target | None, destination: _Destination | None) -> _Target | None:
     """Whose rules the files are verified by, unless the settings or their versions decide."""
-    if isinstance(place, ChannelTarget):
+    if isinstance(destination, ChannelTarget):
         return chosen or "private"
-    return "pypi" if place and place.is_pypi else chosen
+    return "pypi" if destination and destination.is_pypi else chosen
 
 
-def _resume(steps: BuildSteps, output: Path, place: _Place) -> Release | None:
-    """Reuse the files of an earlier run. They are verified again, as the rules may differ."""
-    fingerprints = steps.checked.fingerprints
-    manifests = output_folder.delivered(output, list(fingerprints.values()))
+def _open_installer(
+    stack: ExitStack, workspace: Workspace, checked: CheckedRelease, sources: Sequence[str]
+) -> Installer:
+    uvs = {}
+    for project in checked.projects:
+        uv = Uv.open(
+            project.folder,
+            root=checked.folders.root,
+            sources=dict(map(split_assignment, sources)),
+            progress=workspace.progress,
+            log=workspace.log,
+        )
+        uvs[project] = stack.enter_context(uv)
+    return Installer(workspace, uvs)
+
+
+def _resume(workspace: Workspace, checked: CheckedRelease, options: _Options) -> Release | None:
+    """Reuse the files of an earlier run, some of which may be published already.
+
+    Another build might give other bytes. They are verified again, as the rules may differ.
+    """
+    if options.destination is None or options.force:
+        return None
+    manifests = output_folder.delivered(options.output, list(checked.fingerprints.values()))
     if not manifests:
         return None
-    for project, fingerprint in fingerprints.items():
-        own = (file for made in manifests if made.fingerprint == fingerprint for file in made.files)
-        steps.files[project] = [PackageFile.at(output / file.name) for file in own]
-    steps.verify(steps.files)
-    return Release(tuple(manifests), output, (_RESUMED, *steps.notes), _compare(steps, place))
+    files: FilesByProject = {}
+    for project, fingerprint in checked.fingerprints.items():
+        own = [file for made in manifests if made.fingerprint == fingerprint for file in made.files]
+        files[project] = [PackageFile.at(options.output / file.name) for file in own]
+    warnings = verify_files(workspace, files, options.target)
+    changes = _compare(workspace, files, options.destination)
+    return Release(tuple(manifests), options.output, (_RESUMED, *warnings), changes)
 
 
-def _make(steps: BuildSteps, output: Path, place: _Place | None, force: bool) -> Release:
-    step = steps.workspace.step
-    steps.make_wheels()
-    if not force:
-        # The wheels are known now, so this need not wait for the slow steps.
-        with step("write", f"Checking {output}"):
-            output_folder.check_free(output, steps.all_files)
-    steps.test_and_add_sdists()
-    changes = _compare(steps, place)
-    with step("write", f"Writing to {output}"):
-        manifests = make_manifests(steps)
-        if not force:
-            output_folder.check_free(output, steps.all_files)
-        output_folder.deliver(output, steps.all_files, manifests)
-    return Release(tuple(manifests), output, tuple(steps.notes), changes)
+def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> Release:
+    workspace = installer.workspace
+    builds = _build(installer, checked)
+    notes = [note for project in builds for note in _notes(checked, project, builds[project])]
+    joined = {p: _repair_and_join(workspace, checked, p, builds[p].wheels) for p in builds}
+    with workspace.step("stamp", "Stamping the wheels"):
+        stamped = stamp_wheels(workspace, checked, joined)
+    notes += stamped.notes
+    if not options.force:  # The wheels are known now, so this need not wait for the slow steps.
+        with workspace.step("write", f"Checking {options.output}"):
+            output_folder.check_free(options.output, all_files(stamped.wheels))
+
+    # The smoke test mostly waits for its commands, and needs no sdist.
+    stamping = workspace.background.submit(stamp_all_sdists, workspace, checked, builds, stamped)
+    workspace.discard(workspace.scratch / SOURCES)  # Not earlier, as a repair may read it.
+    notes += verify_files(workspace, stamped.wheels, options.target)
+    tests = smoke_test(installer, stamped, builds)
+    notes += tests.notes
+
+    sdists: FilesByProject = {}
+    if any(project.settings.sdist and build.sdists for project, build in builds.items()):
+        with workspace.step("stamp", "Stamping the sdist"):
+            for project, sdist in stamping.result():
+                check_sdist(installer, project, builds[project], sdist, checked.epoch)
+                sdists.setdefault(project, []).append(PackageFile.at(sdist.output))
+        notes += verify_files(workspace, sdists, options.target)
+
+    files = {project: stamped.wheels[project] + sdists.get(project, []) for project in builds}
+    changes = _compare(workspace, files, options.destination)
+    with workspace.step("write", f"Writing to {options.output}"):
+        manifests = _manifests(checked, builds, stamped, tests, files)
+        if not options.force:
+            output_folder.check_free(options.output, all_files(files))
+        output_folder.deliver(options.output, all_files(files), manifests)
+    return Release(tuple(manifests), options.output, tuple(notes), changes)
 
 
-def _compare(steps: BuildSteps, place: _Place | None) -> Diff | None:
-    if not isinstance(place, ChannelTarget):
+def _build(installer: Installer, checked: CheckedRelease) -> dict[ReleaseProject, Build]:
+    if not checked.builds:
+        return {project: Build.of_inputs(project) for project in checked.projects}
+    builds = build_projects(installer, checked.projects, checked.epoch)
+    with installer.workspace.step("check", "Checking the version that was built"):
+        versions = {project: build.wheels[0].version for project, build in builds.items()}
+        check_versions(versions, checked.scheme)
+    return builds
+
+
+def _notes(checked: CheckedRelease, project: ReleaseProject, build: Build) -> list[str]:
+    """What went into the project's files, or did not, that the user may not expect."""
+    notes = build_notes(project, build)
+    for name in checked.provenance[project].not_given:
+        notes.append(f"{name} was built with these files, but not given to --from.")
+    if not project.settings.sdist:
+        notes += [f"{sdist.path.name} was left out, as sdist = false." for sdist in build.sdists]
+    return notes
+
+
+def _repair_and_join(
+    workspace: Workspace,
+    checked: CheckedRelease,
+    project: ReleaseProject,
+    wheels: Sequence[PackageFile],
+) -> list[PackageFile]:
+    settings = project.settings
+    portable = [repaired(workspace, wheel, settings, checked.epoch) for wheel in wheels]
+    if not settings.tensorflows and len(portable) < 2:
+        return portable
+    with workspace.step("join", "Joining any builds for several TensorFlows"):
+        paths, sources = [wheel.path for wheel in portable], set(checked.source_digests.values())
+        joined = join_builds(paths, workspace.new_folder(), sources)
+        for path in joined:
+            claims = claimed_tensorflows(path)
+            for choice in settings.tensorflows:
+                if project.inputs and not any(map(choice.is_met_by, claims)):
+                    raise Error(
+                        f"{path.name} has no build for {choice}. Give that build to --from too, "
+                        "or name only the others with --tensorflow."
+                    )
+    return list(map(PackageFile.at, joined))
+
+
+def _compare(
+    workspace: Workspace, files: FilesByProject, destination: _Destination | None
+) -> Diff | None:
+    if not isinstance(destination, ChannelTarget):
         return None
-    with steps.workspace.step("diff", "Comparing with the channel's last version"):
-        return place.compare(steps.all_files)
+    with workspace.step("diff", "Comparing with the channel's last version"):
+        return destination.compare(all_files(files))
 
 
-def _publish(
-    made: Release, place: _Place, workspace: Workspace, indexes: IndexOptions, force: bool
-) -> Release:
-    files = list(map(PackageFile.at, made.files))
-    if isinstance(place, ChannelTarget):
-        with workspace.step("publish", f"Publishing to {place.folder}"):
-            added = place.add(files, force, workspace.progress)
-            return replace(made, uploaded=added, pruned=place.prune(files))
-    with workspace.step("publish", f"Publishing to {place.host}"):
-        if missing := place.missing(files, indexes, workspace.progress):
-            place.upload(workspace, missing)
+def _publish(workspace: Workspace, made: Release, options: _Options) -> Release:
+    destination, files = options.destination, list(map(PackageFile.at, made.files))
+    if destination is None:
+        return made
+    if isinstance(destination, ChannelTarget):
+        with workspace.step("publish", f"Publishing to {destination.folder}"):
+            added = destination.add(files, options.force, workspace.progress)
+            return replace(made, uploaded=added, pruned=destination.prune(files))
+    with workspace.step("publish", f"Publishing to {destination.host}"):
+        missing = destination.missing(files, workspace.progress)
+        if missing:
+            destination.upload(workspace, missing)
     return replace(made, uploaded=tuple(file.path.name for file in missing))
+
+
+def _manifests(
+    checked: CheckedRelease,
+    builds: Mapping[ReleaseProject, Build],
+    stamped: StampedWheels,
+    tests: SmokeResults,
+    files: FilesByProject,
+) -> list[Manifest]:
+    """One manifest for each project and version."""
+    manifests = []
+    for project, build in builds.items():
+        settings, provenance = project.settings, checked.provenance[project]
+        environments = {
+            builder.label: builder.environment.installed() for builder in build.builders
+        }
+        for earlier in provenance.manifests:
+            environments |= earlier.build_environments
+        for version in sorted({file.version for file in files[project]}):
+            own = [file for file in files[project] if file.version == version]
+            main = next((file for file in own if file.name == project.name), own[0])
+            manifest = Manifest(
+                name=main.name,
+                version=str(main.version),
+                scheme=checked.scheme.kind,
+                commit=provenance.commit,
+                uncommitted_changes=provenance.uncommitted_changes,
+                source_date_epoch=checked.epoch,
+                fingerprint=checked.fingerprints[project],
+                tools=_tools(project, build),
+                build_environments=environments,
+                locks=_lock_digests(project),
+                inputs=_input_digests(project.inputs),
+                files=[_released(file, tests) for file in own],
+                smoke_skipped=not settings.smoke,
+                smoke_timeout=settings.smoke_timeout if settings.smoke else None,
+                renamed_requirements=stamped.renamed_requirements[project],
+            )
+            manifests.append(manifest)
+    return [
+        replace(each, released_with=[other.file_name for other in manifests if other is not each])
+        for each in manifests
+    ]
+
+
+def _released(file: PackageFile, tests: SmokeResults) -> ReleasedFile:
+    passed = tests.passed.get(file, [])
+    return ReleasedFile(file.path.name, file.path.stat().st_size, file.sha256, passed)
+
+
+def _tools(project: ReleaseProject, build: Build) -> dict[str, str]:
+    names = [TOOLKIT, "uv"]
+    if build.builders:
+        names.append("build")
+    if any(needs_repair(wheel, project.settings) for wheel in build.wheels):
+        names.append("auditwheel")
+    return {name: installed_version(name) for name in sorted(names)}
+
+
+def _lock_digests(project: ReleaseProject) -> dict[str, str]:
+    """The SHA-256 of each of the project's locks, by its path from the project."""
+    paths = {*project.locks, *filter(None, map(project.build_lock, project.pythons))}
+    names = {Path(os.path.relpath(path, project.folder)).as_posix(): path for path in paths}
+    return {name: file_digest(names[name]) for name in sorted(names) if names[name].is_file()}
+
+
+def _input_digests(files: Iterable[PackageFile]) -> dict[str, str]:
+    """By file name. Builds for several TensorFlows share a name, so later ones are numbered."""
+    seen: Counter[str] = Counter()
+    digests = {}
+    for name, digest in sorted((file.path.name, file.sha256) for file in files):
+        seen[name] += 1
+        digests[name if seen[name] == 1 else f"{name} ({seen[name]})"] = digest
+    return digests

@@ -1,12 +1,18 @@
-"""The folder that a release is made in, its steps, and their logs."""
+"""The folder that a release is made in, its steps, and their logs.
+
+Each step has a log, which takes the whole output of the commands that it runs. An error names the
+step, and quotes only the lines that explain the failure.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import stat
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -14,16 +20,28 @@ from itertools import count
 from pathlib import Path
 
 from tensorflow_plugins_loader.support import processes
-from tensorflow_plugins_loader.support.cache import cache_folder
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_loader.support.process_trees import describe_exit
+from tensorflow_plugins_loader.support.files import cache_folder
+from tensorflow_plugins_loader.support.text import shortened
 
 from ..file_lock import exclusive
 from ..index import redact
 from ..progress import Progress
-from .command_output import Excerpt
 
 _MAX_FOLDER_NAME = 24
+_SHOWN_FILES = 5
+
+_LAST_LINES = 20
+_CAUSE_LINES = 15
+_LINES_AFTER_CAUSE = 2
+_LAST_FRAMES = 3
+_MAX_WIDTH = 400
+# How GCC, Clang, MSVC, rustc, linkers, Cython, CMake and Meson report an error.
+_CAUSE = re.compile(
+    r"(?i:\berror)(\[\w+\]| [A-Z]+\d+| at \S+ \(\w+\))?:|undefined reference|cannot find -l"
+    r"|\.p(yx|xd):\d+:\d+: "
+)
+_FRAME = re.compile(r'  File ".*", line \d+')
 
 
 class StepError(Error):
@@ -102,17 +120,22 @@ class Workspace:
         self._log = self.logs / f"{name}.log"
         self.progress(label, 0, 1)
         try:
-            self.log(f"# {label}")
+            self._write(f"# {label}")
             yield
         except (Error, OSError) as error:
             with suppress(OSError):
-                self.log(f"# Failed: {error}")
+                self._write(f"# Failed: {error}")
             kind = StepInputError if isinstance(error, InputError) else StepError
             pointer = f"\nIts log: {self._log}" if self._log in self._logs_with_output else ""
             raise kind(name, f"{error}{pointer}", self._log) from error
         self.progress(label, 1, 1)
 
-    def log(self, text: str) -> None:
+    def log(self, output: str) -> None:
+        """Add a tool's output to the step's log, to which an error will then point."""
+        self._logs_with_output.add(self._log)
+        self._write(output)
+
+    def _write(self, text: str) -> None:
         with self._log.open("a", encoding="utf-8", errors="replace") as log:
             log.write(f"{text}\n")
 
@@ -128,8 +151,7 @@ class Workspace:
     ) -> None:
         """Run a command into the log. If it fails, raise `failure` with the lines that say why."""
         self.log(redact(f"$ {shlex.join(map(str, command))}", secrets))
-        self._logs_with_output.add(self._log)
-        excerpt = Excerpt()
+        excerpt = _Excerpt()
         with self._log.open("a", buffering=1, encoding="utf-8") as log:
 
             def record(line: str) -> None:
@@ -149,7 +171,53 @@ class Workspace:
         if status is None:
             raise TimeLimitError(f"{failure} (still running after {timeout} s):{shown}")
         if status:
-            raise Error(f"{failure} ({describe_exit(status)}):{shown}")
+            raise Error(f"{failure} ({processes.describe_exit(status)}):{shown}")
+
+
+class _Excerpt:
+    """Takes each line of a command's output, and keeps the first errors and the last lines.
+
+    A compiler's message is often followed by hundreds of lines from the tools that ran it.
+    """
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._causes: dict[int, str] = {}
+        self._cause_ends = -1
+        self._last: deque[tuple[int, str]] = deque(maxlen=_LAST_LINES)
+        self._frames: deque[list[tuple[int, str]]] = deque(maxlen=_LAST_FRAMES)
+
+    def add(self, line: str) -> None:
+        if not line.strip():
+            return
+        self._count += 1
+        numbered = (self._count, shortened(line, _MAX_WIDTH))
+        if _FRAME.match(line):
+            self._frames.append([numbered])
+        elif self._frames and line.startswith("    "):
+            self._frames[-1][2:] = [numbered]  # A frame keeps its first and last line of code.
+        else:
+            self._end_traceback()
+            self._last.append(numbered)
+            if _CAUSE.search(line):
+                self._cause_ends = self._count + _LINES_AFTER_CAUSE
+            if self._count <= self._cause_ends and len(self._causes) < _CAUSE_LINES:
+                self._causes.update([numbered])
+
+    def lines(self) -> list[str]:
+        """The kept lines in their order, with "..." where others were left out."""
+        self._end_traceback()
+        kept = {**self._causes, **dict(self._last)}
+        shown = []
+        for number in sorted(kept):
+            if number > 1 and number - 1 not in kept:
+                shown.append("...")
+            shown.append(kept[number])
+        return shown
+
+    def _end_traceback(self) -> None:
+        while self._frames:
+            self._last.extend(self._frames.popleft())
 
 
 @contextmanager
@@ -160,6 +228,13 @@ def advising(advice: str) -> Iterator[None]:
     except Error as error:
         error.args = (f"{error}\n{advice}",)
         raise
+
+
+def first_few(names: Sequence[str]) -> str:
+    """A list of file names for a message."""
+    shown = ", ".join(names[:_SHOWN_FILES])
+    more = len(names) - _SHOWN_FILES
+    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def short_name(name: str) -> str:
@@ -183,8 +258,9 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     for parent, folders, files in os.walk(folder):
         # Only Windows minds a file's mode, and a file may be a hard link into uv's cache.
-        for name in (*folders, *(files if os.name == "nt" else ())):
+        names = folders + files if os.name == "nt" else folders
+        for path in (Path(parent, name) for name in names):
             with suppress(OSError):
-                if not (path := Path(parent, name)).is_symlink():
+                if not path.is_symlink():
                     path.chmod(stat.S_IRWXU)
     shutil.rmtree(folder, ignore_errors=True)

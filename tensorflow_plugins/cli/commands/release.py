@@ -5,15 +5,13 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from tensorflow_plugins_release.pipeline import Manifest, Release, release
+from tensorflow_plugins_release.project import nearest_project
 from tensorflow_plugins_release.versions import Scheme
 
 from ..output import ProgressDisplay, add_json_option, print_json, print_text
 from ..schemes import add_scheme_options, optional_scheme, required_scheme
-
-if TYPE_CHECKING:
-    from tensorflow_plugins_release.pipeline import Manifest, Release
 
 _SAME_VERSION = Scheme("local", "")
 
@@ -24,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="PROJECT",
         help="a project's folder, or several to release together "
-        "(default: the nearest with a pyproject.toml, else this one)",
+        "(default: the nearest with a pyproject.toml or setup.py, else this one)",
     )
     add_scheme_options(parser)
     parser.add_argument(
@@ -84,7 +82,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check-url",
         metavar="URL",
-        help="the repository's simple index, if it is not simple/ under the upload URL",
+        help="the repository's simple index, if it is not simple/ or +simple/ under the upload URL",
     )
     add_json_option(parser)
     parser.epilog = "Nothing is uploaded without --publish. Settings: [tool.tfplug.release]."
@@ -93,9 +91,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # Building for several TensorFlows is a whole job, so with no scheme the version stays.
     scheme = (optional_scheme(args) or _SAME_VERSION) if args.tensorflow else required_scheme(args)
-    from tensorflow_plugins_release.pipeline import release
-    from tensorflow_plugins_release.source_versions.project_files import nearest_project
-
     with ProgressDisplay() as progress:
         # A step reports only as it starts and ends, and even the first may take an hour.
         progress.QUIET_SECONDS = 0
@@ -129,18 +124,20 @@ def _lines(result: Release, published: bool) -> Iterator[str]:
             facts = [f"passed on Python {place}" for place in places]
             if published:
                 facts.append("uploaded" if file.name in result.uploaded else "was already uploaded")
-            yield f"  {file.name}{': ' * bool(facts)}{'; '.join(facts)}"
+            yield f"  {file.name}: {'; '.join(facts)}" if facts else f"  {file.name}"
         yield f"  {manifest.file_name}"
     yield "  SHA256SUMS"
-    yield from result.diff.lines() if result.diff else ()
-    for old in result.pruned.versions if result.pruned else ():
-        yield f"Pruned {old}"
+    if result.diff:
+        yield from result.diff.lines()
+    if result.pruned:
+        yield from (f"Pruned {old}" for old in result.pruned.versions)
     yield from (f"Note: {note}" for note in result.notes)
 
 
 def _heading(manifest: Manifest, folder: Path) -> str:
     origin = f" from commit {manifest.commit[:12]}" if manifest.commit else ""
-    origin += " with uncommitted changes" * manifest.uncommitted_changes
+    if manifest.uncommitted_changes:
+        origin += " with uncommitted changes"
     if folder.is_relative_to(Path.cwd()):
         folder = folder.relative_to(Path.cwd())
     return f"Made {manifest.name} {manifest.version}{origin} in {folder}"

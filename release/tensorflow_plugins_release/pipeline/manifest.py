@@ -53,6 +53,8 @@ class Manifest:
     """The smoke test's time limit in seconds."""
     released_with: list[str] = field(default_factory=list)
     """The file names of the other manifests that the same run wrote."""
+    renamed_requirements: list[str] = field(default_factory=list)
+    """The requirements that `nightly-dependencies` renamed, as they were. Promotion needs them."""
 
     @property
     def file_name(self) -> str:
@@ -73,7 +75,7 @@ class Manifest:
                 **_typed(values, str | None, "commit"),
                 **_typed(values, bool, "uncommitted_changes", "smoke_skipped"),
                 **_typed(values, int | None, "smoke_timeout"),
-                **_typed(values, list, "released_with"),
+                **_typed(values, list, "released_with", "renamed_requirements"),
                 **_typed(values, int, "source_date_epoch"),
                 files=list(map(_released_file, values["files"])),
             )

@@ -1,10 +1,14 @@
-"""Writing a release to the output folder, whole or not at all, beside what it holds already."""
+"""The write step: a release's files and manifests go to the output folder, whole or not at all.
+
+What the folder holds already stays. A later run finds its own result there by the fingerprint.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,10 +16,11 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest, read_small, replacing
 
-from ...wheels.names import CHECKSUMS, MANIFEST_ENDING
-from ..checks.untracked import IGNORE_ALL
-from ..package_files import PackageFile
-from ..release_manifest import Manifest
+from ..versions import nightly_time
+from ..wheels.names import CHECKSUMS, MANIFEST_ENDING
+from .ignored_files import IGNORE_ALL
+from .manifest import Manifest
+from .package_files import PackageFile
 
 
 def check_usable(output: Path) -> None:
@@ -31,15 +36,32 @@ def check_free(output: Path, files: Sequence[PackageFile]) -> None:
     for file in files:
         target = output / file.path.name
         if target.exists() and file_digest(target) != file.sha256:
-            raise Error(
-                f"{target} exists and differs from the new file. "
-                "Choose another folder with -o, or replace it with --force."
-            )
+            advice = "Choose another folder with -o, or replace it with --force."
+            if nightly_time(file.version):
+                advice = f"{later_nightly_advice(file)} If the first was never published, "
+                advice += "replace it with --force."
+            raise Error(f"{target} exists and differs from the new file. {advice}")
+
+
+def later_nightly_advice(taken: PackageFile) -> str:
+    """How to make another nightly, now that this one's name is taken."""
+    date = str(taken.version.dev)
+    day, next_hour = date[:8], int(date[8:] or -1) + 1
+    hour = max(time.gmtime().tm_hour, next_hour)
+    if hour > 23:
+        return "This day has no later hour for a nightly. Give --date the next day and an hour."
+    return (
+        f"For a second nightly in one day, add the hour: --date {day}{hour:02}. Each later nightly "
+        f"of {taken.version.base_version} then needs an hour too, or it would sort below that one."
+    )
 
 
 def deliver(output: Path, files: Sequence[PackageFile], manifests: Sequence[Manifest]) -> None:
     """Write the files, and then the manifests, so that a release that has them is complete."""
-    texts = {m.file_name: f"{json.dumps(m.as_json(), indent=2)}\n".encode() for m in manifests}
+    texts = {
+        manifest.file_name: f"{json.dumps(manifest.as_json(), indent=2)}\n".encode()
+        for manifest in manifests
+    }
     texts[CHECKSUMS] = _checksums(output, files)
     with ExitStack() as stack:
         if not output.exists():
@@ -75,8 +97,9 @@ def _checksums(output: Path, files: Sequence[PackageFile]) -> bytes:
     """The new SHA256SUMS. It keeps the lines of earlier files that are still there."""
     path = output / CHECKSUMS
     earlier = os.fsdecode(read_small(path)).splitlines() if path.exists() else []
-    named = ((line.partition(" ")[2][1:], line) for line in earlier)
-    lines = {name: line for name, line in named if os.path.isfile(output / name)}
+    # A line is a digest, a space, a mark for the mode of reading, and the name.
+    named = {line.partition(" ")[2][1:]: line for line in earlier}
+    lines = {name: line for name, line in named.items() if os.path.isfile(output / name)}
     lines |= {file.path.name: f"{file.sha256}  {file.path.name}" for file in files}
     return os.fsencode("".join(f"{lines[name]}\n" for name in sorted(lines)))
 

@@ -1,7 +1,9 @@
-"""Telling sources from stale build output, among the files that git does not track.
+"""Telling sources from build output, data sets and secrets, among files that git does not track.
 
 A build in the checkout sees ignored files, and may ship them: generated code, or a library that
-another tool compiled. The copy that a release builds in must have those too.
+another tool compiled. The copy that a release builds in must have those too. Nothing can be asked
+which they are, so these rules go by where a file lies and whether the build configuration names
+it. What they let in or leave out is reported in the release's notes.
 """
 
 from __future__ import annotations
@@ -14,10 +16,9 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.support.files import read_small
 
-from ...source_versions.configs import lookup
-from ...source_versions.file_search import SOURCE_ROOTS
-from ...source_versions.project_files import read_pyproject
-from ...wheels.names import CHECKSUMS
+from ..channel import is_channel
+from ..project import SOURCE_ROOTS, Project
+from ..wheels.names import CHECKSUMS
 
 IGNORE_ALL = b"*\n"
 MAX_IGNORED_FILES = 5_000
@@ -52,11 +53,8 @@ class UntrackedFiles:
         self._project = project
         self._products = products
         self._verdicts: dict[Path, bool] = {project: False}
+        self._channels = dict.fromkeys([project, *project.parents], False)
         self._packages: dict[Path, bool] = {project: (project / "__init__.py").is_file()}
-
-    def without_git(self) -> Iterator[Path]:
-        """All sources of a project that is in no repository."""
-        return self._files_in(self._project)
 
     def ignored_sources(self, entries: Mapping[Path, bool]) -> tuple[list[Path], list[Path]]:
         """Of the files and folders that git ignores, the files to copy and those to mention.
@@ -69,39 +67,51 @@ class UntrackedFiles:
         for entry, is_personal in entries.items():
             parts = entry.parts[len(self._project.parts) :]
             if self._is_named(entry.name):
-                found += self._files_in(entry)
+                found += self.files_in(entry)
             elif is_personal or any(p.startswith(".") and not self._is_named(p) for p in parts):
                 continue  # Secrets and editors' state. Some back ends pack all that they find.
             elif entry.name == "node_modules":
                 possible_data[parts, ""] = [entry]
-            elif parts[1:] and self._in_package(entry.parent):
-                found += self._files_in(entry)
+            elif len(parts) > 1 and self._in_package(entry.parent):
+                found += self.files_in(entry)
             else:
                 # For a rule such as "*.jpg" or "data/*", git lists a data set file by file.
                 possible_data.setdefault((parts[:1], entry.suffix), []).append(entry)
         for ((top, *_), suffix), group in possible_data.items():
-            files = (file for entry in group for file in self._files_in(entry))
-            if group[1:] and top not in SOURCE_ROOTS and self._is_named(top):
+            files = (file for entry in group for file in self.files_in(entry))
+            if len(group) > 1 and top not in SOURCE_ROOTS and self._is_named(top):
                 found += files
-            elif (few := _within_limits(files)) is not None:
+                continue
+            few = _within_limits(files)
+            if few is not None:
                 found += few
+            elif len(group) > 1:
+                large.append(self._project / top / f"**/*{suffix}")
             else:
-                large.append(self._project / top / f"**/*{suffix}" if group[1:] else group[0])
+                large.append(group[0])
         compiled = set(filter(self._is_compiled_in_place, found))
         # A file of another user's, as a container leaves them, is no use to the build.
         sources = [file for file in found if file not in compiled and os.access(file, os.R_OK)]
-        return sources, sorted([*large, *(f for f in compiled if f.suffix not in (".o", ".pyc"))])
+        modules = [file for file in compiled if file.suffix not in (".o", ".pyc")]
+        return sources, sorted(large + modules)
 
     def is_product(self, path: Path) -> bool:
         return "__pycache__" in path.parts or any(map(path.is_relative_to, self._products))
 
-    def _files_in(self, entry: Path) -> Iterator[Path]:
+    def in_channel(self, folder: Path) -> bool:
+        """Whether a folder is, or is in, a channel, whichever release published to it."""
+        if folder not in self._channels:
+            self._channels[folder] = self.in_channel(folder.parent) or is_channel(folder)
+        return self._channels[folder]
+
+    def files_in(self, entry: Path) -> Iterator[Path]:
+        """The sources at or below a path."""
         if entry.is_symlink() or not entry.is_dir():
             if not (self.is_product(entry) or self._is_output(entry.parent)):
                 yield entry
-        elif not self._is_output(entry):
-            for child in sorted(entry.iterdir()) if os.access(entry, os.R_OK) else ():
-                yield from self._files_in(child)
+        elif os.access(entry, os.R_OK) and not self._is_output(entry):
+            for child in sorted(entry.iterdir()):
+                yield from self.files_in(child)
 
     def _is_output(self, folder: Path) -> bool:
         """Whether a folder is, or is in, an environment, a cache or the output of a build."""
@@ -114,15 +124,15 @@ class UntrackedFiles:
         if folder.suffix == ".egg-info":
             # In an unpacked sdist, its SOURCES.txt tells setuptools which data files to ship.
             return not (self._project / "PKG-INFO").is_file()
-        if at_top and folder.name in ("build", "dist"):
-            if not re.search(rf"(?<![\w/.-]){folder.name}/[\w*]", self._configuration):
-                return True
-        elif folder.parent == self._project / "build" and _SETUPTOOLS_STAGING.fullmatch(
-            folder.name
-        ):
+        is_usual_output = at_top and folder.name in ("build", "dist")
+        path_inside = rf"(?<![\w/.-]){folder.name}/[\w*]"
+        if is_usual_output and not re.search(path_inside, self._configuration):
             return True
+        in_build = folder.parent == self._project / "build"
         return (
             folder in self._products
+            or (in_build and _SETUPTOOLS_STAGING.fullmatch(folder.name) is not None)
+            or self.in_channel(folder)
             or folder.name in _TOOL_FOLDERS
             or any(os.path.exists(folder / mark) for mark in _TOOL_FOLDER_MARKS)
             or (_ignores_all(folder) and (at_top or (folder / CHECKSUMS).exists()))
@@ -136,9 +146,9 @@ class UntrackedFiles:
 
     def _is_compiled_in_place(self, file: Path) -> bool:
         """Whether an editable install probably left this file, rather than the user."""
-        return bool(_COMPILED.fullmatch(file.name)) and not (
-            file.suffix != ".pyc" and _SHIPS_COMPILED.search(self._configuration)
-        )
+        if not _COMPILED.fullmatch(file.name):
+            return False
+        return file.suffix == ".pyc" or not _SHIPS_COMPILED.search(self._configuration)
 
     def _is_named(self, name: str) -> bool:
         text = self._configuration
@@ -147,8 +157,8 @@ class UntrackedFiles:
     @cached_property
     def _configuration(self) -> str:
         """The text that tells back ends what to ship."""
-        tools = read_pyproject(self._project).get("tool")
-        tables = (repr(_without_exclusions(lookup(tools, name))) for name in _BUILD_TABLES)
+        project = Project.read(self._project)
+        tables = (repr(_without_exclusions(project.get(f"tool.{name}"))) for name in _BUILD_TABLES)
         files = (self._project / name for name in _BUILD_FILES)
         return "\n".join([*tables, *(_shipping_text(file) for file in files if file.is_file())])
 

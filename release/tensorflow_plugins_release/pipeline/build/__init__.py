@@ -1,1 +1,0 @@
-"""The second phase of a release: building, repairing, stamping, verifying and smoke-testing."""

@@ -1,1 +1,0 @@
-"""The first phase of a release: all that can be refused before anything is built."""

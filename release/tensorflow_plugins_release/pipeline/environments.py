@@ -1,0 +1,177 @@
+"""The virtual environments that a release builds and tests in.
+
+uv makes and fills each one afresh, with the user's own configuration, and links the packages from
+its cache. Commands run in them without the user's logins.
+
+An environment that requires this toolkit gets a wheel that is packed from the running copy: its
+name on an index may be anybody's, and an editable or git install leaves no wheel behind.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from pathlib import Path
+
+from tensorflow_plugins_loader.runtime.flavours import is_flavour
+from tensorflow_plugins_loader.support.errors import Error
+from tensorflow_plugins_loader.support.names import normalize
+
+from ..git import GIT_LOCATION_VARIABLES
+from ..uv import Uv, without_logins
+from ..wheels.names import escaped
+from ..wheels.record import Row, format_record
+from .projects import ReleaseProject
+from .pythons import Python
+from .workspace import Workspace
+
+TOOLKIT = "tensorflow-plugins"
+
+_TOOLKIT_PACKAGES = (
+    "tensorflow_plugins",
+    "tensorflow_plugins_release",
+    "tensorflow_plugins_loader",
+)
+_START_UP_FILES = ("tensorflow_plugins.pth", "tensorflow_plugins.start")
+_WHEEL = "Wheel-Version: 1.0\nGenerator: tfplug\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+_WITHHELD = (
+    # Credentials for the upload, which neither a build nor a dependency has any use for.
+    *("TWINE_", "ACTIONS_ID_TOKEN_", "UV_PUBLISH_"),
+    # These would let in other packages, plugins or repositories than the environment's own.
+    *("PYTHONPATH", "PYTHONHOME", "TF_PLUG", *GIT_LOCATION_VARIABLES),
+)
+
+
+@dataclass(frozen=True)
+class Installer:
+    """Makes the environments of one release."""
+
+    workspace: Workspace
+    uvs: Mapping[ReleaseProject, Uv]
+    """uv as each project configures it."""
+
+    @cached_property
+    def toolkit(self) -> Path:
+        return _pack_toolkit(self.workspace.folder("toolkit"))
+
+    def create(
+        self, project: ReleaseProject, purpose: str, python: Python, offered: Mapping[str, Path]
+    ) -> Virtualenv:
+        """An empty environment.
+
+        `offered` maps names to the wheels that answer every requirement on them, however indirect.
+        The toolkit's name is always among them, so no index is asked for it.
+        """
+        # Short for Windows, and the same in each run because compilers record paths.
+        name = hashlib.sha256(f"{purpose} {python.name}".encode()).hexdigest()[:6]
+        folder, uv = self.workspace.folder(name), self.uvs[project]
+        failure = f"No environment could be made with {python.executable}"
+        uv.run("venv", "--no-project", "--python", python.executable, folder, failure=failure)
+        wheels = {TOOLKIT: offered.get(TOOLKIT) or self.toolkit, **offered}
+        return Virtualenv(self.workspace, uv, folder, wheels)
+
+
+@dataclass(frozen=True)
+class Virtualenv:
+    workspace: Workspace
+    uv: Uv
+    folder: Path
+    offered: Mapping[str, Path]
+
+    @property
+    def python(self) -> Path:
+        return self.folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+    def install(
+        self,
+        failure: str,
+        requirements: Iterable[str | Path],
+        *options: str | Path,
+        constraints: Iterable[str] = (),
+        excludes: Iterable[str] = (),
+        sourced: Iterable[str] = (),
+    ) -> None:
+        """`sourced` are indirect requirements to which `[tool.uv.sources]` must apply too."""
+        pins = [f"{name} @ {wheel.as_uri()}" for name, wheel in self.offered.items()]
+        self.uv.install(
+            self.python,
+            list(requirements),
+            *options,
+            constraints=[*pins, *constraints],
+            build_constraints=pins,
+            excludes=list(excludes),
+            sourced=list(sourced),
+            failure=failure,
+        )
+
+    def installed(self) -> dict[str, str]:
+        """The version of each distribution, by its normalised name."""
+        versions = {}
+        for site in ("lib/*/site-packages", "Lib/site-packages"):
+            for dist_info in self.folder.glob(f"{site}/*.dist-info"):
+                name, _, version = dist_info.stem.rpartition("-")
+                versions[normalize(name)] = version
+        return dict(sorted(versions.items()))
+
+    def tensorflow(self) -> str | None:
+        """The TensorFlow that is installed, such as "tensorflow-cpu==2.18.1"."""
+        for name, version in self.installed().items():
+            if is_flavour(name):
+                return f"{name}=={version}"
+        return None
+
+    def run(
+        self,
+        failure: str,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str],
+        cwd: str | Path | None = None,
+        timeout: int | None = None,
+    ) -> None:
+        """Run a command as if the environment were activated."""
+        inherited = without_logins(os.environ)
+        active = {name: inherited[name] for name in inherited if not name.startswith(_WITHHELD)}
+        active["PATH"] = os.pathsep.join([str(self.python.parent), active.get("PATH", os.defpath)])
+        active["VIRTUAL_ENV"] = str(self.folder)
+        self.workspace.run(failure, command, {**active, **variables}, cwd=cwd, timeout=timeout)
+
+
+def _pack_toolkit(folder: Path) -> Path:
+    installed = next(iter(distributions(name=TOOLKIT)), None)
+    if installed is None:
+        raise Error(f'{TOOLKIT} is not installed. In its checkout, run: pip install ".[release]"')
+    stem = f"{escaped(TOOLKIT)}-{installed.version}"
+    files = {name: str(installed.locate_file(name)) for name in _START_UP_FILES}
+    files.update(_toolkit_files())
+    members = {
+        name: Path(file).read_bytes() for name, file in files.items() if os.path.isfile(file)
+    }
+    for name in ("METADATA", "entry_points.txt"):
+        members[f"{stem}.dist-info/{name}"] = (installed.read_text(name) or "").encode()
+    members[f"{stem}.dist-info/WHEEL"] = _WHEEL.encode()
+
+    record = f"{stem}.dist-info/RECORD"
+    rows = [Row.of(name, data) for name, data in members.items()]
+    members[record] = format_record([*rows, Row(record, "", "")])
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, data in members.items():
+            wheel.writestr(zipfile.ZipInfo(name), data)
+    return path
+
+
+def _toolkit_files() -> Iterator[tuple[str, str]]:
+    """The member name and the path of each file in the toolkit's packages."""
+    for spec in map(find_spec, _TOOLKIT_PACKAGES):
+        if spec and spec.origin:
+            package = Path(spec.origin).parent
+            for parent, folders, files in os.walk(package):
+                folders[:] = set(folders) - {"__pycache__"}
+                inside = Path(parent).relative_to(package.parent).as_posix()
+                yield from ((f"{inside}/{file}", os.path.join(parent, file)) for file in files)

@@ -1,1 +1,0 @@
-"""The third phase of a release: writing the output folder, and uploading from it."""
