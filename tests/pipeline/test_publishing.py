@@ -136,6 +136,7 @@ def test_an_index_that_the_repository_falls_back_on_is_not_asked(project, built,
 
 def test_the_listing_may_be_elsewhere(project, built, server, tmp_path):
     with LoopbackIndex(server.folder, hashes=False) as listing:
+        listing.replies["/simple/"] = lambda handler: handler.send(200)
         options = {"built": built, "publish": server.url, "check_url": listing.url}
         assert len(release(project, NIGHTLY, **options).uploaded) == 2
         assert release(project, NIGHTLY, **options).uploaded == ()
