@@ -4,15 +4,44 @@ Each case has its install steps, a snippet that fails until the environment is m
 cause. The snippets owe nothing to `doctor`, so they can judge it.
 """
 
+import json
 import re
 import shlex
 from dataclasses import dataclass
 
 from tests.support.environments import Environment, find_python
-from tests.support.processes import uv
+from tests.support.processes import tfplug, uv
 
 TENSORFLOW = "tensorflow-cpu==2.18.1"
 TORCH = "torch==2.9.1 numpy==2.2.6"
+
+_PROBE = """
+import importlib.metadata, json, sys
+
+def runs(code):
+    try:
+        exec(code, {})
+    except BaseException:
+        return False
+    return True
+
+works = runs(sys.argv[1])
+names = [name for name in importlib.metadata.packages_distributions() if name.isidentifier()]
+print("\\n" + json.dumps([works, [name for name in sorted(names) if runs(f"import {name}")]]))
+"""
+
+
+@dataclass(frozen=True)
+class Result:
+    """How `doctor --fix --yes` did on one case."""
+
+    found: bool
+    named: bool
+    mended: bool
+    harmed: set[str]
+    """The top-level modules that imported before, and no longer do."""
+    status: int
+    printed: str
 
 
 @dataclass(frozen=True)
@@ -39,8 +68,28 @@ class Case:
                 uv("pip", action, "--python", environment.python, *arguments, timeout=1800)
         return environment
 
-    def works_in(self, environment):
-        return environment.run("-c", self.snippet, status=None).returncode == 0
+    def probe(self, environment):
+        """Whether the snippet works, and which top-level modules import."""
+        printed = environment.run("-c", _PROBE, self.snippet).stdout
+        works, importable = json.loads(printed.splitlines()[-1])
+        return works, set(importable)
+
+    def mend(self, environment):
+        """Run `doctor --fix --yes` on an environment from `create`, and judge the result."""
+        worked, imported = self.probe(environment)
+        assert not worked, f"{self.name} is not broken"
+        options = ["--fix", "--yes", "--json", "--python", environment.prefix]
+        finished = tfplug("doctor", *options, cwd=environment.prefix, status=None, timeout=1800)
+        problems = "\n".join(json.loads(finished.stdout).get("problems", ()))
+        works, imports = self.probe(environment)
+        return Result(
+            found=bool(problems),
+            named=self.is_named_in(problems),
+            mended=works,
+            harmed=imported - imports,
+            status=finished.returncode,
+            printed=f"{problems}\n{finished.stderr}",
+        )
 
     def is_named_in(self, text):
         """Whether `text` names every culprit as a distribution, and not just in a file's path."""

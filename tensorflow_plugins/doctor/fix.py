@@ -1,0 +1,390 @@
+"""`doctor --fix`: find a change that mends an environment, prove it, and apply it.
+
+`find_fix` takes the findings one at a time. Damaged distributions are reinstalled, and for the rest
+the advisor proposes versions. Each proposal is installed into a scratch folder, and is proved if a
+failed import works with that folder in front and nothing that worked fails. The next finding is
+tried on top of it. Nothing is written to the environment before `apply_fix`, which runs its own
+installer, examines it again, and undoes the change if the result is not what was proved.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from tensorflow_plugins_loader.support import processes
+from tensorflow_plugins_loader.support.errors import Error
+from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.text import quoted
+from tensorflow_plugins_release.compat import Change, Resolver, Target, advise, installed_beside
+from tensorflow_plugins_release.environment import Environment, read_environment
+from tensorflow_plugins_release.progress import Progress, silent
+from tensorflow_plugins_release.uv import Uv, UvError, uv_binary
+
+from . import DEFAULT_TIMEOUT, diagnose
+from .findings import Diagnosis, Finding
+
+Installer = Literal["pip", "uv"]
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A proved change. With no `changes`, nothing was proved."""
+
+    changes: tuple[Change, ...]
+    installer: Installer
+    commands: tuple[str, ...]
+    """Shell commands that make the change."""
+    undo: str
+    """One shell line that restores the old versions, even after an install that was cut short."""
+    mended: tuple[str, ...]
+    """The distributions that failed, and work with the change."""
+    unharmed: tuple[str, ...]
+    """The others that were imported with the change, and work."""
+    remaining: tuple[Finding, ...]
+    """The problems that it does not mend."""
+    tried: tuple[str, ...]
+    """Each change that was rejected, and why."""
+
+
+def find_fix(
+    environment: Environment,
+    diagnosis: Diagnosis,
+    uv: Uv,
+    *,
+    ignore: Collection[str] = (),
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress = silent,
+) -> Fix:
+    """Search for the smallest change that mends the findings. The environment is only read.
+
+    `ignore` and `timeout` are as for `diagnose`. What is ignored is not changed either.
+    """
+    tried: list[str] = []
+    attempted: set[tuple[object, ...]] = set()
+    with ExitStack() as scratch_folders:
+        examine = partial(diagnose, ignore=ignore, timeout=timeout)
+        search = _Search(examine, uv, _left_alone(environment, ignore), scratch_folders, progress)
+        start = state = search.start(environment, diagnosis)
+        while True:
+            waiting = [finding for finding in state.findings if _key(finding) not in attempted]
+            if not waiting:
+                break
+            # While files are missing, no version can be judged.
+            finding = min(waiting, key=lambda finding: not finding.reinstall)
+            attempted.add(_key(finding))
+            step = search.reinstall if finding.reinstall else search.change_versions
+            state, rejected = step(state, finding)
+            tried += rejected
+        mended = start.failing - state.failing
+        changes = _differences(environment, state.environment) if mended else ()
+
+    installer = _installer_of(environment)
+    return Fix(
+        changes=changes,
+        installer=installer,
+        commands=_shell_commands(environment, installer, changes, force=_reinstalls(changes)),
+        undo=" && ".join(_shell_commands(environment, installer, _inverse(changes), force=True)),
+        mended=tuple(sorted(mended & state.imported)),
+        unharmed=tuple(sorted(state.imported - mended - state.failing)) if changes else (),
+        remaining=state.findings if changes else diagnosis.findings,
+        tried=tuple(dict.fromkeys(tried)),
+    )
+
+
+def apply_fix(
+    environment: Environment,
+    fix: Fix,
+    uv: Uv,
+    *,
+    ignore: Collection[str] = (),
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress = silent,
+) -> Diagnosis:
+    """Make the change, and return the diagnosis after it. Show `fix.undo` first, in case of a kill.
+
+    Raises `Error` if the installer fails, or if what was proved to work does not.
+    """
+    if _versions(read_environment(environment.python)) != _versions(environment):
+        raise Error("The environment changed after it was examined. Run this again.")
+    progress(f"Installing with {fix.installer}", 0, 1)
+    try:
+        _install(environment, fix.installer, fix.changes, uv, force=_reinstalls(fix.changes))
+    except Error as error:
+        raise Error(f"{error}\nIf anything was changed, this restores it: {fix.undo}") from error
+    progress(f"Installing with {fix.installer}", 1, 1)
+
+    changed = read_environment(environment.python)
+    diagnosis = diagnose(changed, ignore=ignore, timeout=timeout, progress=progress)
+    versions = _versions(changed)
+    faults = [
+        f"{fix.installer} did not make the change ({change})."
+        for change in fix.changes
+        if versions.get(change.name) != change.new
+    ]
+    broken = _State.of(changed, diagnosis).failing.intersection([*fix.mended, *fix.unharmed])
+    faults += [each.message for each in diagnosis.findings if broken & set(each.distributions)]
+    if faults:
+        _install(environment, fix.installer, _inverse(fix.changes), uv, force=True)
+        raise Error(f"The result was not what was proved, so it was undone. {faults[0]}")
+    return diagnosis
+
+
+# Finding and proving a change.
+
+
+@dataclass(frozen=True)
+class _State:
+    """An environment, perhaps with scratch folders in front, and what is known of it."""
+
+    environment: Environment
+    findings: tuple[Finding, ...]
+    imported: frozenset[str]
+
+    @classmethod
+    def of(cls, environment: Environment, diagnosis: Diagnosis) -> _State:
+        return cls(environment, diagnosis.findings, frozenset(diagnosis.imported))
+
+    @property
+    def failing(self) -> set[str]:
+        """A finding also lists what its checks need, such as TensorFlow, which may well import."""
+        names: set[str] = set()
+        for finding in self.findings:
+            names.update(set(finding.distributions) - self.imported or finding.distributions)
+        return names
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The two ways to mend a finding. Each returns the next state, and what it rejected."""
+
+    examine: Callable[..., Diagnosis]
+    uv: Uv
+    left_alone: Mapping[str, str]
+    scratch_folders: ExitStack
+    progress: Progress
+
+    def start(self, environment: Environment, diagnosis: Diagnosis) -> _State:
+        """The first state, with the suspects imported on their own too.
+
+        An application with two broken dependencies still fails once the first is mended. That the
+        dependency itself then imports is what shows the progress.
+        """
+        state = _State.of(environment, diagnosis)
+        suspects = {name for finding in state.findings for name in finding.suspects}
+        more = self._state_of(environment, suspects - state.imported - state.failing)
+        return _State(environment, state.findings + more.findings, state.imported | more.imported)
+
+    def reinstall(self, state: _State, finding: Finding) -> tuple[_State, list[str]]:
+        installed = state.environment.distributions
+        resolver = Resolver(Target.of(state.environment), self.uv, self.left_alone)
+        changes = []
+        for name in (*finding.uninstall, *finding.reinstall):
+            reason = resolver.why_fixed(name)
+            if reason:
+                return state, [f"{installed[name]} must stay: {reason}."]
+            version = installed[name].version
+            changes.append(Change(name, version, version if name in finding.reinstall else None))
+
+        described = ", ".join(map(str, changes))
+        self.progress(f"Trying to {described}", 0, 1)
+        try:
+            trial = self._beside(state.environment.changed(without=finding.uninstall), changes)
+        except UvError as error:
+            if not error.is_conflict:
+                raise
+            return state, [f"{described}: the index has no wheel of it for this Python"]
+        # Whole files are progress, even if an import then fails for another reason.
+        after, harm = self._check_for_harm(state, trial)
+        if harm:
+            return state, [f"{described}: {harm}"]
+        if state.failing <= after.failing:
+            return after, [f"{described}: {_still_failing(after, finding.distributions)}"]
+        return after, []
+
+    def change_versions(self, state: _State, finding: Finding) -> tuple[_State, list[str]]:
+        targets = state.failing.intersection([*finding.distributions, *finding.suspects])
+        proved: list[_State] = []
+
+        def accept(trial: Environment, changes: object) -> str | None:
+            # Most proposals fail the failed checks again, and those are few.
+            repeated = self._state_of(trial, {*targets, *finding.distributions})
+            if targets <= repeated.failing:
+                return _still_failing(repeated, targets)
+            after, harm = self._check_for_harm(state, trial)
+            if harm:
+                return harm
+            if targets <= after.failing:
+                return _still_failing(after, targets)
+            proved.append(after)
+            return None
+
+        advice = advise(
+            state.environment,
+            finding.suspects,
+            uv=self.uv,
+            accept=accept,
+            add=finding.requirements,
+            fixed=self.left_alone,
+            progress=self.progress,
+        )
+        rejected = [str(attempt) for attempt in advice.tried]
+        if not advice.changes:
+            return state, rejected
+        # The advisor's scratch folder is gone.
+        environment = self._beside(state.environment, advice.changes)
+        return replace(proved[-1], environment=environment), rejected
+
+    def _check_for_harm(self, before: _State, trial: Environment) -> tuple[_State, str | None]:
+        """Repeat every check, import what uses the changed packages, and say what broke."""
+        changed = {change.name for change in _differences(before.environment, trial)}
+        known = before.imported | before.failing
+        after = self._state_of(trial, {*known, *changed, *_dependents(trial, changed)})
+        broken = after.failing - before.failing
+        broken |= before.imported.intersection(trial.distributions) - after.imported
+
+        # What had not been imported may have failed all along, and is then no concern of ours.
+        failed_before = self._state_of(before.environment, broken - known).failing - known
+        harmed = sorted(broken - failed_before)
+        findings = [each for each in after.findings if before.failing & set(each.distributions)]
+        findings += [each for each in before.findings if not each.distributions]
+        harm = f"it breaks {', '.join(harmed)}" if harmed else None
+        return replace(after, findings=tuple(findings)), harm
+
+    def _state_of(self, environment: Environment, names: Collection[str]) -> _State:
+        if not names:
+            return _State(environment, (), frozenset())
+        return _State.of(environment, self.examine(environment, only=names))
+
+    def _beside(self, environment: Environment, changes: Iterable[Change]) -> Environment:
+        """The environment with the new versions in a scratch folder, until the search ends."""
+        scratch = installed_beside(environment, _pins(changes), self.uv)
+        return self.scratch_folders.enter_context(scratch)
+
+
+def _left_alone(environment: Environment, ignore: Collection[str]) -> dict[str, str]:
+    """Why distributions must stay, besides the advisor's reasons (conda, a folder, git)."""
+    reasons = dict.fromkeys(map(normalize, ignore), "it is ignored")
+    for name, distribution in environment.distributions.items():
+        if distribution.origin == "archive":  # The index's wheel would not undo the change.
+            reasons[name] = "it was installed from a file or URL"
+        elif not distribution.site.resolve().is_relative_to(environment.prefix.resolve()):
+            reasons[name] = f"it is outside the environment, in {distribution.site}"
+    return reasons
+
+
+def _dependents(environment: Environment, names: Collection[str]) -> set[str]:
+    """The distributions that declare a requirement on one of the names, under any marker."""
+    return {
+        distribution.name
+        for distribution in environment.distributions.values()
+        for requirement in distribution.requirements
+        if normalize(requirement.name) in names
+    }
+
+
+def _key(finding: Finding) -> tuple[object, ...]:
+    """What makes two findings call for the same search. Their messages name scratch folders."""
+    if finding.reinstall:
+        return finding.reinstall, finding.uninstall
+    return finding.cause, frozenset(finding.suspects), finding.requirements
+
+
+def _still_failing(state: _State, names: Collection[str]) -> str:
+    """The error that one of the names has in this state, on one line."""
+    finding = min(state.findings, key=lambda each: set(each.distributions).isdisjoint(names))
+    return (finding.error or finding.message).splitlines()[0]
+
+
+def _versions(environment: Environment) -> dict[str, str]:
+    return {name: found.version for name, found in environment.distributions.items()}
+
+
+def _differences(before: Environment, after: Environment) -> tuple[Change, ...]:
+    """What a scratch folder replaces, adds and hides."""
+    old, new = _versions(before), _versions(after)
+    return tuple(
+        Change(name, old.get(name), new.get(name))
+        for name in sorted({*old, *new})
+        if before.distributions.get(name) != after.distributions.get(name)
+    )
+
+
+# Applying it.
+
+
+def _inverse(changes: Iterable[Change]) -> list[Change]:
+    return [Change(change.name, change.new, change.old) for change in changes]
+
+
+def _reinstalls(changes: Iterable[Change]) -> bool:
+    return any(change.old == change.new for change in changes)
+
+
+def _pins(changes: Iterable[Change]) -> list[str]:
+    return [change.pin for change in changes if change.new]
+
+
+def _installer_of(environment: Environment) -> Installer:
+    """pip, unless it is missing or uv installed more of the environment."""
+    installers = [found.installer for found in environment.distributions.values()]
+    if "pip" in environment.distributions and installers.count("pip") >= installers.count("uv"):
+        return "pip"
+    return "uv"
+
+
+def _steps(changes: Collection[Change], *, force: bool) -> list[list[str]]:
+    """The arguments that pip and `uv pip` share. Removals go first: they may take shared files."""
+    steps = []
+    removed = [change.name for change in changes if change.new is None]
+    if removed:
+        steps.append(["uninstall", *removed])
+    if _pins(changes):
+        options = ["--no-deps", "--force-reinstall"] if force else ["--no-deps"]
+        steps.append(["install", *options, *_pins(changes)])
+    return steps
+
+
+def _command(environment: Environment, installer: Installer, step: list[str]) -> list[str]:
+    python = str(environment.python)
+    action, *arguments = step
+    if installer == "uv":
+        program = "uv" if shutil.which("uv") else uv_binary()
+        return [program, "pip", action, "--python", python, *arguments]
+    consent = ["--yes"] if action == "uninstall" else []
+    return [python, "-m", "pip", action, *consent, *arguments]
+
+
+def _shell_commands(
+    environment: Environment, installer: Installer, changes: Collection[Change], *, force: bool
+) -> tuple[str, ...]:
+    commands = [_command(environment, installer, step) for step in _steps(changes, force=force)]
+    return tuple(" ".join(map(quoted, command)) for command in commands)
+
+
+def _install(
+    environment: Environment,
+    installer: Installer,
+    changes: Collection[Change],
+    uv: Uv,
+    *,
+    force: bool,
+) -> None:
+    failure = f"{installer} could not make the change"
+    for step in _steps(changes, force=force):
+        action, *arguments = step
+        if installer == "pip":
+            finished = processes.run(_command(environment, installer, step))
+            if finished.status != 0:
+                said = uv.redact(finished.stderr.decode(errors="replace"))
+                raise Error(f"{failure}:\n{said}")
+        elif action == "uninstall":
+            uv.run("pip", action, "--python", environment.python, *arguments, failure=failure)
+        else:
+            # Not the command that is shown: `Uv` adds the index settings that the proof used.
+            options = [argument for argument in arguments if argument.startswith("--")]
+            uv.install(environment.python, _pins(changes), *options, failure=failure)

@@ -1,0 +1,300 @@
+"""`tfplug doctor --fix` on tiny wheels from a loopback index, with the real uv and pip."""
+
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tensorflow_plugins.cli import main
+from tests.support.environments import Environment
+from tests.support.index import LoopbackIndex
+from tests.support.processes import run, uv
+
+OLD_NAME = "def old(): pass\n"
+NEW_NAME = "def new(): pass\n"
+
+
+def publish(index, name, version, code="", *requires, module=None):
+    files = {f"{module or name}/__init__.py": code}
+    return index.add(name, version, *requires, files=files)
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """The only index. Its `app` needs a name that `lib` lost in 2.0."""
+    with LoopbackIndex(tmp_path / "index") as index:
+        settings = index.environment(UV_DEFAULT_INDEX=index.url, UV_CACHE_DIR=tmp_path / "cache")
+        for name, value in {**settings, "PIP_NO_CACHE_DIR": 1, "UV_HTTP_RETRIES": 0}.items():
+            if value is None:
+                monkeypatch.delenv(name)
+            else:
+                monkeypatch.setenv(name, str(value))
+        monkeypatch.chdir(tmp_path)
+        publish(index, "app", "1.0", "from lib import old", "lib")
+        for version, code in {"1.0": OLD_NAME, "1.1": OLD_NAME, "2.0": NEW_NAME}.items():
+            publish(index, "lib", version, code)
+        yield index
+
+
+@pytest.fixture
+def venv(index, tmp_path):
+    uv("venv", "--python", sys.executable, tmp_path / "my env")
+    return Environment(tmp_path / "my env")
+
+
+@pytest.fixture
+def pip_venv(venv):
+    """One that borrows our pip, and in which pip installed the broken `app`."""
+    import pip
+
+    site = Path(pip.__file__).parents[1]
+    for folder in (site / "pip", *site.glob("pip-*.dist-info")):
+        (venv.site / folder.name).symlink_to(folder)
+    venv.run("-m", "pip", "install", "app")
+    return venv
+
+
+@pytest.fixture
+def fix(venv, capsys, monkeypatch):
+    def call(*options, status=0, answer=""):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
+        code = main(["doctor", "--fix", "--python", str(venv.prefix), *options])
+        printed = capsys.readouterr()
+        assert code == status, printed.out + printed.err
+        return json.loads(printed.out) if "--json" in options else printed.out + printed.err
+
+    return call
+
+
+def install(venv, *requirements):
+    uv("pip", "install", "--python", venv.python, *requirements)
+
+
+def versions(venv):
+    stems = (folder.stem.split("-") for folder in venv.site.glob("*.dist-info"))
+    return {name: version for name, version in stems if name != "pip"}
+
+
+def contents(venv):
+    return {file: file.read_bytes() for file in venv.site.rglob("*") if file.is_file()}
+
+
+def line_after(heading, text):
+    return text.partition(f"{heading}\n")[2].splitlines()[0]
+
+
+def test_the_nearest_working_version_is_applied_and_the_undo_line_restores(venv, fix):
+    install(venv, "app")
+    printed = fix("--yes")
+    assert "lib 2.0 -> 1.1" in printed
+    assert versions(venv) == {"app": "1.0", "lib": "1.1"}
+    venv.run("-c", "import app")
+    run("sh", "-c", line_after("To undo it:", printed))
+    assert versions(venv) == {"app": "1.0", "lib": "2.0"}
+
+
+def test_a_dry_run_changes_nothing_and_its_commands_mend(venv, fix):
+    install(venv, "app")
+    before = contents(venv)
+    result = fix("--dry-run", "--yes", "--json", status=1)
+    assert contents(venv) == before
+    assert (result["ok"], result["fix"]["applied"]) == (False, False)
+    assert result["fix"]["changes"] == [{"name": "lib", "old": "2.0", "new": "1.1"}]
+    run("sh", "-c", " && ".join(result["fix"]["commands"]))
+    venv.run("-c", "import app")
+
+
+@pytest.mark.parametrize(("answer", "lib"), [("Y\n", "1.1"), ("\n", "2.0"), ("", "2.0")])
+def test_it_asks(venv, fix, answer, lib):
+    install(venv, "app")
+    assert "[y/N]" in fix(answer=answer, status=0 if lib == "1.1" else 1)
+    assert versions(venv)["lib"] == lib
+
+
+def test_a_healthy_environment_asks_nothing_of_the_index(venv, index, fix):
+    install(venv, "app", "lib==1.0")
+    index.requests.clear()
+    assert fix("--yes", "--json")["fix"] is None
+    assert index.requests == []
+
+
+def test_a_change_that_breaks_another_import_is_refused(venv, index, fix):
+    publish(index, "other", "1.0", "from lib import new")
+    install(venv, "app", "other")
+    printed = fix("--yes", status=1)
+    assert "No fix was proved" in printed
+    assert "lib 2.0 -> 1.1: it breaks other" in printed
+    assert versions(venv)["lib"] == "2.0"
+
+
+@pytest.mark.parametrize(("code", "lib"), [("from lib import new", "2.0"), ("1 / 0", "1.1")])
+def test_a_dependency_that_doctor_does_not_import_counts_if_it_worked(venv, index, fix, code, lib):
+    publish(index, "lazy", "1.0", "", "extra")
+    publish(index, "extra", "1.0", code, "lib")
+    install(venv, "app", "lazy")
+    fix("--yes", status=0 if lib == "1.1" else 1)
+    assert versions(venv)["lib"] == lib
+
+
+def test_two_faults_behind_one_import_are_both_mended(venv, index, fix):
+    publish(index, "tool", "1.0", "from base import old", "base")
+    publish(index, "base", "1.0", OLD_NAME)
+    publish(index, "base", "2.0", NEW_NAME)
+    publish(index, "top", "1.0", "import app, tool", "app", "tool")
+    install(venv, "top")
+    fix("--yes")
+    venv.run("-c", "import top")
+
+
+def test_a_partial_fix_is_applied_and_is_no_success(venv, index, fix):
+    publish(index, "hopeless", "1.0", "1 / 0")
+    install(venv, "app", "hopeless")
+    result = fix("--yes", "--json", status=1)
+    assert (result["ok"], result["fix"]["applied"]) == (False, True)
+    assert [left["distributions"] for left in result["fix"]["remaining"]] == [["hopeless"]]
+    venv.run("-c", "import app")
+
+
+def test_a_declared_dependency_is_added_and_undone(venv, fix):
+    install(venv, "--no-deps", "app")
+    printed = fix("--yes")
+    assert versions(venv) == {"app": "1.0", "lib": "1.1"}
+    run("sh", "-c", line_after("To undo it:", printed))
+    assert versions(venv) == {"app": "1.0"}
+
+
+def test_a_name_is_never_guessed_from_a_missing_module(venv, index, fix):
+    publish(index, "careless", "1.0", "import lib")
+    install(venv, "careless")
+    assert "No fix was proved" in fix("--yes", status=1)
+    assert [path for path in index.requests if "lib" in path] == []
+
+
+def test_what_came_from_elsewhere_is_left_alone(venv, fix):
+    install(venv, "app")
+    info = venv.site / "lib-2.0.dist-info"
+    marks = {
+        "conda installed it": ("INSTALLER", "conda"),
+        "from git": ("direct_url.json", '{"url": "file:///lib", "vcs_info": {"vcs": "git"}}'),
+        "from a folder": ("direct_url.json", '{"url": "file:///lib", "dir_info": {}}'),
+        "from a file": ("direct_url.json", '{"url": "file:///lib.whl", "archive_info": {}}'),
+    }
+    for reason, (file, text) in marks.items():
+        (info / file).write_text(text)
+        assert reason in fix("--yes", status=1)
+        assert versions(venv)["lib"] == "2.0"
+        (info / file).unlink()
+
+
+def test_a_version_that_could_not_be_put_back_stays(venv, index, fix):
+    install(venv, "app")
+    (index.folder / "lib-2.0-py3-none-any.whl").unlink()
+    assert "lib 2.0 must stay" in fix("--yes", status=1)
+
+
+def test_the_survivor_of_two_twins_is_reinstalled(venv, index, fix):
+    publish(index, "twin", "1.0", NEW_NAME, module="lib")
+    install(venv, "app", "lib==1.0")
+    install(venv, "twin")
+    uv("pip", "uninstall", "--python", venv.python, "twin")
+    assert "reinstall lib 1.0" in fix("--yes")
+    venv.run("-c", "import app")
+
+
+def test_a_twin_that_overwrote_a_dependency_is_removed(venv, index, fix):
+    publish(index, "twin", "1.0", "# It has neither name.", module="lib")
+    install(venv, "app", "lib==1.0")
+    install(venv, "twin")
+    assert "remove twin 1.0" in fix("--yes")
+    assert versions(venv) == {"app": "1.0", "lib": "1.0"}
+    venv.run("-c", "import app")
+
+
+def test_a_result_that_differs_from_the_proof_is_undone(venv, index, fix):
+    only_in_scratch = f"assert 'site-packages' not in __file__\n{OLD_NAME}"
+    publish(index, "lib", "1.2", only_in_scratch)
+    install(venv, "app")
+    assert "so it was undone" in fix("--yes", status=1)
+    assert versions(venv)["lib"] == "2.0"
+
+
+def test_an_environment_that_changed_during_the_question_is_refused(venv, monkeypatch, capsys):
+    class SlowUser:
+        def readline(self):
+            install(venv, "lib==1.0")
+            return "y\n"
+
+    install(venv, "app")
+    monkeypatch.setattr(sys, "stdin", SlowUser())
+    assert main(["doctor", "--fix", "--python", str(venv.prefix)]) == 1
+    assert "changed after it was examined" in capsys.readouterr().err
+    assert versions(venv)["lib"] == "1.0"
+
+
+def test_a_failed_download_during_the_proof_changes_nothing(venv, index, fix):
+    install(venv, "app")
+    before = contents(venv)
+    index.broken["/files/lib-1.1-py3-none-any.whl"] = 404
+    assert "lib==1.1" in fix("--yes", status=1)
+    assert contents(venv) == before
+
+
+def test_pip_applies_the_change_where_it_installed(pip_venv, fix):
+    assert "-m pip install --no-deps lib==1.1" in fix("--yes", "--ignore", "pip")
+    assert (pip_venv.site / "lib-1.1.dist-info" / "INSTALLER").read_text() == "pip\n"
+
+
+def when_pip_downloads(index, action):
+    def reply(handler):
+        return action(handler) if handler.headers["User-Agent"].startswith("pip/") else False
+
+    index.replies["/files/lib-1.1-py3-none-any.whl"] = reply
+
+
+def test_a_failed_download_by_the_installer_changes_nothing(pip_venv, index, fix):
+    when_pip_downloads(index, lambda handler: handler.send(404))
+    before = contents(pip_venv)
+    printed = fix("--yes", "--ignore", "pip", status=1)
+    assert "pip could not make the change" in printed
+    assert "lib==2.0" in line_after("To undo it:", printed)
+    assert contents(pip_venv) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_a_kill_during_the_install_finds_the_undo_line_printed(pip_venv, index, tmp_path, number):
+    downloading, killed = threading.Event(), threading.Event()
+
+    def stall(handler):
+        downloading.set()
+        killed.wait(120)
+        handler.send(404)
+
+    when_pip_downloads(index, stall)
+    (tmp_path / "tmp").mkdir()
+    options = ["--fix", "--yes", "--ignore", "pip", "--python", pip_venv.prefix]
+    with subprocess.Popen(
+        [sys.executable, "-m", "tensorflow_plugins", "doctor", *options],
+        env={**os.environ, "TMPDIR": str(tmp_path / "tmp")},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            assert downloading.wait(120)
+        finally:
+            process.send_signal(number)
+            printed = process.communicate()[0]
+            killed.set()
+    assert versions(pip_venv)["lib"] == "2.0"
+    if number == signal.SIGTERM:
+        assert list((tmp_path / "tmp").glob("tfplug*")) == []
+
+    # The worst that a later kill could leave: the metadata without the files.
+    (pip_venv.site / "lib" / "__init__.py").unlink()
+    run("sh", "-c", line_after("To undo it:", printed))
+    pip_venv.run("-c", "from lib import new")
