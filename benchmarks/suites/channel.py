@@ -60,3 +60,15 @@ def comparisons(scratch):
     scaling = {"tfplug": add_one(large), "without them": add_one(small)}
     job = "`channel add`: one more wheel, beside 20,000 of other projects"
     yield compare(job, scaling, runs=15, target=1 / 1.1)
+
+    # The worst case for pruning: each nightly needs an older one of another project.
+    tied = scratch / "tied"
+    for project, night in itertools.product(range(20), range(100)):
+        requires = [f"Requires-Dist: project{(project + 1) % 20}<1.0.dev{night}"]
+        make_wheel(scratch / "ranges", f"project{project}", f"1.0.dev{night}", headers=requires)
+    add_to_channel(tied, scratch / "ranges")
+    prunes = {
+        name: command(BIN / "tfplug", "channel", "prune", site, "--keep=7", "--dry-run", cwd=site)
+        for name, site in (("tfplug", tied), ("without ranges", small))
+    }
+    yield compare("`channel prune`: 2,000 wheels that require each other", prunes, runs=3)

@@ -1,10 +1,11 @@
 """Comparing wheels, beside wheeldiff, which unpacks both and compares the files."""
 
 import os
+import shutil
 
-from benchmarks.measure import BIN, command, compare
+from benchmarks.measure import BIN, call, command, compare, in_turn
 from benchmarks.suites.channel import peer
-from tensorflow_plugins.release import Scheme, stamp
+from tensorflow_plugins.release import Scheme, diff, stamp
 from tests.support.downloads import download_wheel
 
 
@@ -26,3 +27,19 @@ def comparisons(scratch):
     yield commands("tensorflow-cpu and its nightly", release, nightly, 0, runs=1, **limits)
     text = [download_wheel(f"tensorflow-text=={version}") for version in ("2.20.1", "2.21.0")]
     yield commands("tensorflow-text 2.20.1 and 2.21.0, whose binaries differ", *text, 1, runs=1)
+
+    fetched = scratch / "fetched"
+
+    def clear():
+        shutil.rmtree(fetched, ignore_errors=True)
+
+    for size, pin in (("11 kB", "six==1.17.0"), ("6 MB", "tensorboard==2.18.0")):
+        new = download_wheel(pin)
+        download = command(BIN / "pip", "download", "--no-deps", "--dest", fetched, pin)
+        by_hand = in_turn(download, command(BIN / "tfplug", "diff", fetched, new, cwd=scratch))
+        for job, name, ours in (
+            ("`diff`", "tfplug", command(BIN / "tfplug", "diff", pin, new, cwd=scratch)),
+            ("`diff()`", "diff()", call(diff, pin, new)),
+        ):
+            contenders = {name: ours, "pip download first": by_hand}
+            yield compare(f"{job}: {pin} on the index, {size}", contenders, runs=2, before=clear)

@@ -1,5 +1,5 @@
-"""Verifying, beside editwheel and installer, which check RECORD alone, and twine, which checks the
-description alone. All read warm files.
+"""Verifying, beside editwheel and installer, which check RECORD alone, twine, which checks the
+description alone, and auditwheel, which checks the libraries alone. All read warm files.
 """
 
 import sys
@@ -45,12 +45,19 @@ def comparisons(scratch):
     sdists = [download_sdist(real.requirement) for real in projects[4:24]]
     modules = {f"acme/p{n // 100}/m{n}.py": f"x = {n}\n" for n in range(170_000)}
     many = [make_wheel(scratch / "many", files=modules)]
+    numpy, stack = download_wheel("numpy==2.4.6"), download_wheel("ctranslate2==4.5.0")
     large = [download_wheel("tensorflow-cpu==2.22.1")]
 
     yield commands("six, 11 kB", [download_wheel("six==1.17.0")], runs=9)
-    yield commands("numpy, 17 MB", [download_wheel("numpy==2.4.6")])
+    yield commands("numpy, 17 MB", [numpy])
     yield commands("tensorflow-cpu, 294 MB", large, runs=3, target=3, max_megabytes=150)
     yield commands("170,000 small members", many, runs=3, target=1)
+    for job, wheel, status in (("numpy", numpy, 0), ("ctranslate2 4.5.0, 39 MB", stack, 1)):
+        contenders = {
+            "tfplug": command(BIN / "tfplug", "verify", wheel, cwd=scratch, status=status),
+            "auditwheel show": command(BIN / "auditwheel", "show", wheel),
+        }
+        yield compare(f"`verify`: the manylinux tag of {job}", contenders, runs=2, warm_up=False)
     twine = command(BIN / "twine", "check", *batch)
     installer = command(sys.executable, "-c", INSTALLER, *batch)
     contenders = {"tfplug": ours(batch), "twine check and installer": in_turn(twine, installer)}

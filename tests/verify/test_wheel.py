@@ -8,6 +8,7 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
 from tensorflow_plugins_loader.discovery import discover
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_release.platforms import parse_platform
 from tensorflow_plugins_release.wheels.names import FileName
 from tensorflow_plugins_release.wheels.plugins import declared_plugins, sound_plugins
 from tensorflow_plugins_release.wheels.wheel import open_wheel
@@ -100,3 +101,41 @@ def test_an_sdists_file_name_agrees_with_packaging(name):
 
     assert (parsed.project, parsed.parsed_version) == parse_sdist_filename(name)
     assert (str(parsed), parsed.is_wheel, parsed.tag_set) == (name, False, set())
+
+
+@pytest.mark.parametrize(
+    ("listed", "version", "is_wheel"),
+    [
+        ("My.Project-1.0-2-py3-none-any.whl", "1.0", True),
+        ("my-project-1.0-1.zip", "1.0.post1", False),
+        ("my_project-2.0.tar.bz2", "2.0", False),
+        ("my-project-extras-1.0.tar.gz", None, None),
+        ("my_project-1.0-py3.whl", None, None),
+        ("my_project-1.0.win32.exe", None, None),
+        ("my_project-1.0-py3-none-a/b.whl", None, None),
+    ],
+)
+def test_a_name_on_an_index_page(listed, version, is_wheel):
+    name = FileName.listed(listed, "my-project")
+
+    found = (str(name.parsed_version), name.is_wheel) if name else (None, None)
+    assert found == (version, is_wheel)
+
+
+@pytest.mark.parametrize(
+    ("tags", "only", "fitting"),
+    [
+        ("py2.py3-none", None, ["3.10", "3.13", "3.13t"]),
+        ("cp311-abi3", None, ["3.13"]),
+        ("cp313-cp313", "3.13", ["3.13"]),
+        ("cp313-cp313t", "3.13", ["3.13t"]),
+        ("pp310-pypy310_pp73", None, []),
+    ],
+)
+def test_the_pythons_and_platforms_of_a_name(tags, only, fitting):
+    name = FileName.parse(f"a-1-{tags}-manylinux_2_28_x86_64.whl")
+
+    assert name.only_python == only
+    assert list(filter(name.fits_python, ["3.10", "3.13", "3.13t"])) == fitting
+    platforms = map(parse_platform, ["linux", "manylinux_2_17_x86_64", "windows"])
+    assert list(map(name.runs_on, platforms)) == [True, False, False]
