@@ -1,4 +1,7 @@
-"""Moving the clauses of a version specifier, such as ">=1.2", so that a new version fits."""
+"""Moving the clauses of a version specifier, such as ">=1.2", so that a new version fits.
+
+The text is edited clause by clause, so that its order and spacing stay as the author wrote them.
+"""
 
 from __future__ import annotations
 

@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, reduce
 from typing import NamedTuple
 
-from packaging import requirements
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
@@ -78,6 +77,8 @@ def required_name(text: str) -> str:
 
 def parse_requirement(text: str) -> Requirement:
     """Raises `ValueError`, whose message gives the cause and does not quote the text."""
+    from packaging import requirements  # It brings in packaging.tags, which would slow `stamp`.
+
     try:
         parsed = requirements.Requirement(text)
         marker = str(parsed.marker or "")
@@ -90,7 +91,8 @@ def parse_requirement(text: str) -> Requirement:
 def format_requirement(name: str, extras: Iterable[str], wants: str, marker: str) -> str:
     """A requirement in PEP 508's form. `wants` is a specifier, or " @ URL"."""
     listed = ",".join(sorted(extras))
-    return name + (f"[{listed}]" if listed else "") + wants + (f" ; {marker}" if marker else "")
+    text = f"{name}[{listed}]{wants}" if listed else f"{name}{wants}"
+    return f"{text} ; {marker}" if marker else text
 
 
 def all_of(*markers: str) -> str:
@@ -133,15 +135,21 @@ def depends_on_environment(marker: str) -> bool:
 
 
 def _simplified(tokens: Iterator[str], settle: Callable[[str], bool | None]) -> str | None:
-    """Simplify up to the parenthesis that closes this level."""
+    """Simplify up to the parenthesis that closes this level. "" is true, and None is false."""
     alternatives: list[list[str | None]] = [[]]
-    while (token := next(tokens, ")")) != ")":
+    for token in tokens:
+        if token == ")":
+            break
         if token == "or":
             alternatives.append([])
         elif token == "(":
             alternatives[-1].append(_simplified(tokens, settle))
         elif token != "and":
-            alternatives[-1].append({True: "", False: None, None: token}[settle(token)])
+            value = settle(token)
+            if value is None:
+                alternatives[-1].append(token)
+            else:
+                alternatives[-1].append("" if value else None)
     possible = [all_of(*filter(None, parts)) for parts in alternatives if None not in parts]
     return any_of(*possible) if possible else None
 

@@ -1,11 +1,12 @@
 """Version schemes: how a project's version becomes that of a nightly, release or custom build.
 
-The formats are those of TensorFlow, XLA and JAX. Stamping a small wheel is all start-up, so this
-module does without `dataclasses` and `datetime` until a date has to be checked.
+The formats are those of TensorFlow, XLA and JAX. The functions below `Scheme` are the shared ways
+to parse a version, spell it for C, and test it against a specifier.
 """
 
 from __future__ import annotations
 
+import datetime
 import os
 import re
 import time
@@ -84,16 +85,18 @@ class Scheme(NamedTuple):
     def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Scheme | None:
         """What the `ML_WHEEL_*` variables ask for, or None if none of them is set."""
         names = ("TYPE", "BUILD_DATE", "GIT_HASH", "VERSION_SUFFIX")
-        kind, date, git_hash, suffix = values = [variables.get(f"ML_WHEEL_{n}", "") for n in names]
+        values = [variables.get(f"ML_WHEEL_{name}", "") for name in names]
         if not any(values):
             return None
+        kind, date, git_hash, suffix = values
         schemes: dict[str, Callable[[], Scheme]] = {
             "nightly": lambda: cls.nightly(date or None),
             "release": lambda: cls.release(suffix),
             "snapshot": cls.snapshot,
             "custom": lambda: cls.custom(date or None, git_hash, suffix),
         }
-        if (make := schemes.get(kind or "snapshot")) is None:
+        make = schemes.get(kind or "snapshot")
+        if make is None:
             raise InputError(f"ML_WHEEL_TYPE cannot be {kind!r}. {suggestion(kind, schemes)}")
         try:
             return make()
@@ -117,7 +120,8 @@ class Scheme(NamedTuple):
             replaced = added and variant_label(Version(f"0+{added}"))
             label = "" if replaced else variant_label(old)
         new = _labelled(self._start(old, ending) + ending, [added, label])
-        if self.kind == "nightly" and len(str(new.dev)) < len(str(old.dev)) and nightly_time(old):
+        loses_hour = nightly_time(old) and len(str(new.dev)) < len(str(old.dev))
+        if self.kind == "nightly" and loses_hour:
             raise InputError(
                 f"{new} would sort below {old}, which has an hour. Give --date YYYYMMDDHH."
             )
@@ -159,7 +163,8 @@ def parse_version(text: Version | str) -> Version:
         raise InputError(
             f"The version {text[:20]!r}... is over the limit of {MAX_VERSION_LENGTH} characters."
         )
-    if (version := try_version(text)) is None:
+    version = try_version(text)
+    if version is None:
         raise InputError(
             f"{text!r} is not a valid version. Write it like 1.2.0, 1.2.0rc1 or 1.2.0.dev20250131."
         )
@@ -228,17 +233,20 @@ def _with_suffix(ending: str, suffix: str) -> str:
         fault = f"would silently turn {before} into {after}"
     else:
         return str(after).removeprefix(after.base_version)
-    fitting = "+cpu" if before.dev and not before.local else ".cpu" if ending else "rc1 or .post1"
+    fitting = "rc1 or .post1"
+    if ending:
+        fitting = ".cpu" if before.local else "+cpu"
     raise InputError(f"The suffix {suffix!r} {fault}. Use one like {fitting}.")
 
 
 def _checked_date(text: str) -> str:
-    from datetime import date
-
     pattern = r"([1-9][0-9]{3})(-?)([0-9]{2})\2([0-9]{2})(?:(?:\2|T)([01][0-9]|2[0-3]))?"
-    if match := re.fullmatch(pattern, text):
+    match = re.fullmatch(pattern, text)
+    if match:
+        year, _, month, day, hour = match.groups(default="")
         with suppress(ValueError):
-            return f"{date(*map(int, match.group(1, 3, 4))):%Y%m%d}{match[5] or ''}"
+            datetime.date(int(year), int(month), int(day))
+            return year + month + day + hour
     raise InputError(f"{text!r} is not a date. Write it as YYYYMMDD, YYYY-MM-DD or YYYYMMDDHH.")
 
 

@@ -42,7 +42,7 @@ def add_scheme_options(parser: argparse.ArgumentParser) -> None:
 
 def optional_scheme(args: argparse.Namespace) -> Scheme | None:
     """The scheme of the flags, else of the `ML_WHEEL_*` variables, else None."""
-    details = {name: value for name in _DETAILS if (value := getattr(args, name)) is not None}
+    details = {name: getattr(args, name) for name in _DETAILS if getattr(args, name) is not None}
     for name in details:
         if args.scheme not in _DETAILS[name]:
             fitting = " or ".join(f"--{scheme}" for scheme in _DETAILS[name])
@@ -52,13 +52,16 @@ def optional_scheme(args: argparse.Namespace) -> Scheme | None:
         scheme = getattr(Scheme, args.scheme)(**details)
     elif args.version is not None:
         scheme = Scheme.explicit(args.version)
-    elif (scheme := Scheme.from_environment()) is None:
+    else:
+        scheme = Scheme.from_environment()
+    if scheme is None:
         return None if args.local is None else Scheme.relabel(args.local)
     return scheme.with_local(args.local)
 
 
 def required_scheme(args: argparse.Namespace) -> Scheme:
-    if (scheme := optional_scheme(args)) is None:
+    scheme = optional_scheme(args)
+    if scheme is None:
         raise InputError(
             "Say which version to make: --nightly, --release, --snapshot, --custom, "
             "--version V or --local L, or set ML_WHEEL_TYPE."

@@ -2,12 +2,14 @@
 
 import json
 import sys
+import zipfile
 from hashlib import sha256
 
 import pytest
 from packaging.version import Version
 
 from tensorflow_plugins_release.stamp import stamp
+from tensorflow_plugins_release.versions import Scheme
 from tests.stamp.archives import NIGHTLY, assert_sound, stored
 from tests.support.corpus import AWKWARD, RECENT, download_all
 from tests.support.downloads import cached, download_wheel
@@ -110,3 +112,20 @@ def test_tensorflow_becomes_a_nightly(tmp_path):
     assert_sound(result.output)
     assert any("keras-nightly>=" in change.new for change in result.changes)
     assert result.notes == ("Any version that is compiled into its binaries stays as it was.",)
+
+
+@pytest.mark.parametrize("version", ["1.3.0", "1.3.0.dev20250131"])
+@pytest.mark.parametrize(
+    "pin",
+    [
+        "tensorflow-probability==0.25.0",
+        "tensorflow-probability==0.12.0rc4",
+        "tfp-nightly==0.26.0.dev20261216",
+    ],
+)
+def test_tensorflow_probability_reports_the_new_version(tmp_path, pin, version):
+    (result,) = stamp(download_wheel(pin), Scheme.explicit(version), output=tmp_path)
+    names = {}
+    with zipfile.ZipFile(result.output) as archive:
+        exec(archive.read("tensorflow_probability/python/version.py"), names)
+    assert names["__version__"] == version

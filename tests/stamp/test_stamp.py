@@ -1,5 +1,6 @@
 """`stamp()`: names, settings, batches, and what it refuses."""
 
+import sys
 import zipfile
 
 import pytest
@@ -7,7 +8,8 @@ import pytest
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.stamp import MemberChange, package, stamp
 from tensorflow_plugins_release.versions import Scheme
-from tests.stamp.archives import NIGHTLY, contents, patch, repack, stamped
+from tests.stamp.archives import NIGHTLY, assert_sound, contents, patch, repack, stamped
+from tests.support.processes import run
 from tests.support.wheels import make_wheel
 
 DEV = "1.0.dev20250131"
@@ -51,6 +53,54 @@ def test_one_module_may_compute_with_what_another_states(tmp_path):
     }
     output = stamped(make_wheel(tmp_path, files=files)).output
     assert contents(output)["acme/__init__.py"].decode().endswith(f'__version__ = "{DEV}"')
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from . import consts\n__version__ = consts.RELEASE",
+        "import acme.consts as c\n__version__ = c.RELEASE",
+        "from acme.consts import RELEASE as __version__",
+        "from .consts import TEXT as __version__",
+        "from .consts import *\n__version__ = RELEASE",
+        "from . import consts\n__version__ = '.'.join(map(str, consts.PARTS))",
+    ],
+)
+@pytest.mark.parametrize("new", [DEV, "1.1"])
+def test_a_version_that_comes_from_any_constant_of_the_package(tmp_path, code, new):
+    consts = "RELEASE = '1.0'\nPARTS = 1, 0\nVERSION = 1, 0\nTEXT = '%d.%d' % VERSION\nAPI = '1.0'"
+    wheel = make_wheel(tmp_path, files={"acme/__init__.py": code, "acme/consts.py": consts})
+    output = stamped(wheel, Scheme.explicit(new)).output
+    report = "import acme.consts; print(acme.__version__, acme.consts.API)"
+    printed = run(sys.executable, "-S", "-c", report, env={"PYTHONPATH": output}, cwd=tmp_path)
+    assert printed.stdout.split() == [new, "1.0"]
+
+
+@pytest.mark.parametrize("stem", ["acme-2.0", "acme-latest"])
+def test_an_explicit_version_repairs_a_wheel_that_was_renamed_by_hand(tmp_path, stem):
+    wheel = make_wheel(tmp_path, files={"acme.py": "__version__ = '1.0'"})
+    wheel = wheel.rename(tmp_path / f"{stem}-py3-none-any.whl")
+    user = make_wheel(tmp_path, "aaa", headers=["Requires-Dist: acme==1.0"])
+    other, result = stamp([user, wheel], Scheme.explicit("2.0"), output=tmp_path / "out")
+    assert_sound(result.output)
+    assert result.output.name == "acme-2.0-py3-none-any.whl"
+    assert "Version: 2.0\n" in metadata(result)
+    assert contents(result.output)["acme.py"] == b"__version__ = '2.0'"
+    assert "Requires-Dist: acme==2.0\n" in metadata(other)
+    assert set(result.output.parent.iterdir()) == {other.output, result.output}
+
+
+def test_a_wheel_that_was_given_another_name_by_hand_needs_the_name_too(tmp_path):
+    wheel = make_wheel(tmp_path).rename(tmp_path / "other-2.0-py3-none-any.whl")
+    with pytest.raises(InputError, match=r"says 'acme 1\.0'.* with --version and --name"):
+        stamped(wheel, Scheme.explicit("2.0"))
+    assert stamped(wheel, Scheme.explicit("2.0"), name="other").output.name == wheel.name
+
+
+def test_several_projects_take_their_new_names_from_a_mapping(tmp_path):
+    wheels = [make_wheel(tmp_path, name) for name in ("acme-dev", "core")]
+    results = stamp(wheels, NIGHTLY, name={"Acme.Dev": "acme"})
+    assert [result.name for result in results] == ["acme", "core"]
 
 
 def test_a_check_against_the_compiled_version_still_passes(tmp_path):
@@ -192,7 +242,7 @@ def bzip2(entry, data):
         (lambda w: patch(w, b"acme/__init__", b"evil/__init__"), "one name in its local header"),
         (lambda w: without(w, "RECORD"), r"has no acme-1\.0\.dist-info/RECORD"),
         (lambda w: patch(w, b".dist-info", b".dist-junk", -1), r"no \.dist-info folder"),
-        (lambda w: w.rename(w.with_name("acme-2-py3-none-any.whl")), "says 'acme 1.0'"),
+        (lambda w: w.rename(w.with_name("acme-2-py3-none-any.whl")), "says 'acme 1.0'.*--version"),
         (lambda w: w.rename(w.with_name("acme-x-py3-none-any.whl")), "not a valid version"),
         (lambda w: w.rename(w.with_name("acme.whl")), "not named as a wheel"),
         (lambda w: make_wheel(w.parent, headers=["Version: 2"]), "exactly one Name and one"),

@@ -125,6 +125,10 @@ def test_other_forms(before, old, new, after):
         "VERSION = (1, 2, 0)\n__version__ = '%d.%d.%d' % VERSION",
         "VERSION = (1, 2, 0)\nversion = '.'.join(map(str, VERSION))\n__version__ = version",
         "MAJOR = 1\nMINOR = 2\nPATCH = 0\n__version__ = f'{MAJOR}.{MINOR}.{PATCH}'",
+        "_PARTS = 1, 2, 0\n__version__ = '.'.join(str(part) for part in _PARTS)",
+        "SERIES = '1.2'\n__version__ = SERIES + '.0'",
+        "class Info(tuple):\n    text = property(lambda self: '%d.%d.%d' % self)\n"
+        "VERSION = (1, 2, 0)\ninfo = Info(VERSION)\n__version__ = info.text",
         "VERSION = 1, 2, 0\ndef get():\n    return '%d.%d.%d' % VERSION\n__version__ = get()",
     ],
 )
@@ -148,6 +152,47 @@ def test_a_version_made_from_numbers_agrees(text, new):
 )
 def test_other_text_that_is_made_from_the_numbers_stays(line):
     assert restamp(f"VERSION = (1, 2, 0)\n{line}") == f"VERSION = (1, 3, 0)\n{line}"
+
+
+PROBABILITY = """\
+_MAJOR_VERSION = '1'
+_MINOR_VERSION = '2'
+_PATCH_VERSION = '0'
+_VERSION_SUFFIX = '{}'
+__version__ = '.'.join([
+    _MAJOR_VERSION,
+    _MINOR_VERSION,
+    _PATCH_VERSION,
+])
+if _VERSION_SUFFIX:
+  __version__ = '%s-%s' % (__version__, _VERSION_SUFFIX)
+if __version__.endswith('dev'): __version__ += '20240101'
+"""
+
+
+@pytest.mark.parametrize(
+    ("suffix", "old"), [("", "1.2.0"), ("rc1", "1.2.0rc1"), ("dev", "1.2.0.dev20240101")]
+)
+@pytest.mark.parametrize("versions", [["1.3.0", DEV], [DEV, "1.3.0rc2", "1.3.0", "1.4.0"]])
+def test_the_form_of_tensorflow_probability_through_many_stamps(suffix, old, versions):
+    text = PROBABILITY.format(suffix)
+    for new in versions:
+        text, old = restamp(text, new, old), new
+        assert executed(text)["__version__"] == new
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from importlib.metadata import version\n__version__ = version('acme')",
+        "import numpy\n__version__ = '%d.%d' % numpy.VERSION",
+        "__version__ = Version(VERSION)",
+        "OTHER = (3, 4)\n__version__ = '%d.%d' % OTHER",
+    ],
+)
+def test_a_version_that_needs_no_literal_or_is_not_ours_stays(line):
+    text = "VERSION = _version = '{}'\n"
+    assert restamp(text.format("1.2.0") + line) == text.format(DEV) + line
 
 
 def test_a_release_number_beside_the_full_version_gets_no_suffix():

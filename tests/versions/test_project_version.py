@@ -22,7 +22,7 @@ from tensorflow_plugins_release.sdists import unpack
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import pure_project, snapshot, write
 from tests.support.corpus import download_sdist
-from tests.support.processes import run, tfplug
+from tests.support.processes import run, tfplug, uv
 
 
 def older_tensorflow(major=2, minor=18, patch=1, suffix=""):
@@ -208,6 +208,11 @@ def test_only_the_versions_own_bytes_change(tmp_path, entry, text, before, after
             "b/facts.py": "__version__ = '1.2.0'",
         },
         {
+            "pyproject.toml": "project.name = 'a'",
+            "a/__init__.py": "from . import consts\n__version__ = consts.RELEASE",
+            "a/consts.py": "RELEASE = '1.2.0'",
+        },
+        {
             "setup.py": "NAME = 'a'\nsetup(name=NAME, version=load(NAME))",
             "a/version.py": "_version = '1.2.0'\n__version__ = compute()",
         },
@@ -253,6 +258,7 @@ def test_a_version_that_is_made_from_numbers(tmp_path, text):
         "__version__ = compute()",
         "version_info = (1, 2, 0, 'alpha', 0)\n__version__ = spell(version_info)",
         "MAJOR = 1\nMINOR = 2\n__version__ = f'{MAJOR}.{MINOR}.dev0'",
+        "MAJOR = 1\nMINOR = 2\nEXTRA = 'rc1'\n__version__ = f'{MAJOR}.{MINOR}{EXTRA}'",
     ],
 )
 def test_a_version_that_cannot_be_read_names_the_likely_file(tmp_path, text):
@@ -324,6 +330,46 @@ def test_check_names_what_disagrees_and_set_mends_it(tmp_path, capsys, monkeypat
     assert snapshot(tmp_path) == before
     assert main(["version", "set", "1.2.0"]) == 0
     assert main(["version", "check"]) == 0
+
+
+def test_a_bump_names_the_command_that_renews_uvs_lock(tmp_path, capsys, monkeypatch):
+    files = {
+        "pyproject.toml": "tool.uv.workspace.members = ['core']",
+        "core/pyproject.toml": "[project]\nname = 'Acme.Core'\nversion = '1.2.0'",
+    }
+    monkeypatch.chdir(write(tmp_path, files) / "core")
+    lock = ("lock", "--offline", "--no-config", "--python", sys.executable)
+    uv(*lock)
+    assert main(["version", "bump", "minor", "--dry-run", "--json"]) == 0
+    stale = json.loads(capsys.readouterr().out)["stale_locks"]
+    assert stale == [{"file": "../uv.lock", "command": "uv lock"}]
+    assert main(["version", "bump", "minor"]) == 0
+    assert '../uv.lock still has the old version. Run "uv lock" in ..' in capsys.readouterr().out
+    uv(*lock, "--check", status=1)
+    assert set_version("1.3.0").stale_locks == ()
+
+
+LOCKED = '[[package]]\r\nname = "{}"\r\nversion = "{}"\r\n'
+
+
+@pytest.mark.parametrize(
+    ("lock", "text", "commands"),
+    [
+        ("Cargo.lock", LOCKED.format("acme-rs", "1.2.0-rc1"), ["cargo update --workspace"]),
+        ("poetry.lock", LOCKED.format("acme", "1.2.0rc1"), ["poetry lock"]),
+        ("pixi.lock", "- pypi: ./\n  name: acme\n  version: 1.2.0rc1\n", ["pixi lock"]),
+        ("poetry.lock", LOCKED.format("other", "1.2.0rc1"), []),
+        ("uv.lock", '[[package]]\nname = "acme"\nsource = { editable = "." }\n', []),
+    ],
+)
+def test_a_lock_is_stale_only_if_it_records_the_old_version(tmp_path, lock, text, commands):
+    files = {
+        "pyproject.toml": "project = { name = 'acme', version = '1.2.0rc1' }",
+        "rust/Cargo.toml": "package.version = '1.2.0-rc1'",
+        lock: text,
+    }
+    change = set_version("1.2.0", write(tmp_path, files), files=["rust/Cargo.toml"])
+    assert change.stale_locks == tuple((tmp_path / lock, command) for command in commands)
 
 
 def test_set_takes_the_variables(tmp_path, monkeypatch):

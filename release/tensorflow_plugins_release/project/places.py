@@ -33,6 +33,7 @@ from ..source_versions.python_source import (
     Spot,
     apply_edits,
     names_in,
+    parse_with_inputs,
     reading,
     string_value,
 )
@@ -247,7 +248,7 @@ def _numbers_behind_version(data: bytes) -> list[Spot]:
 
     There is none if the computation adds a suffix that these do not hold, such as ".dev0".
     """
-    module = ParsedModule(data, ["version", "suffix", *PARTS], definitions=False)
+    module = parse_with_inputs(data, ["__version__"], ["version"])
     values = [assignment.value for assignment in module.bindings.get("__version__", [])]
     used = {name for value in values for name in names_in(module.resolved(value))}
     spots = _tuple_spots(module, used)

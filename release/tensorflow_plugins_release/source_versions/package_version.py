@@ -30,6 +30,7 @@ from .python_source import (
     ParsedModule,
     dotted_name,
     names_in,
+    parse_with_inputs,
     reading,
     string_value,
 )
@@ -44,6 +45,8 @@ _USUAL_FILES = {*TEXT_FILES, "__init__.py", *(f"{module}.py" for module in _VERS
 _VENDORED = r"(?i)(^|/)_*(vendor(s|ed)?|third_?party|extern(al)?|bundled)_*(/|$)"
 _VERSION_ALONE = r"\A\W*v?(?P<alone>\d[\w.!+-]*)\s*\Z"
 _NAMED_VERSION = r"""\b(?P<name>\w+)["']?[:= \t]+["']?v?(?P<named>\d[\w.!+-]*)"""
+_ANY_ASSIGNMENT = rb"__version__ *(:[^=\n]{0,80}|\+)?=(?!=)"
+_LITERAL_ASSIGNMENT = rb"""(?m)^__version__(: str)? = ["'][\w.!+-]+["'][ \t\r]*(#|$)"""
 _DIGIT_CHECKS = ("isdigit", "isdecimal", "isnumeric")
 
 
@@ -103,13 +106,10 @@ def version_sources(path: str, data: bytes) -> tuple[VersionSource, ...]:
     """What the module at `path` makes its `__version__` from, within its own package."""
     if not path.endswith(PYTHON_SUFFIXES) or b"__version__" not in data:
         return ()
+    if re.search(_LITERAL_ASSIGNMENT, data) and len(re.findall(_ANY_ASSIGNMENT, data)) == 1:
+        return ()  # The usual case needs no parsing.
     with reading(path):
-        module = ParsedModule(data, ["__version__"])
-        assigned = [assignment.value for assignment in module.bindings.get("__version__", [])]
-        used = {name for value in assigned for name in names_in(value)} - set(dir(builtins))
-        if used:
-            # Again, with the imports and assignments of those names.
-            module = ParsedModule(data, ["__version__", "import *", *used])
+        module = parse_with_inputs(data, ["__version__"])
     sources = []
     values = [assignment.value for assignment in module.bindings.get("__version__", [])]
     for value in (ast.Name("__version__"), *values, *map(module.resolved, values)):
@@ -204,10 +204,13 @@ def _literal_edits(
     constants = {name for name in constants if name.encode() in data}
     if not constants or not any(name.encode() in data for name in aliases):
         return []
-    module = ParsedModule(data, ["version", *aliases, *constants])
+    module = parse_with_inputs(data, aliases, ["version", "import *", *constants])
     for name, value, _ in reversed(module.assignments):
         if name in aliases and isinstance(value, ast.Name):
             aliases = aliases | {value.id}
+    assigned = [value for name, value, _ in module.assignments if name in aliases]
+    if _is_numeric(old) and all(isinstance(value, ast.Name | ast.Constant) for value in assigned):
+        return []
     # A variable of this module that was not restated only shares its name with one that was.
     inputs = constants - (module.bindings.keys() - restated_here)
 
@@ -224,15 +227,24 @@ def _literal_edits(
             continue
         inputs.add(name)
         text = unwrapped(value)
-        if name in aliases and not dotted_name(text) and not isinstance(text, ast.Tuple | ast.List):
+        # `consts.RELEASE` follows what it names, but `version_info.text` is computed.
+        is_computed = not isinstance(text, ast.Name | ast.Attribute | ast.Tuple | ast.List)
+        is_property = isinstance(text, ast.Attribute) and uses_inputs(text.value)
+        if name in aliases and (is_computed or is_property):
             prefix = "v" if re.match(r"""f?["']v[%{"']""", module.text(text)) else ""
             edits.append(module.replace(text, f'"{prefix}{new}"'))
             literals.add(name)
+    return edits + [
+        module.replace(suffix, '""') for suffix in _appended(module, literals & aliases)
+    ]
+
+
+def _appended(module: ParsedModule, names: set[str]) -> Iterator[ast.expr]:
+    """What `+=` adds to these names."""
     for node in module.module_level():
         match node:
-            case ast.AugAssign(ast.Name(name), ast.Add(), suffix) if name in literals & aliases:
-                edits.append(module.replace(suffix, '""'))
-    return edits
+            case ast.AugAssign(ast.Name(name), ast.Add(), suffix) if name in names:
+                yield suffix
 
 
 def _numeric_read_edits(data: bytes, strings: set[str], old: Version, new: Version) -> list[Edit]:

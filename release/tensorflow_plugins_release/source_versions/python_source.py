@@ -8,9 +8,10 @@ the syntax of a newer Python elsewhere.
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -118,7 +119,7 @@ class ParsedModule:
     def imports(self) -> dict[str, set[str]]:
         """What each imported name may stand for, such as "os.path" or, if relative, ".a.b"."""
         imported: dict[str, set[str]] = {}
-        for node in self.nodes():
+        for node in _statements(self.statements):
             if isinstance(node, ast.ImportFrom):
                 prefix = "." * node.level + (f"{node.module}." if node.module else "")
                 for alias in node.names:
@@ -150,6 +151,18 @@ class ParsedModule:
         code = self.data.removeprefix(_BOM)
         lengths = map(len, code.splitlines(keepends=True))
         return list(accumulate(lengths, initial=len(self.data) - len(code)))
+
+
+def parse_with_inputs(
+    data: bytes, names: Collection[str], words: Iterable[str] = ()
+) -> ParsedModule:
+    """Parse what mentions these names or words, and what defines the names that they are given."""
+    first_words = {*names, *words}
+    module = ParsedModule(data, first_words)
+    values = [value for name, value, _ in module.assignments if name in names]
+    used = {node.id for value in values for node in ast.walk(value) if isinstance(node, ast.Name)}
+    more_words = used - first_words - vars(builtins).keys()
+    return ParsedModule(data, {*first_words, *more_words, "import *"}) if more_words else module
 
 
 @contextmanager
@@ -197,6 +210,14 @@ def _module_level(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield node
         if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
             yield from _module_level(ast.iter_child_nodes(node))
+
+
+def _statements(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Every statement, however nested. Far fewer nodes than `ast.walk` visits."""
+    for node in nodes:
+        yield node
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            yield from _statements(getattr(node, block, ()))
 
 
 def _assigned(node: ast.AST, conditional: bool) -> Iterator[Assignment]:

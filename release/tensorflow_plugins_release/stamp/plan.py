@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,7 +76,7 @@ class StampPlan:
     own: Mapping[str, StampPlan] = field(default_factory=dict)
     """The plans of the projects that have settings of their own, by old name."""
 
-    @property
+    @cached_property
     def new_names(self) -> dict[str, str]:
         """The new name of each project that gets one, by old name."""
         return {old: new for move in self.moves.values() for old, new in move.rename.items()}
