@@ -63,6 +63,18 @@ def comparisons(scratch):
     yield commands("50 wheels, one call against 50", batch, runs=3, target=2)
     yield functions("50 wheels", batch, target=1)
     yield functions("tensorflow-cpu", large)
+    computed = [download_wheel("tensorflow-probability==0.25.0")]
+    yield commands("tensorflow-probability, a computed version", computed)
+    yield functions("tensorflow-probability, a computed version", computed)
+    for name, (wheel,) in (("six", small), ("tensorflow-cpu", large)):
+        distribution, _, tags = wheel.name.split("-", 2)
+        renamed = scratch / f"{distribution}-98.0-{tags}"
+        renamed.symlink_to(wheel)
+        ours = {
+            "tfplug": command(BIN / "tfplug", "stamp", renamed, "--version", VERSION, "-o", output),
+            "stamp()": call(stamp, renamed, Scheme.explicit(VERSION), output=output),
+        }
+        yield compare(f"`stamp`: {name}, renamed by hand", ours, runs=3, before=empty_output)
 
 
 def _editwheel_accepts(wheel, output):

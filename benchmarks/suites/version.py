@@ -2,7 +2,8 @@
 
 import sys
 
-from benchmarks.measure import BIN, command, compare
+from benchmarks.measure import BIN, call, command, compare
+from tensorflow_plugins_release.project.version import bump_version
 from tests.pipeline.projects import pure_project
 from tests.support.downloads import cached
 from tests.support.processes import uv
@@ -25,6 +26,18 @@ def comparisons(scratch):
             target=2,
         )
 
+    for count in (10, 2000):
+        project = versioned_project(scratch / f"locked-{count}", 2)
+        (project / "uv.lock").write_text(lock_text(count))
+        yield compare(
+            f"version bump, beside a uv.lock of {count} packages",
+            {
+                "tfplug": command(TFPLUG, "version", "bump", "patch", "--dry-run", cwd=project),
+                "bump_version()": call(bump_version, "patch", project, dry_run=True),
+            },
+            runs=3,
+        )
+
     project = versioned_project(scratch / "shown", 5)
     yield compare(
         "version, 5 files (the peers read one)",
@@ -40,6 +53,14 @@ def comparisons(scratch):
 def install_peer(folder):
     uv("venv", "--python", sys.executable, folder)
     uv("pip", "install", "--compile-bytecode", "--python", folder, BUMP_MY_VERSION)
+
+
+def lock_text(count):
+    """The project comes last, and each package has the hashes of ten wheels."""
+    wheels = f'    {{ path = "a.whl", hash = "sha256:{"0" * 64}" }},\n' * 10
+    names = [*(f"package-{number}" for number in range(count)), "acme"]
+    entry = '[[package]]\nname = "{}"\nversion = "1.2.0"\nwheels = [\n{}]\n'
+    return "".join(entry.format(name, wheels) for name in names)
 
 
 def versioned_project(folder, count):

@@ -35,7 +35,6 @@ def faults(data):
 
 @pytest.fixture(params=["zlib", "isal"])
 def library(request, monkeypatch):
-    monkeypatch.setattr(archive_module, "_WORTH_AN_IMPORT", 0)
     monkeypatch.setattr(archive_module, "_TINY", 0)
     if request.param == "zlib":
         monkeypatch.setattr(archive_module, "deflate_library", lambda: zlib)
