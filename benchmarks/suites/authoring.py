@@ -1,4 +1,4 @@
-"""`tfplug new`, `tfplug flags`, `tfplug doctor` and the pytest fixtures."""
+"""`tfplug new`, `tfplug workflow`, `tfplug flags` and the pytest fixtures."""
 
 import io
 import json
@@ -10,40 +10,22 @@ from functools import partial
 
 from cookiecutter.main import cookiecutter
 
-from benchmarks.measure import BIN, call, command, compare, in_turn
+from benchmarks.measure import BIN, call, command, compare
 from tensorflow_plugins.flags import build_flags
 from tensorflow_plugins.scaffold import new_project
 from tensorflow_plugins.testing.fixtures import (
     run_with_plugin,
 )
 from tensorflow_plugins.workflow import add_workflow
-from tests.loader.support import install, write
-from tests.support.environments import Environment, Installation
-from tests.support.processes import uv
+from tests.loader.support import write
+from tests.support.environments import Installation
 from tests.support.templates import template_wheel
-
-_OP_PACKAGES = {
-    "tensorflow_text": "tensorflow-text==2.15.0",
-    "tensorflow_addons": "tensorflow-addons==0.23.0",
-    "tensorflow_io": "tensorflow-io==0.36.0",
-    "scann": "scann==1.3.0",
-    "reverb": "dm-reverb==0.14.0",
-}
-_THEIR_NEEDS = (
-    "typeguard==2.13.3",
-    "dm-tree==0.1.8",
-    "portpicker==1.6.0",
-    "psutil==6.1.1",
-    "tensorflow-hub==0.15.0",
-    "setuptools==75.8.0",
-)
 
 
 def comparisons(scratch):
     yield from _new(scratch)
     yield from _workflow(scratch)
     yield from _flags()
-    yield from _doctor(scratch)
     with redirect_stderr(io.StringIO()):  # The fixtures pass on all that TensorFlow prints.
         yield from _fixtures(scratch)
     yield from _other_projects(scratch)
@@ -122,32 +104,6 @@ def _flags():
     }
     yield compare("`tfplug flags`", contenders, runs=1, target=2)
     yield compare("`build_flags()`", {"tfplug": call(build_flags)}, runs=101)
-
-
-def _doctor(scratch):
-    tensorflow = Installation.of("tensorflow-cpu==2.15.1")
-    environment = Environment.create(scratch / "doctor", tensorflow)
-    uv(
-        "pip",
-        "install",
-        "--compile-bytecode",
-        "--no-deps",
-        "--python",
-        environment.python,
-        *_OP_PACKAGES.values(),
-        *_THEIR_NEEDS,
-    )
-    present = sum(len([*site.glob("*.dist-info")]) for site in (environment.site, tensorflow.site))
-    for number in range(300 - present):
-        files = {f"filler{number}/module{each}.py": "" for each in range(50)}
-        install(environment.site, f"filler{number}", files)
-    imports = (command(environment.python, "-c", f"import {module}") for module in _OP_PACKAGES)
-    contenders = {
-        "tfplug": command(environment.python, "-m", "tensorflow_plugins", "doctor", cwd=scratch),
-        "importing each": in_turn(*imports),
-    }
-    job = "`tfplug doctor`, healthy: 5 op packages among 300 distributions"
-    yield compare(job, contenders, runs=1, target=2)
 
 
 def _fixtures(scratch):

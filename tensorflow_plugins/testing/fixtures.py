@@ -1,4 +1,8 @@
-"""The functions that the fixtures hand to a test. Each does its work in a fresh process."""
+"""The functions that the fixtures hand to a test.
+
+`run_with_plugin` calls a function in a fresh process, and turns any failure there into a failure of
+the test. Each `check_*` function uses it to run one of the `contracts`.
+"""
 
 from __future__ import annotations
 
@@ -6,14 +10,14 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
-from importlib import import_module
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
-from ..fresh import call_fresh
-from .contracts import Inputs, Op
-from .single_plugin import PluginCall, plugin_name, serve
+from .fresh_process import PluginCall, call_fresh, plugin_name
+
+if TYPE_CHECKING:
+    from .contracts import Inputs, Op
 
 TIMEOUT = 300.0
 
@@ -34,14 +38,11 @@ def run_with_plugin(
     files = {module: getattr(sys.modules.get(module), "__file__", None) for module in modules}
     request = PluginCall(os.fspath(plugin), files, _pickled(function, arguments), timeout)
 
-    ended = call_fresh(serve, request, variables=os.environ, timeout=timeout)
-    sys.stderr.write(ended.output)
-    if ended.value is None:
-        problem = f"The process for {plugin} {ended.problem}. Its output is in stderr."
-        pytest.fail(problem, pytrace=False)
-    if ended.value.failure:
-        pytest.fail(ended.value.failure, pytrace=False)
-    result: T = ended.value.result
+    answer, output = call_fresh(request)
+    sys.stderr.write(output)
+    if answer.failure is not None:
+        pytest.fail(answer.failure, pytrace=False)
+    result: T = answer.result
     return result
 
 
@@ -92,12 +93,15 @@ def check_gradient(
 def _check(plugin: PluginArgument, contract: str, timeout: float, *arguments: Any) -> None:
     __tracebackhide__ = True
     plugin = os.fspath(plugin)
-    if faults := run_with_plugin(plugin, _faults, contract, plugin, *arguments, timeout=timeout):
+    faults = run_with_plugin(plugin, _faults, contract, plugin, *arguments, timeout=timeout)
+    if faults:
         heading = f"{plugin} fails the {contract} check:"
         pytest.fail("\n".join([heading, *(f"- {fault}" for fault in faults)]), pytrace=False)
 
 
 def _faults(contract: str, plugin: str, *arguments: Any) -> list[str]:
     """Run a contract. This is called in the fresh process, because contracts import TensorFlow."""
-    module = import_module(f".contracts.{contract}", __package__)
-    return list(module.faults(plugin_name(plugin), *arguments))
+    from . import contracts
+
+    find_faults = getattr(contracts, f"{contract}_faults")
+    return list(find_faults(plugin_name(plugin), *arguments))

@@ -107,7 +107,7 @@ with np.testing.assert_raises(tf.errors.OpError):
     gfile.makedirs(root + "moved/checkpoint/below-a-file")
 assert gfile.listdir(root) == ["moved"]
 
-from tensorflow_plugins.testing.contracts.filesystem import faults_below
+from tensorflow_plugins.testing.contracts import faults_below
 
 assert list(faults_below("on-disk")) == [], "the contract asks more than the local filesystem gives"
 """

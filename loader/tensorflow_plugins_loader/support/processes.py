@@ -100,6 +100,16 @@ def describe_exit(status: int) -> str:
     return f"exit status {status}"
 
 
+def describe_ending(status: int | None, timeout: float) -> str:
+    """What a process did, to follow "the process". A status of None means that it timed out."""
+    if status is None:
+        return f"did not end within {timeout:g} seconds"
+    if is_crash(status):
+        cause = signal.strsignal(-status) if status < 0 else describe_exit(status)
+        return f"died ({cause})"
+    return f"exited with status {status}"
+
+
 def is_crash(status: int) -> bool:
     """Whether a signal or a Windows exception ended the process, rather than a call of `exit`."""
     return status < 0 or 0x80000000 <= status < 0xFFFF0000

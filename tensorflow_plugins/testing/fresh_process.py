@@ -1,4 +1,9 @@
-"""The child process of a fixture: it loads one plugin, and calls one function."""
+"""Calling a function in a fresh process that has loaded just one plugin.
+
+A plugin can kill its process and can never be unloaded, so no test loads one in pytest's own.
+`call_fresh` pickles the request into a scratch folder and starts a Python with this `sys.path`.
+There, `_main` loads the plugin, calls the function, and pickles the result beside the request.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +18,19 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tensorflow_plugins import Error, PluginError, discover, load, require
 from tensorflow_plugins_loader.plugin import prerequisites
 from tensorflow_plugins_loader.runtime.libraries import is_scanned, plugin_name_of
 from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.processes import describe_ending, run
+
+MAX_OUTPUT_BYTES = 1 << 20
+
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _main; _main()"
+_FLAGS = {"isolated": "-I", "ignore_environment": "-E", "no_user_site": "-s"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,39 @@ class CallResult:
     failure: str | None = None
 
 
-def serve(request: PluginCall) -> CallResult:
+def call_fresh(request: PluginCall) -> tuple[CallResult, str]:
+    """Make the call in a new interpreter. Returns its result, and the end of what it printed."""
+    flags = [flag for name, flag in _FLAGS.items() if getattr(sys.flags, name)]
+    path = [entry for entry in sys.path if isinstance(entry, str)]
+    with TemporaryDirectory(prefix="tfplug-") as scratch:
+        Path(scratch, "request").write_bytes(pickle.dumps(request))
+        command = [sys.executable, *flags, "-uX", "faulthandler", "-c", _PROGRAM, scratch, *path]
+        # A file rather than a pipe, so that only the end of a long output is held in memory.
+        with Path(scratch, "output").open("w+b") as file:
+            status = run(command, timeout=request.timeout, output=file.fileno()).status
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(0, size - MAX_OUTPUT_BYTES))
+            output = file.read().decode(errors="replace")
+        answer = Path(scratch, "answer")
+        if status == 0 and answer.exists():
+            return pickle.loads(answer.read_bytes()), output
+    ending = describe_ending(status, request.timeout)
+    failure = f"The process for {request.plugin} {ending}. Its output is in stderr."
+    return CallResult(failure=failure), output
+
+
+def _main() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    scratch = Path(sys.argv[1])
+    del sys.argv[1:]
+    request = pickle.loads((scratch / "request").read_bytes())
+    (scratch / "answer").write_bytes(pickle.dumps(_serve(request)))
+
+
+def _serve(request: PluginCall) -> CallResult:
     faulthandler.dump_traceback_later(request.timeout * 0.9)  # To show where a hang is.
     try:
         _load_alone(request.plugin)
@@ -91,7 +135,10 @@ def _is_path(plugin: str) -> bool:
 
 
 def _holds(libraries: Iterable[Path], library: str) -> bool:
-    files = filter(os.path.isfile, libraries if os.path.isfile(library) else ())
+    """Whether one of the libraries has the same contents as `library`."""
+    if not os.path.isfile(library):
+        return False
+    files = filter(os.path.isfile, libraries)
     return any(filecmp.cmp(file, library, shallow=False) for file in files)
 
 
