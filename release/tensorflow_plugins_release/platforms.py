@@ -10,8 +10,6 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from packaging.tags import mac_platforms
-
 from tensorflow_plugins_loader.support.errors import InputError
 
 _SYSTEM = (
@@ -140,4 +138,7 @@ def platforms_of_tag(tag: str) -> tuple[Platform, ...]:
 
 @cache
 def _macos_tags(release: tuple[int, ...], machine: str) -> frozenset[str]:
+    # Imported here: `stamp` never asks this, and would take 10 ms longer for the import.
+    from packaging.tags import mac_platforms
+
     return frozenset(mac_platforms((release[0], release[1]), machine))

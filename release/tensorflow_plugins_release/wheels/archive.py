@@ -59,7 +59,6 @@ ReadAt = Callable[[int, int], bytes]
 
 _CENTRAL_FACTS = Struct("<4s4x2H4x3L3H8xL")
 
-_WORTH_AN_IMPORT = 64 << 10
 _TINY = 256  # Below this, setting up isal costs more than it saves.
 _RAW_DEFLATE = -zlib.MAX_WBITS
 _METHODS = (STORED, DEFLATED)
@@ -76,7 +75,7 @@ class Archive:
         self.size = file.seek(0, os.SEEK_END)
         self.read_at = read_at or self._seek_and_read
         self._lock = Lock()
-        self._library = deflate_library() if self.size > _WORTH_AN_IMPORT else zlib
+        self._library = deflate_library()
         self.directory = locate_directory(self.read_at, self.size, origin)
         self.members = read_members(self.read_at, self.directory, origin)
 
@@ -212,7 +211,7 @@ def unreadable(member: Member) -> str | None:
 
 @cache
 def deflate_library() -> ModuleType:
-    """isal where it is installed: it reads two to three times as fast as zlib."""
+    """isal, which reads two to three times as fast as zlib. A plain install lacks it."""
     with suppress(ImportError):
         from isal import isal_zlib
 

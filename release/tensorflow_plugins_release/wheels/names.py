@@ -15,7 +15,6 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from packaging.tags import compatible_tags, cpython_tags
 from packaging.version import InvalidVersion, Version
 
 from tensorflow_plugins_loader.support.errors import InputError
@@ -169,6 +168,9 @@ def expand_tags(compressed: str) -> frozenset[str]:
 @cache
 def accepted_tags(python: str) -> frozenset[str]:
     """The tags, without their platform, that a CPython such as "3.11" or "3.13t" installs."""
+    # Imported here: `stamp` never asks this, and would take 10 ms longer for the import.
+    from packaging.tags import compatible_tags, cpython_tags
+
     major, minor = (int(number) for number in python.removesuffix("t").split(".")[:2])
     interpreter = f"cp{major}{minor}"
     if python.endswith("t"):

@@ -124,12 +124,15 @@ def manylinux_unchecked(wheel: InspectedWheel) -> Violations:
 @error('Link it with -Wl,-z,noexecstack, or run "patchelf --clear-execstack" on it.')
 def executable_stack(wheel: InspectedWheel) -> Violations:
     """From glibc 2.41, a library that asks for an executable stack cannot be loaded."""
+    for platform in _glibc_platforms(wheel):
+        for name, needs in _elf_code(wheel, platform):
+            if needs.executable_stack and not needs.is_program and is_library_name(name):
+                yield Violation("asks for an executable stack", name)
+
+
+def _glibc_platforms(wheel: InspectedWheel) -> list[Platform]:
     platforms = wheel.file_name.platforms if wheel.file_name else []
-    for platform in platforms:
-        if platform.system == "linux" and not platform.musl:
-            for name, needs in _elf_code(wheel, platform):
-                if needs.executable_stack and not needs.is_program and is_library_name(name):
-                    yield Violation("asks for an executable stack", name)
+    return sorted(each for each in platforms if each.system == "linux" and not each.musl)
 
 
 def _elf_code(wheel: InspectedWheel, platform: Platform) -> Iterator[tuple[str, SystemNeeds]]:
@@ -140,14 +143,13 @@ def _elf_code(wheel: InspectedWheel, platform: Platform) -> Iterator[tuple[str, 
 
 
 def _system_versions(wheel: InspectedWheel) -> Iterator[tuple[Platform, str, list[Needed]]]:
-    """For the oldest manylinux tag of each machine, each member and the libraries that it lacks."""
-    platforms = wheel.file_name.platforms if wheel.file_name else []
+    """For the oldest manylinux tag of each machine, what each member needs of the system."""
     oldest: dict[str, Platform] = {}
-    for platform in sorted(platforms):
-        if platform.system == "linux" and platform.release and not platform.musl:
+    for platform in _glibc_platforms(wheel):
+        if platform.release:
             oldest.setdefault(platform.machine, platform)
+    shipped = {file_name(name) for name in wheel.scanned.needs}
     for platform in oldest.values():
-        shipped = {file_name(name) for name in wheel.scanned.needs}
         for name, needs in _elf_code(wheel, platform):
             yield platform, name, [each for each in needs.needed if each.name not in shipped]
 
