@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.text import shortened
 from tensorflow_plugins_release.environment import Distribution
 
-from .findings import Finding
+from .findings import Cause, Finding
 from .inventory import Inventory, Overlap, generated_for, is_changed, some
 from .probe import OFFLINE, STANDARD_LIBRARY
 from .processes import Failure
@@ -141,10 +141,9 @@ def _changed_file(evidence: Evidence) -> Finding | None:
 def _another_python(evidence: Evidence) -> Finding | None:
     for distribution in evidence.involved:
         files = evidence.inventory.for_another_python(distribution)
-        if files and "Error" in evidence.failure.error:
+        if files and not evidence.failure.died:
             what = f"was built for another Python or platform ({os.path.basename(files[0])})"
-            finding = _reinstall(distribution, what)
-            return Finding("wrong-python", finding.message, reinstall=finding.reinstall)
+            return replace(_reinstall(distribution, what), cause="wrong-python")
     return None
 
 
@@ -172,9 +171,11 @@ def explain_overlap(inventory: Inventory, overlap: Overlap) -> Finding:
     if drop.name in inventory.required and keep.name not in inventory.required:
         keep, drop = drop, keep
     names = sorted({keep.name, drop.name})
+    is_required = keep.name in inventory.required and drop.name not in inventory.required
+    again = f"{keep.name}, which other packages require" if is_required else "just one"
     message = (
         f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
-        f'{some(overlap.files, 1)}. Run "pip uninstall {" ".join(names)}", then install just one.'
+        f'{some(overlap.files, 1)}. Run "pip uninstall {" ".join(names)}", then install {again}.'
     )
     uninstall = () if drop.name == keep.name else (drop.name,)
     return Finding("shared-files", message, reinstall=(keep.name,), uninstall=uninstall)
@@ -352,10 +353,8 @@ def _missing_module(evidence: Evidence) -> Finding | None:
                     requirements=(wanted,),
                     missing_module=module,
                 )
-    hint = (
-        "It is part of setuptools" if is_of_setuptools else "No installed package names its source"
-    )
-    message = f"{start}, which is not installed. {hint}: install it, or another {user.name}."
+    source = "setuptools" if is_of_setuptools else "the package that provides it"
+    message = f"{start}, which is not installed. Install {source}."
     return Finding("missing-module", message, suspects=(user.name,), missing_module=module)
 
 
@@ -381,8 +380,9 @@ def _from_traceback(evidence: Evidence) -> Finding:
         message = f"{user} raises an error as it is imported."
     if others and not used:
         message += f" It uses {some([str(other) for other in others])}."
-    message += f" {_try_another(_names([user, *others[:1]]))}"
-    cause = "crash" if failure.died else "import"
+    if others or failure.provider or failure.died:
+        message += f" {_try_another(_names([user, *others[:1]]))}"
+    cause: Cause = "crash" if failure.died else "import"
     return Finding(cause, message, suspects=suspects, missing_module=failure.missing_module)
 
 

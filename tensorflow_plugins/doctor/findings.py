@@ -26,6 +26,8 @@ Cause = Literal[
     "setup",  # The start-up hook did not run, or plugins have no TensorFlow.
 ]
 Hook = Literal["active", "turned off", "not started", "not installed"]
+PackageStatus = Literal["works", "broken", "unknown"]
+PackageFault = Literal["link", "import", "crash"]
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ class PackageHealth:
     version: str
     libraries: tuple[Path, ...]
     """Its libraries that link to TensorFlow."""
-    status: Literal["works", "broken", "unknown"]
-    cause: Literal["link", "import", "crash"] | None = None
+    status: PackageStatus
+    cause: PackageFault | None = None
     """What is broken: a library does not link, the import raises, or the process dies or hangs."""
     reason: str | None = None
     """Why it does not work, and what to do. For one that works, which optional parts do not."""

@@ -162,6 +162,8 @@ class Inventory:
 
     def for_another_python(self, distribution: Distribution) -> list[str]:
         """Its extension modules, if each is named for another interpreter."""
+        if b"py3-none" in distribution.read("WHEEL"):  # Then they are optional accelerators.
+            return []
         tagged = list(filter(_TAGGED_EXTENSION.search, distribution.libraries))
         return [] if any(map(self.is_extension, distribution.libraries)) else tagged
 
@@ -220,8 +222,8 @@ class Inventory:
     def main_module(self, distribution: Distribution) -> str | None:
         """The module that users import: the one of its own name, or else its largest."""
         sizes: Counter[str] = Counter()
-        for module, file in self._outermost_modules(distribution):
-            if normalize(module) == distribution.name and not file.endswith("/__main__.py"):
+        for module in self._outermost_modules(distribution):
+            if normalize(module) == distribution.name:
                 return module
             if not _STRAY_NAMES.match(module) and "__" not in module:
                 sizes[module] += 1
@@ -237,7 +239,8 @@ class Inventory:
         is_module = len(parts) == 1 and (file.endswith(".py") or self.is_extension(file))
         return self.module_of(distribution, file) if is_module else None
 
-    def _outermost_modules(self, distribution: Distribution) -> Iterator[tuple[str, str]]:
+    def _outermost_modules(self, distribution: Distribution) -> Iterator[str]:
+        """For each code file, the package that holds it."""
         packages: dict[str, str | None] = {}
         for file in filter(is_code, distribution.files):
             folder = file.rpartition("/")[0] or file
@@ -245,7 +248,7 @@ class Inventory:
                 packages[folder] = self.package_around(distribution, file)
             module = packages[folder]
             if module:
-                yield module, file
+                yield module
 
     def _lists(self, distribution: Distribution, file: str) -> bool:
         return distribution in self._owners[distribution.site].get(file, ())

@@ -7,6 +7,7 @@ TensorFlow. A package that an earlier import could rescue gets a fresh process i
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -19,10 +20,16 @@ from tensorflow_plugins_release.binaries.installed import InstalledLibraries, te
 from tensorflow_plugins_release.binaries.suppliers import is_gpu_runtime_symbol
 from tensorflow_plugins_release.binaries.usage import Excuse, chunks_of, excuses, never_loaded
 from tensorflow_plugins_release.environment import Distribution
+from tensorflow_plugins_release.parallel import in_parallel
+from tensorflow_plugins_release.progress import Progress
 
 from .inventory import Inventory, is_code
+from .plugins import NO_RUN, TensorFlowRun
 from .processes import Failure, Prober, Run, Step
 
+_LABEL = "Importing the installed packages"
+_MAX_PROCESSES = min(4, os.cpu_count() or 1)
+"""How many run at once. A process with TensorFlow may take a gigabyte."""
 _MAX_SUSPECTED = 3
 """Of each kind, for one distribution. Modules with one fault fail alike."""
 
@@ -70,6 +77,8 @@ class Result:
     """The refused libraries that the package works without."""
     only_after_tensorflow: bool = False
     works_before_tensorflow: bool = False
+    unchecked: str | None = None
+    """Why the job was not done."""
 
 
 def choose_jobs(
@@ -174,7 +183,49 @@ def _imported_by_tensorflow(inventory: Inventory) -> list[str]:
     return []
 
 
-def run_together(prober: Prober, first: Sequence[Step], jobs: Sequence[Job], so_far: Run) -> Run:
+def forks_for(jobs: Sequence[Job]) -> list[list[Step]]:
+    """The steps for forks of TensorFlow's process: all plain imports, then each op package's."""
+    together = [step for job in jobs if not job.is_op_package for step in job.imports]
+    return [together, *(job.steps for job in jobs if job.is_op_package)]
+
+
+def run_jobs(
+    prober: Prober, jobs: Sequence[Job], tensorflow: TensorFlowRun, progress: Progress
+) -> list[Result]:
+    """Finish what the forks of TensorFlow's process have begun, beside the plugins that loaded."""
+    loaded = [outcome.plugin for outcome in tensorflow.outcomes if outcome.status == "loaded"]
+    names = {plugin.name for plugin in loaded}
+    absent = [outcome.plugin for outcome in tensorflow.outcomes if outcome.name not in names]
+    prober = prober.without(absent)
+
+    def obstacle(job: Job) -> str | None:
+        if job.is_op_package and prober.environment.tensorflow_folder and not tensorflow.works:
+            return NO_RUN
+        if any(plugin.distribution == job.distribution.name for plugin in absent):
+            return "its plugin was not loaded."
+        return None
+
+    def result_of(job: Job) -> Result:
+        if obstacle(job):
+            return Result(job, unchecked=obstacle(job))
+        if job.is_op_package:
+            fork = next((each for each in forks[1:] if each.reached(job.steps[-1])), Run())
+            return _settle(prober, job, fork, tensorflow.works)
+        return _settle(prober, job, shared, tensorflow.works)
+
+    progress(_LABEL, 0, 1)
+    forks = tensorflow.run.forks if tensorflow.works else ()
+    first = [prober.tensorflow_step] if tensorflow.works else []
+    plain = [job for job in jobs if not job.is_op_package and not obstacle(job)]
+    shared = _run_together(prober, first, plain, forks[0] if forks else Run())
+    # Each process loads the plugins too, and one may hold its device or a lock file for itself.
+    threads = 1 if any(plugin.libraries for plugin in loaded) else _MAX_PROCESSES
+    results = in_parallel(result_of, jobs, threads)
+    progress(_LABEL, 1, 1)
+    return results
+
+
+def _run_together(prober: Prober, first: Sequence[Step], jobs: Sequence[Job], so_far: Run) -> Run:
     """Run the imports that `so_far` lacks, after `first`. Each death starts a new process."""
     values, failures = dict(so_far.values), dict(so_far.failures)
     waiting = [step for job in jobs for step in job.imports if not so_far.reached(step)]
@@ -188,7 +239,7 @@ def run_together(prober: Prober, first: Sequence[Step], jobs: Sequence[Job], so_
     return Run(values, failures)
 
 
-def settle(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Result:
+def _settle(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Result:
     """The result of a job, given what became of it in a fork or in the process that all shared."""
     first_try = _result(job, shared)
     imports_work = not first_try.failures and all(map(shared.reached, job.imports))

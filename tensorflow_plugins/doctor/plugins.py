@@ -8,16 +8,18 @@ the culprits are found by leaving plugins out until the import works.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from tensorflow_plugins_loader.loading.messages import report_or_disable
 from tensorflow_plugins_loader.plugin import Outcome, Plugin, PluginBuild, Registered
+from tensorflow_plugins_loader.runtime.libraries import FRAMEWORK, linked_file_name
 from tensorflow_plugins_loader.runtime.link_errors import parse_link_error
 from tensorflow_plugins_loader.runtime.names import DEVICE_VARIABLE, PLUGIN_FOLDER
 from tensorflow_plugins_loader.support.files import file_digest
+from tensorflow_plugins_release.environment import Environment
 from tensorflow_plugins_release.progress import Progress
 
 from .processes import Failure, Prober, Run, Step
@@ -33,59 +35,78 @@ Attempt = Callable[[Sequence[str]], Failure | None]
 class TensorFlowRun:
     """The last import of TensorFlow: the one without the culprits."""
 
-    run: Run
-    failure: Failure | None
-    """Why TensorFlow fails with no plugin at all."""
     outcomes: tuple[Outcome, ...]
+    run: Run = field(default_factory=Run)
+    failure: Failure | None = None
+    """Why TensorFlow fails with no plugin at all."""
     fingerprint: str | None = None
+
+    @classmethod
+    def never(cls, plugins: Iterable[Plugin]) -> TensorFlowRun:
+        return cls(tuple(Outcome(plugin, "skipped", NO_RUN) for plugin in plugins))
+
+    @property
+    def works(self) -> bool:
+        return self.fingerprint is not None
+
+    @property
+    def opened_cuda_libraries(self) -> bool:
+        return any(step.action == "cuda" and did for step, did in self.run.values.items())
 
 
 def run_tensorflow(
-    prober: Prober,
-    plugins: Sequence[Plugin],
-    forks: Sequence[Sequence[Step]],
-    checks: Sequence[Step],
-    progress: Progress,
+    prober: Prober, plugins: Sequence[Plugin], forks: Sequence[Sequence[Step]], progress: Progress
 ) -> TensorFlowRun:
-    """Import TensorFlow, run `forks` and `checks`, run an op and exit."""
+    """Import TensorFlow, do the steps in `forks`, use `tf.keras`, run an op and exit."""
     has_loader = prober.environment.has_loader
     scanned = [plugin for plugin in plugins if has_loader or _is_scanned(plugin)]
+    last = [Step("keras"), *_cuda_steps(prober.environment), Step("op")]
     runs = []
 
     def attempt(without: Sequence[str]) -> Failure | None:
         label = f"Importing TensorFlow{' without ' if without else ''}{', '.join(without)}"
         progress(label, 0, 1)
-        run = prober.without(plugin for plugin in plugins if plugin.name in without).run(
-            [prober.tensorflow_step], () if without else forks, [*checks, Step("op")]
-        )
+        lighter = prober.without(plugin for plugin in plugins if plugin.name in without)
+        runs.append(lighter.run([prober.tensorflow_step], () if without else forks, last))
         progress(label, 1, 1)
-        runs.append(run)
-        failure = run.death or run.failures.get(prober.tensorflow_step)
-        failure = failure or run.failures.get(Step("op"))
-        if failure and not failure.busy:
-            named = (p.name for p in scanned for path in p.libraries if str(path) in failure.text)
-            return replace(failure, busy=None if failure.died else next(named, None))
-        return failure
+        return _failure_in(runs[-1], scanned)
 
     failure, culprits = find_culprits([*dict.fromkeys(p.name for p in scanned)], attempt)
     if failure:
-        skipped = tuple(Outcome(plugin, "skipped", NO_RUN) for plugin in plugins)
-        return TensorFlowRun(runs[-1], failure, skipped)
+        return replace(TensorFlowRun.never(plugins), run=runs[-1], failure=failure)
     answer = runs[-1].values[prober.tensorflow_step]
     if has_loader:
         outcomes = [_outcome_from(facts) for facts in answer["outcomes"]]
     else:
-        outcomes = [
-            Outcome(plugin, "loaded")
-            if plugin in scanned
-            else Outcome(plugin, "skipped", _NO_LOADER)
-            for plugin in plugins
+        outcomes = [Outcome(plugin, "loaded") for plugin in scanned]
+        outcomes += [
+            Outcome(each, "skipped", _NO_LOADER) for each in plugins if each not in scanned
         ]
-    blamed = tuple(
-        _blamed(outcome, culprits, answer["version"], has_loader) for outcome in outcomes
-    )
-    loaded = (outcome.plugin for outcome in blamed if outcome.status == "loaded")
-    return TensorFlowRun(runs[-1], None, blamed, _fingerprint(answer["version"], loaded))
+    outcomes = [_blamed(outcome, culprits, answer["version"], has_loader) for outcome in outcomes]
+    loaded = (outcome.plugin for outcome in outcomes if outcome.status == "loaded")
+    fingerprint = _fingerprint(answer["version"], loaded)
+    return TensorFlowRun(tuple(outcomes), runs[-1], fingerprint=fingerprint)
+
+
+def _cuda_steps(environment: Environment) -> list[Step]:
+    """Without nvidia-* wheels, CUDA is the system's business."""
+    folder = environment.tensorflow_folder
+    if folder and any(name.startswith("nvidia-") for name in environment.distributions):
+        framework = folder / linked_file_name(FRAMEWORK, "linux")
+        if framework.is_file():
+            return [Step("cuda", str(framework))]
+    return []
+
+
+def _failure_in(run: Run, plugins: Sequence[Plugin]) -> Failure | None:
+    """What stopped TensorFlow, with the plugin that was loading or that the error names."""
+    if run.death:
+        return run.death
+    for step, failure in run.failures.items():
+        if step.action in ("tensorflow", "op"):
+            named = (p.name for p in plugins for path in p.libraries if str(path) in failure.text)
+            return replace(failure, busy=failure.busy or next(named, None))
+    return None
 
 
 def find_culprits(

@@ -21,8 +21,6 @@ from tensorflow_plugins_loader.runtime.names import DEVICE_VARIABLE
 from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_release.environment import Environment
 
-from ..fresh import describe_ending
-
 _PROBE = Path(__file__).with_name("probe.py")
 _FLAGS = {"isolated": "-I", "ignore_environment": "-E", "no_user_site": "-s"}
 _PATH_VARIABLES = ("TF_PLUGINS_PATH", DEVICE_VARIABLE, "LD_LIBRARY_PATH", "PYTHONPATH")
@@ -141,7 +139,7 @@ class Prober:
         (folder / "request.json").write_text(json.dumps(request))
         flags = [flag for name, flag in _FLAGS.items() if getattr(sys.flags, name)]
         flags = flags if self.environment.is_running else []
-        command = [self.environment.python, *flags, "-Bu", _PROBE, folder]
+        command = [str(self.environment.python), *flags, "-Bu", str(_PROBE), str(folder)]
         # The probe times each step itself. This limit is for one that has stopped the timer.
         limit = min(timeout * (1 + len(steps) + len(last) + sum(map(len, forks))), _MAX_SECONDS)
         with (folder / "main.out").open("ab") as output:
@@ -198,7 +196,7 @@ class Prober:
         printed, dump = (
             (output[: start.start()], output[start.start() :]) if start else (output, "")
         )
-        ending = describe_ending(None if start and start[1] else status, self.timeout)
+        ending = processes.describe_ending(None if start and start[1] else status, self.timeout)
         files = re.findall(r'(?m)^  File "([^<].*)", line', dump)
         files = [file for file in files if file != str(_PROBE)]
         last_lines = "\n".join(printed.strip().splitlines()[-3:])

@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from tensorflow_plugins_loader.plugin import Outcome
 from tensorflow_plugins_loader.support.text import shortened
 from tensorflow_plugins_release.environment import Distribution
 
 from .causes import Evidence, excuse, explain, explain_overlap, link_words
-from .findings import Finding, PackageHealth
+from .findings import Finding, PackageFault, PackageHealth, PackageStatus
 from .inventory import Inventory, is_code, some
-from .jobs import Result
+from .jobs import Job, Result
 from .plugins import TensorFlowRun
 from .processes import Failure, Step
 
@@ -33,48 +32,60 @@ class Verdict:
     notes: Sequence[str] = ()
     health: PackageHealth | None = None
     """Of an op package."""
+    is_checked: bool = True
+
+    @property
+    def works(self) -> bool:
+        return self.is_checked and not self.findings
 
 
 def judge(inventory: Inventory, result: Result) -> Verdict:
     """The first failure that counts decides. Failing that, a refused library does."""
-    job = result.job
-    distribution = job.distribution
+    job, distribution = result.job, result.job.distribution
+    if result.unchecked:
+        return _unchecked(job, result.unchecked)
     refused = {path: text for path, text in result.refused.items() if path not in result.excused}
     failures = list(result.failures)
     if refused:
         failures.append(Failure(job.steps[-1], ""))
 
-    findings, notes = [], []
     for failure in failures:
+        is_required = failure.step.action != "import" or failure.step.argument in job.modules
         lacking = excuse(failure)
-        if lacking:
-            notes.append(f"{distribution} was not checked: {lacking}.")
-            break
+        if lacking and is_required:
+            return _unchecked(job, f"{lacking}.")
         finding = explain(Evidence(inventory, distribution, failure, refused, job.supplier))
+        if not is_required and finding.cause not in _CAUSES_OF_SUSPICION:
+            continue
         if result.only_after_tensorflow:
             finding = _after_tensorflow(inventory, result, finding)
-        is_required = failure.step.action != "import" or failure.step.argument in job.modules
-        if is_required or finding.cause in _CAUSES_OF_SUSPICION:
-            findings.append(_with_check(finding, distribution, failure))
-            break
+            health = _health(job, "works", reason="it must be imported before TensorFlow.")
+        if finding.cause != "import-order":
+            cause = _kind_of_fault(finding, failure, bool(refused))
+            health = _health(job, "broken", cause, finding.message)
+        return Verdict(distribution, [_with_check(finding, distribution, failure)], health=health)
 
-    remark = None if findings else _remark(inventory, result)
-    if remark:
-        notes.append(f"{distribution} works, but {remark}")
+    remark = _remark(inventory, result)
+    notes = [f"{distribution} works, but {remark}"] if remark else []
+    return Verdict(distribution, notes=notes, health=_health(job, "works", reason=remark))
+
+
+def _unchecked(job: Job, reason: str) -> Verdict:
+    note = f"{job.distribution} was not checked: {reason}"
+    health = _health(job, "unknown", reason=reason)
+    return Verdict(job.distribution, notes=[note], health=health, is_checked=False)
+
+
+def _health(
+    job: Job, status: PackageStatus, cause: PackageFault | None = None, reason: str | None = None
+) -> PackageHealth | None:
     if not job.is_op_package:
-        return Verdict(distribution, findings, notes)
-    health = PackageHealth(distribution.name, distribution.version, job.libraries, "works")
-    if findings and not result.only_after_tensorflow:
-        cause = _kind_of_fault(findings[0], failures[0], bool(refused))
-        health = replace(health, status="broken", cause=cause, reason=findings[0].message)
-    else:
-        health = replace(health, reason=remark)
-    return Verdict(distribution, findings, notes, health)
+        return None
+    name, version = job.distribution.name, job.distribution.version
+    return PackageHealth(name, version, job.libraries, status, cause, reason)
 
 
-def _kind_of_fault(
-    finding: Finding, failure: Failure, has_refused: bool
-) -> Literal["link", "import", "crash"]:
+def _kind_of_fault(finding: Finding, failure: Failure, has_refused: bool) -> PackageFault:
     if finding.cause == "link" or (finding.cause == "damaged-files" and has_refused):
         return "link"
     return "crash" if failure.died else "import"
@@ -127,40 +138,45 @@ def _remark(inventory: Inventory, result: Result) -> str | None:
 def judge_tensorflow(
     inventory: Inventory, tensorflow: Distribution, started: TensorFlowRun
 ) -> Verdict:
-    findings, notes = [], []
+    findings = []
     failure = started.failure or started.run.failures.get(Step("keras"))
     if failure:
-        finding = explain(Evidence(inventory, tensorflow, failure))
-        findings.append(_with_check(finding, tensorflow, failure))
+        # TensorFlow logs what to install, and then raises a vaguer error.
+        logged = re.findall(r"(?m)^WARNING:tensorflow:.*pip install.*", started.run.output)
+        failure = replace(failure, text="\n".join([failure.text, *logged]))
+        evidence = Evidence(inventory, tensorflow, failure)
+        findings.append(_with_check(explain(evidence), tensorflow, failure))
 
-    for step in started.run.failures:
-        if step.action == "cuda" and not started.failure:
-            notes.append("TensorFlow's CUDA libraries could not be checked.")
-    absent = []
-    for library, message in dict(_CUDA_FAILURE.findall(started.run.output)).items():
-        holders = [
-            (distribution, distribution.site / file)
-            for distribution in inventory.environment.distributions.values()
-            for file in distribution.libraries
-            if file.endswith(f"/{library}") and distribution.name.startswith("nvidia-")
-        ]
-        if not holders:
-            absent.append(library)
-            continue
-        holder, path = holders[0]
-        finding = Finding(
-            "cuda-library",
-            f"{tensorflow} cannot open {library}, which {holder} has installed, so it will use no "
-            f"GPU. Add {path.parent} to LD_LIBRARY_PATH, or try another version of TensorFlow.",
-            suspects=(tensorflow.name, holder.name),
-        )
-        if not path.exists():
-            finding = explain(Evidence(inventory, holder, Failure(Step("cuda"), message)))
-        findings.append(_with_check(finding, tensorflow, Failure(Step("cuda"), message)))
-    absent = [library for library in absent if not excuse(Failure(Step("cuda"), library))]
-    if absent and any(step.action == "cuda" for step in started.run.values):
-        notes.append(f"TensorFlow will use no GPU without {some(absent)}.")
+    not_installed = []
+    unopened = _CUDA_FAILURE.findall(started.run.output) if started.opened_cuda_libraries else []
+    for library, message in dict(unopened).items():
+        failure = Failure(Step("cuda"), message)
+        finding = _cuda_finding(inventory, tensorflow, library, failure)
+        if finding:
+            findings.append(_with_check(finding, tensorflow, failure))
+        elif not excuse(failure):
+            not_installed.append(library)
+    notes = [f"TensorFlow will use no GPU without {some(not_installed)}."] if not_installed else []
     return Verdict(tensorflow, findings, notes)
+
+
+def _cuda_finding(
+    inventory: Inventory, tensorflow: Distribution, library: str, failure: Failure
+) -> Finding | None:
+    """A library that TensorFlow cannot open is a problem if a wheel has installed it."""
+    for name, wheel in inventory.environment.distributions.items():
+        for file in wheel.libraries if name.startswith("nvidia-") else ():
+            if not file.endswith(f"/{library}"):
+                continue
+            if file in inventory.damaged(wheel):
+                return explain(Evidence(inventory, wheel, failure))
+            message = (
+                f"{tensorflow} cannot open {library}, which {wheel} has installed, so it will use "
+                f"no GPU. Add {(wheel.site / file).parent} to LD_LIBRARY_PATH, "
+                "or try another version of TensorFlow."
+            )
+            return Finding("cuda-library", message, suspects=(tensorflow.name, name))
+    return None
 
 
 def merged(inventory: Inventory, verdicts: Sequence[Verdict]) -> list[Finding]:
@@ -192,44 +208,41 @@ def merged(inventory: Inventory, verdicts: Sequence[Verdict]) -> list[Finding]:
     return findings
 
 
-def plugin_finding(inventory: Inventory, outcome: Outcome) -> Finding:
-    owners = (outcome.plugin.distribution,) if outcome.plugin.distribution else ()
+def plugin_findings(inventory: Inventory, outcomes: Sequence[Outcome]) -> Iterator[Finding]:
     tensorflow = (inventory.tensorflow.name,) if inventory.tensorflow else ()
-    return Finding(
-        "plugin",
-        str(outcome),
-        distributions=(*owners, *tensorflow),
-        checks=("import tensorflow",),
-        suspects=(*owners, *tensorflow) if owners else (),
-    )
+    for outcome in outcomes:
+        if outcome.status == "failed":
+            owner = outcome.plugin.distribution
+            both = (owner, *tensorflow) if owner else tensorflow
+            suspects = both if owner else ()
+            yield Finding("plugin", str(outcome), both, ("import tensorflow",), suspects=suspects)
 
 
 def overlap_findings(
-    inventory: Inventory, names: Collection[str], ignored: Collection[str], known: Sequence[Finding]
-) -> Iterator[Finding]:
+    inventory: Inventory, names: Collection[str], ignored: set[str], known: Sequence[Finding]
+) -> list[Finding]:
     """Overwritten libraries are the one problem that needs no failed import.
 
     The import succeeds, but runs the other distribution's code, which may lack the GPU.
     """
+    findings = []
+    explained = [{*each.reinstall, *each.uninstall} for each in known]
     for overlap in inventory.overlaps:
         pair = (overlap.overwritten.name, overlap.winner.name)
-        is_wanted = any(name in names for name in pair) and not any(n in ignored for n in pair)
-        if overlap.is_harmful and is_wanted:
+        is_wanted = any(name in names for name in pair) and ignored.isdisjoint(pair)
+        if overlap.is_harmful and is_wanted and set(pair) not in explained:
             finding = explain_overlap(inventory, overlap)
-            if not any(finding.message in other.message for other in known):
-                yield replace(finding, distributions=pair, checks=("compare the RECORD files",))
+            findings.append(replace(finding, distributions=pair, checks=("compare the RECORDs",)))
+    return findings
 
 
 def static_notes(
     inventory: Inventory, names: Collection[str], findings: Sequence[Finding]
 ) -> Iterator[str]:
     """What looks wrong in distributions that have no problem."""
-    troubled = {
-        name
-        for each in findings
-        for name in (*each.distributions, *each.reinstall, *each.uninstall)
-    }
-    reported = {requirement for finding in findings for requirement in finding.requirements}
+    troubled: set[str] = set()
+    for finding in findings:
+        troubled.update(finding.distributions, finding.reinstall, finding.uninstall)
     distributions = [inventory.environment.distributions[n] for n in names if n not in troubled]
     stripped = [each.name for each in distributions if any(map(is_code, inventory.damaged(each)))]
     if stripped:
@@ -243,6 +256,4 @@ def static_notes(
         for requirement in inventory.unmet(distribution):
             installed = inventory.installed_for(requirement)
             state = f"{installed} is installed" if installed else "that is not installed"
-            wanted = f"{requirement.name}{requirement.specifier}"
-            if wanted not in reported:
-                yield f"{distribution} requires {wanted}, and {state}."
+            yield f"{distribution} requires {requirement.name}{requirement.specifier}, and {state}."

@@ -1,28 +1,22 @@
+"""TensorFlow and its plugins, with our loader and without."""
+
 import json
 import shutil
 
 import pytest
 
+from tensorflow_plugins.doctor import diagnose
 from tests.loader.support import drop, install, install_package, is_running
-from tests.support.environments import Environment, Installation
-from tests.support.templates import template_wheel
+from tests.support.environments import Environment
+from tests.support.paths import ROOT
+from tests.support.templates import compile_library, template_wheel
+
+LOADER = "tensorflow_plugins_loader"
 
 
 def doctor(environment, *arguments, **options):
     report = json.loads(environment.tfplug("doctor", "--json", *arguments, **options).stdout)
     return report, {outcome["plugin"]["name"]: outcome for outcome in report["outcomes"]}
-
-
-@pytest.fixture
-def bare(tmp_path):
-    """An environment with the toolkit's libraries and no TensorFlow."""
-    libraries = tmp_path / "libraries" / "lib" / "python3" / "site-packages"
-    libraries.mkdir(parents=True)
-    for entry in Installation.running().site.iterdir():
-        if not entry.name.startswith(("tensorflow", "tf_")):
-            (libraries / entry.name).symlink_to(entry)
-    (tmp_path / "libraries" / "bin").symlink_to(Installation.running().python.parent)
-    return Environment.create(tmp_path / "environment", Installation(tmp_path / "libraries"))
 
 
 def test_it_tells_what_each_plugin_did_or_why_it_failed(environment, tensorflow):
@@ -78,33 +72,47 @@ def test_it_names_plugins_that_hang_or_kill_the_process_later(environment, tmp_p
     assert not is_running(int(pid.read_text()))
 
 
-def test_a_missing_tensorflow_is_a_problem(bare):
-    drop(bare.site, "waiting", "")
-    report, outcomes = doctor(bare, status=1)
-    assert report["problems"] == [
-        "TensorFlow is not installed. Install one flavour, such as tensorflow-cpu."
-    ]
-    assert outcomes["waiting"]["status"] == "skipped"
+@pytest.mark.wide
+def test_a_stale_plugin_is_named_where_our_loader_is_not_installed(empty, tensorflow):
+    # Only TensorFlow and what it may need, without the start-up file or this checkout.
+    (empty.site / "base.pth").write_text(f"{tensorflow.site}\n")
+    removed = 'extern "C" void *TF_Removed(); void *call() { return TF_Removed(); }'
+    stale = compile_library(removed, tensorflow)
+    install(empty.site, "stale", {"tensorflow-plugins/libstale.so": stale})
+    drop(empty.site, "good", compile_library("").read_bytes())
+    install_package(empty.site, "declared", "def initialize(): pass")
+
+    diagnosis = diagnose(empty.python, only=["stale"])
+
+    assert diagnosis.hook == "not installed"
+    statuses = {outcome.name: outcome.status for outcome in diagnosis.outcomes}
+    assert statuses == {"stale": "failed", "good": "loaded", "declared": "skipped"}
+    (finding,) = diagnosis.findings
+    assert (finding.cause, finding.suspects[0]) == ("plugin", "stale")
+    assert 'lacks a symbol it needs (TF_Removed), so "import tensorflow" fails' in finding.message
 
 
-def test_two_flavours_over_each_other_and_the_broken_import_are_named(bare):
-    package = {"tensorflow/__init__.py": "raise ImportError('mixed up')"}
-    install(bare.site, "tensorflow", package, version="2.22.1")
-    install(bare.site, "tensorflow-cpu", package, version="2.21.0")
-    report, _ = doctor(bare, status=1)
-    overlap, broken = report["problems"]
-    assert '"pip uninstall tensorflow tensorflow-cpu"' in overlap
-    assert broken.startswith("TensorFlow fails with no plugin at all")
-    assert broken.endswith("ImportError: mixed up")
-    assert report["fingerprint"] is None
+def test_a_missing_tensorflow_is_a_problem_only_for_plugins(empty):
+    assert diagnose(empty.python).ok
+    drop(empty.site, "waiting", "")
+    diagnosis = diagnose(empty.python)
+    assert diagnosis.problems == (
+        "TensorFlow is not installed. Install one flavour, such as tensorflow-cpu.",
+    )
+    assert [outcome.status for outcome in diagnosis.outcomes] == ["skipped"]
+    assert diagnose(empty.python, ignore=["waiting"]).ok
 
 
-def test_a_hook_that_did_not_start_is_a_problem_unless_it_was_turned_off(bare, tmp_path):
-    shutil.move(bare.site / "tensorflow_plugins.pth", tmp_path)
-    report, _ = doctor(bare, status=1)
-    assert report["hook"] == "not started"
-    assert "did not run the start-up file" in report["problems"][0]
+def test_a_hook_that_did_not_start_is_a_problem_unless_it_was_turned_off(empty, monkeypatch):
+    shutil.copytree(ROOT / "loader" / LOADER, empty.site / LOADER)
+    diagnosis = diagnose(empty.python)
+    assert diagnosis.hook == "not started"
+    assert "did not run the start-up file" in diagnosis.problems[0]
 
-    report, _ = doctor(bare, env={"TF_PLUGINS_AUTOLOAD": "0"}, status=1)
-    assert report["hook"] == "turned off"
-    assert not any("start-up file" in problem for problem in report["problems"])
+    with monkeypatch.context() as patch:
+        patch.setenv("TF_PLUGINS_AUTOLOAD", "0")
+        diagnosis = diagnose(empty.python)
+    assert (diagnosis.hook, diagnosis.ok) == ("turned off", True)
+
+    shutil.copy(ROOT / "loader" / "tensorflow_plugins.pth", empty.site)
+    assert diagnose(empty.python).hook == "active"

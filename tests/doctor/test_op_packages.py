@@ -62,7 +62,7 @@ def test_a_library_that_does_not_link_is_found_however_it_is_loaded(environment,
     good, stale = library(), library("TF_Removed")
     package(environment, "good", _EAGER, {"_ops.so": good, "libleftover_test.so": stale})
     package(environment, "choice", _LAZY, {"cpu/_ops.so": good, "cuda/_ops.so": stale})
-    package(environment, "unrelated", "raise SystemExit", {"_fast.so": compile_library("")})
+    package(environment, "unrelated", "", {"_fast.so": compile_library("")})
     for name, code in {"eager": _EAGER, "lazy": _LAZY, "quiet": _QUIET}.items():
         package(environment, name, code, {"_ops.so": stale})
     gpu = library("__cudaRegisterFatBinary")
@@ -151,12 +151,13 @@ def test_other_failures_are_confirmed_in_a_process_of_their_own(environment, lib
 
     works = dict.fromkeys(["variants", "first", "tested"], "works")
     assert verdicts(found) == works | {"needy": "import", "crasher": "crash", "cut": "link"}
-    assert "raises ModuleNotFoundError: No module named 'absent'." in found["needy"]["reason"]
+    assert found["first"]["reason"] == "it must be imported before TensorFlow."
+    assert "imports absent, which is not installed" in found["needy"]["reason"]
     assert (
         f"died (Aborted) while loading {environment.site}/crasher/_ops.so"
         in found["crasher"]["reason"]
     )
-    assert "cut/_ops.so is not a readable shared library" in found["cut"]["reason"]
+    assert "cut/_ops.so is truncated" in found["cut"]["reason"]
 
 
 @pytest.mark.wide

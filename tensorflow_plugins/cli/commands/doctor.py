@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import asdict
-from importlib import import_module
 
 from tensorflow_plugins_loader.planning.builds import fitting_builds
 from tensorflow_plugins_loader.plugin import Outcome
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.yes or args.dry_run) and not args.fix:
         raise InputError("--yes and --dry-run only go with --fix.")
     if args.fix:
-        run_fix = import_module("..fix", __package__).run_fix
+        from ..fix import run_fix  # It needs the extra, which is best said before the long wait.
 
     environment = choose_environment(args.python)
     with ProgressDisplay() as progress:
@@ -95,9 +94,6 @@ def _show(diagnosis: Diagnosis, environment: Environment) -> None:
         )
         print_table(("Op package", "Status", "Libraries"), rows)
     notes = [str(outcome) for outcome in diagnosis.outcomes if outcome.status == "skipped"]
-    for package in diagnosis.packages:
-        if package.status == "unknown":
-            notes.append(f"{package.name} {package.version} was not checked: {package.reason}")
     notes += diagnosis.notes
     if notes:
         print_text("\n".join(["\nNotes:", *(f"  {note}" for note in notes)]))
