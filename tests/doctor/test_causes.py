@@ -56,7 +56,9 @@ def test_the_problem_comes_first_and_names_both_sides_once(empty, capsys):
     assert lines[1].startswith("  import app: ImportError: cannot import name 'removed'")
     assert lines[2] == "  This also breaks tool."
     assert lines[4].startswith(f"Environment:    {empty.prefix} (Python 3.")
-    assert lines[-1].startswith(f'1 problem found. Run "tfplug doctor --fix --python {empty.prefix}')
+    assert lines[-1].startswith(
+        f'1 problem found. Run "tfplug doctor --fix --python {empty.prefix}'
+    )
 
     assert main(["doctor", "--python", str(empty.prefix), "--json", "--ignore", "App"]) == 1
     report = json.loads(capsys.readouterr().out)
@@ -128,7 +130,9 @@ def test_a_crash_or_an_exit_is_blamed_on_its_package_and_the_rest_are_still_trie
 
 
 def test_an_earlier_import_does_not_rescue_a_package(empty):
-    unpack(empty.site, "early", "import os, sys; os.environ['HELP'] = '1'; sys.modules['gone'] = os")
+    unpack(
+        empty.site, "early", "import os, sys; os.environ['HELP'] = '1'; sys.modules['gone'] = os"
+    )
     unpack(empty.site, "late", "import os; os.environ['HELP']")
     unpack(empty.site, "needy", "import gone", requires=["gone-dist>=2"])
 
@@ -185,20 +189,27 @@ def test_an_overwritten_library_is_a_problem_though_the_import_works(empty):
 
 def test_a_library_is_linked_against_the_distribution_that_supplies_it(empty):
     def engine(function):
-        code = f'extern "C" void {function}() {{}}'
+        code = f"namespace engine {{ void start() {{}} void {function}() {{}} }}"
         return compile_library(code, name="libengine.so", flags=["-Wl,-soname,libengine.so"])
 
     opens = "import ctypes; ctypes.CDLL(__path__[0] + '/libengine.so')"
-    unpack(empty.site, "engine", {"engine/__init__.py": opens, "engine/libengine.so": engine("present")})
+    unpack(
+        empty.site,
+        "engine",
+        {"engine/__init__.py": opens, "engine/libengine.so": engine("present")},
+    )
     for name, function in {"stale": "removed", "fresh": "present"}.items():
-        code = f'extern "C" void {function}(); void call() {{ {function}(); }}'
+        calls = f"void start(); void {function}(); void call() {{ start(); {function}(); }}"
+        code = f"namespace engine {{ {calls} }}"
         library = compile_library(code, flags=[engine(function)])
-        unpack(empty.site, name, {f"{name}/__init__.py": "LATER = 'ops.so'", f"{name}/ops.so": library})
+        unpack(
+            empty.site, name, {f"{name}/__init__.py": "LATER = 'ops.so'", f"{name}/ops.so": library}
+        )
 
     finding = only_finding(empty)
 
     assert (finding.cause, finding.suspects) == ("link", ("stale", "engine"))
-    assert "engine 1.0 lacks a symbol it needs (removed)" in finding.message
+    assert "engine 1.0 lacks a symbol it needs (engine::removed())" in finding.message
 
 
 def test_generated_code_is_tried_unless_it_has_an_older_variant(empty):
@@ -207,7 +218,11 @@ def test_generated_code_is_tried_unless_it_has_an_older_variant(empty):
     generated = "from protobuf import *\nValidateProtobufRuntimeVersion(None,\n {}, 1, 0)"
     new, old = generated.format(6), generated.format(5)
     unpack(empty.site, "meta", {"meta/__init__.py": "", "meta/a_pb2.py": new})
-    unpack(empty.site, "both", {"both/__init__.py": "", "both/v6/a_pb2.py": new, "both/v5/a_pb2.py": old})
+    unpack(
+        empty.site,
+        "both",
+        {"both/__init__.py": "", "both/v6/a_pb2.py": new, "both/v5/a_pb2.py": old},
+    )
 
     finding = only_finding(empty)
 

@@ -54,7 +54,9 @@ def test_what_is_no_environment_is_refused(given, words, tmp_path):
         choose_environment(tmp_path / given)
 
 
-def test_the_default_is_our_own_with_tensorflow_and_else_the_active_one(empty, tmp_path, monkeypatch):
+def test_the_default_is_our_own_with_tensorflow_and_else_the_active_one(
+    empty, tmp_path, monkeypatch
+):
     monkeypatch.delenv("CONDA_PREFIX", raising=False)
     monkeypatch.setenv("VIRTUAL_ENV", str(empty.prefix))
     assert str(choose_environment().prefix) == sys.prefix
