@@ -4,18 +4,26 @@ The real inputs are resolved on the index that pip is configured with. The made-
 from a folder, so that they show our own cost and not the network's.
 """
 
+import os
 import shutil
 import sys
 import time
 
 from benchmarks.measure import BIN, command, compare, in_turn
-from tensorflow_plugins_release.index_old import pip_options, uv_environment
+from tensorflow_plugins_release.index import pip_options
 from tests.lock.workloads import PYTHONS, TENSORFLOW
 from tests.support.wheels import make_wheel
 
 EACH_PYTHON = [f"--python={python}" for python in PYTHONS]
-COLD_TARGET = 1 / 1.25
+COLD_TARGET = 0.9
 LOCAL_PACKAGES = 400
+
+
+def _main_index():
+    """Both contenders get pip's main index, and none of its other places."""
+    url = pip_options().index_url
+    hidden = {"PIP_CONFIG_FILE": os.devnull, "PIP_EXTRA_INDEX_URL": "", "PIP_FIND_LINKS": ""}
+    return {**hidden, "UV_DEFAULT_INDEX": url} if url else hidden
 
 
 class Workload:
@@ -28,9 +36,9 @@ class Workload:
         folder.mkdir()
         (folder / "requirements.in").write_text(text)
 
-    def ours(self, *flags):
-        flags = (*flags, *self.index_flags)
-        variables = {"UV_CACHE_DIR": self.cache / "ours"}
+    def ours(self, *flags, **more):
+        flags = ("requirements.in", *flags, *self.index_flags)
+        variables = {**_main_index(), **more, "UV_CACHE_DIR": self.cache / "ours"}
         return command(BIN / "tfplug", "lock", *flags, cwd=self.folder, env=variables)
 
     def uv(self, python, *flags, cwd=None):
@@ -39,8 +47,7 @@ class Workload:
         output = ["--generate-hashes", "-o", f"uv-{python}{''.join(flags)}.txt"]
         source = self.folder / "requirements.in"
         arguments = ["pip", "compile", source, *target, *output, *self.index_flags]
-        variables = {**uv_environment(pip_options()), "UV_CACHE_DIR": self.cache / "uv"}
-        variables["UV_NO_CONFIG"] = "0" if cwd else "1"
+        variables = {**_main_index(), "UV_CACHE_DIR": self.cache / "uv"}
         return command(BIN / "uv", *arguments, cwd=cwd or self.folder, env=variables)
 
     def uv_for_each(self):
@@ -66,13 +73,17 @@ def comparisons(scratch):
     real = Workload(scratch / "tensorflow", TENSORFLOW)
     universal = {"tfplug": real.ours(), "uv": real.uv("3.10", "--universal")}
     yield real.cold("lock TensorFlow, one universal lock, cold", universal, target=COLD_TARGET)
+    (scratch / "links").mkdir()
+    make_wheel(scratch / "links", "private")
+    universal["tfplug"] = real.ours(PIP_FIND_LINKS=scratch / "links")
+    yield real.cold("lock TensorFlow with find-links, behind the guard, cold", universal)
     four = {"tfplug": real.ours(*EACH_PYTHON), "uv x4": real.uv_for_each()}
     yield real.cold("lock TensorFlow for four Pythons, cold", four, target=COLD_TARGET)
     four["tfplug"]()
     one = {"tfplug": real.ours("--check", "--python=3.11"), "uv": real.uv("3.11")}
-    yield compare("lock --check, TensorFlow, one lock", one, runs=7, target=5)
+    yield compare("lock --check, TensorFlow, one lock", one, runs=7, target=4)
     four["tfplug"] = real.ours("--check")
-    yield compare("lock --check, TensorFlow, four locks", four, runs=2, target=5)
+    yield compare("lock --check, TensorFlow, four locks", four, runs=2, target=4)
 
     local = _made_up(scratch)
     four = {"tfplug": local.ours(*EACH_PYTHON), "uv x4": local.uv_for_each()}

@@ -37,7 +37,7 @@ from tensorflow_plugins_loader.support.processes import describe_exit, run
 
 from .index.client import IndexClient
 from .index.credentials import redact_output, secrets_in, split_credentials, with_credentials
-from .index.guard import LOOPBACK, Guard, Places
+from .index.guard import LOOPBACK, STAND_IN_TAG, Guard, Places
 from .index.options import IndexChoice, IndexOptions, as_url, local_path, pip_options
 from .index.pages import IndexFile, UnavailableError
 from .index.sources import uv_indexes, uv_sources, uv_tables, with_project
@@ -58,6 +58,8 @@ _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _LOGIN_VARIABLE = r"(UV|POETRY)_\w*(USERNAME|PASSWORD|TOKEN)\w*"
 # The guard may have to read a large file before it answers. Its own limits end a stall.
 _GUARD_TIMEOUT_SECONDS = 900
+_SHOWN_LINES = 20
+_DEFAULT_COOLDOWN = r"(?s) default: true,((?! default: ).)*? exclude_newer: Some"
 # The user's `[tool.uv.pip]` may ask for another output than the one that we parse.
 _PLAIN_OUTPUT = ("--no-header", "--no-emit-build-options", "--no-emit-marker-expression")
 
@@ -80,6 +82,7 @@ class Resolved:
     version: Version | None
     marker: str
     files: tuple[IndexFile, ...]
+    is_yanked: bool = False
 
 
 class Printed(NamedTuple):
@@ -120,6 +123,7 @@ class Uv:
 
     def __init__(
         self,
+        folder: Path,
         project: Project,
         options: IndexOptions,
         choice: IndexChoice,
@@ -127,6 +131,7 @@ class Uv:
         progress: Progress,
         log: Callable[[str], None] | None,
     ) -> None:
+        self.folder = folder
         self.project = project
         self.options = options
         self.scratch = Path(stack.enter_context(_scratch_folder()))
@@ -137,11 +142,13 @@ class Uv:
         if choice.index_url:
             self._variables["UV_DEFAULT_INDEX"] = as_url(choice.index_url)
 
-        self.own = self._ask_for_places()
+        self.own = self._ask_for_places(
+            wants_builtin=not options.index_url and not options.no_index
+        )
         """What uv's settings name."""
         own_locations = [*filter(None, [self.own.default]), *self.own.indexes, *self.own.find_links]
         self._secrets += _secrets_of(own_locations)
-        logins = [*own_locations, *self._named_logins(own_locations)]
+        logins = [*own_locations, *self._named_logins()]
         self.client = stack.enter_context(IndexClient(options, progress, logins))
         self._only_links = choice.no_index or self.own.no_index
         self.places = self._unordered_places()
@@ -152,6 +159,7 @@ class Uv:
                     "sources of packages. Name those in uv's settings instead, or go online."
                 )
             self._guard = stack.enter_context(Guard.serving(self.places))
+            self._guard.main_has_cooldown = bool(re.search(_DEFAULT_COOLDOWN, self._settings_dump))
         self._place_lines = self._add_places()
         if options.uploaded_prior_to and not self._has_own_cooldown():
             self._variables["UV_EXCLUDE_NEWER"] = options.uploaded_prior_to
@@ -185,7 +193,7 @@ class Uv:
             options = with_project(options, top, IndexChoice(sources=choice.sources))
         options = with_project(options, project, choice)
         with ExitStack() as stack:
-            yield cls(project, options, choice, stack, progress, log)
+            yield cls(start, project, options, choice, stack, progress, log)
 
     def run(self, *arguments: Argument, failure: str = "uv failed") -> str:
         """Run a command of uv's that needs no index, such as `venv`, and return its stdout."""
@@ -253,7 +261,7 @@ class Uv:
             packages = [{"name": name, "version": str(pin)} for name, pin in preferences.items()]
             document = {"lock-version": "1.0", "created-by": "tfplug", "packages": packages}
             output.write_text(tomlkit.dumps(document), encoding="utf-8")
-        self.compile(
+        warnings = self.compile(
             requirements,
             output,
             *("--format=pylock.toml", *options),
@@ -263,7 +271,11 @@ class Uv:
             extras=extras,
         )
         packages = read_toml(output).get("packages", [])
-        return [_resolved(package, output.parent) for package in packages]
+        resolved = [_resolved(package, output.parent, warnings) for package in packages]
+        for package in resolved:
+            if self._guard and any(STAND_IN_TAG in file.filename for file in package.files):
+                raise self._guard.namesakes[package.name]
+        return resolved
 
     def files(self, name: str) -> list[IndexFile]:
         """The files of every release, oldest first, from where uv would look. No cooldown applies.
@@ -279,20 +291,34 @@ class Uv:
             files = [file for offer in listing.offers for file in offer.files]
         return sorted(files, key=lambda file: file.version)
 
-    def write_project(
-        self,
-        requirements: Sequence[str],
-        project: Project | None = None,
-        extras: Collection[str] = (),
-    ) -> Path:
+    def write_project(self, requirements: Sequence[str], extras: Collection[str]) -> Path:
         """A folder whose pyproject.toml has these requirements as the extra "all", with sources."""
-        return self._write_project(
-            {"optional-dependencies": {"all": requirements}}, project, extras
-        )
+        table = {"optional-dependencies": {"all": requirements}}
+        return self._write_project(table, self.project, extras)
 
     def new_folder(self) -> Path:
         """An empty folder that lasts as long as this object."""
         return Path(mkdtemp(dir=self.scratch))
+
+    @property
+    def locations(self) -> list[str]:
+        """Every place that anyone has named, which the installers' own default index is not."""
+        default = self._ask_for_places(wants_builtin=False).default
+        own = [*filter(None, [default]), *self.own.indexes, *self.own.find_links]
+        return [*self.options.locations, *own, *self._named_logins()]
+
+    def run_program(self, command: Sequence[Argument], failure: str) -> str:
+        """Run a program that runs uv in turn, such as a build front end. Returns its stdout."""
+        variables = self._variables | self._lists(UV_CONSTRAINT=self._place_lines)
+        variables |= {"UV_WORKING_DIR": str(self.folder), "NO_COLOR": "1"}
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"
+        with self.guarding():
+            # In the project's folder, a build.py would be run in place of `python -m build`.
+            status, stdout, stderr = run(command, env=variables, cwd=self.new_folder())
+            if status:
+                lines = (stdout + stderr).decode(errors="replace").splitlines()[-_SHOWN_LINES:]
+                raise UvError(failure, self.redact("\n".join(lines)))
+        return stdout.decode(errors="replace")
 
     def pip_variables(self) -> dict[str, str]:
         """The environment for a pip, which reads its own configuration, to look where we do.
@@ -352,9 +378,7 @@ class Uv:
             self._log(f"$ {self.redact(shlex.join(['uv', *command]))}")
         with self.guarding():
             environment = {**self._variables, **variables}
-            status, stdout, stderr = run(
-                [_BINARY, *command], env=environment, cwd=self.project.root
-            )
+            status, stdout, stderr = run([_BINARY, *command], env=environment, cwd=self.folder)
             said = self.redact(stderr.decode(errors="replace"))
             if self._log:
                 for line in said.splitlines():
@@ -365,17 +389,23 @@ class Uv:
 
     # What uv's own settings come to.
 
-    def _ask_for_places(self) -> OwnPlaces:
-        """Compile an empty input, and have uv print the places that it would have used."""
-        wants_builtin = not self.options.index_url and not self.options.no_index
+    def _ask_for_places(self, wants_builtin: bool) -> OwnPlaces:
+        """Compile an empty input, and have uv print the places that it would have used.
+
+        With `wants_builtin`, the default index is uv's built-in one where no setting names any.
+        """
         # An input's index gives way to a default in uv's settings.
         source = self._write("in.txt", [] if wants_builtin else [f"--index-url {_UNNAMED_INDEX}"])
         output = source.with_name("out.txt")
         arguments: list[Argument] = ["pip", "compile", source, "--output-file", output, "--offline"]
         arguments += ["--emit-index-url", "--emit-find-links", "--python", sys.executable]
         log, self._log = self._log, None
-        self._run([*arguments, "--quiet", *_PLAIN_OUTPUT], "uv cannot use its settings", {})
-        self._log = log
+        try:
+            self._run([*arguments, "--quiet", *_PLAIN_OUTPUT], "uv cannot use its settings", {})
+        except UvError as error:
+            raise InputError(str(error)) from None
+        finally:
+            self._log = log
         printed = output.read_text(encoding="utf-8")
 
         def locations(option: str) -> tuple[str, ...]:
@@ -394,7 +424,7 @@ class Uv:
         location = os.path.expandvars(location.strip())
         if "://" in location:
             return location
-        paths = [folder / location for folder in (self.project.root, *self.project.root.parents)]
+        paths = [folder / location for folder in (self.folder, *self.folder.parents)]
         return str(next(filter(Path.exists, paths), paths[0]))
 
     @cached_property
@@ -407,7 +437,7 @@ class Uv:
             re.search(r"exclude_newer: ExcludeNewer \{\s*global: Some", self._settings_dump)
         )
 
-    def _named_logins(self, own_locations: Sequence[str]) -> list[str]:
+    def _named_logins(self) -> list[str]:
         """The URLs of named indexes with their logins, for our own requests to them."""
         urls = {
             index["name"]: os.path.expandvars(index["url"]) for index in uv_indexes(self.project)
@@ -530,9 +560,8 @@ class Uv:
         return files
 
     def _write_project(
-        self, requirements: Mapping[str, Any], project: Project | None, extras: Collection[str]
+        self, requirements: Mapping[str, Any], project: Project, extras: Collection[str]
     ) -> Path:
-        project = project or self.project
         sources = uv_sources(project, extras)
         theirs = {name: sources[name] for name in sources if name not in self.places.sources}
         document = {
@@ -566,7 +595,7 @@ def _secrets_of(locations: Iterable[str]) -> list[str]:
     return [secret for url in locations if not local_path(url) for secret in secrets_in(url)]
 
 
-def _resolved(package: Mapping[str, Any], folder: Path) -> Resolved:
+def _resolved(package: Mapping[str, Any], folder: Path, warnings: str) -> Resolved:
     """From a package of a pylock file in `folder`."""
     version = Version(package["version"]) if "version" in package else None
     entries = [*package.get("wheels", []), package.get("sdist"), package.get("archive")]
@@ -574,7 +603,8 @@ def _resolved(package: Mapping[str, Any], folder: Path) -> Resolved:
     for entry in filter(None, entries):
         url = split_credentials(entry.get("url") or as_url(str(folder / entry["path"])))[0]
         files.append(IndexFile.of(package["name"], version or Version("0"), url, entry))
-    return Resolved(package["name"], version, package.get("marker", ""), tuple(files))
+    is_yanked = f"`{package['name']}=={version}` is yanked" in warnings
+    return Resolved(package["name"], version, package.get("marker", ""), tuple(files), is_yanked)
 
 
 def _connection_variables(options: IndexOptions, has_guard: bool = False) -> dict[str, str]:

@@ -57,7 +57,7 @@ class Project:
 
     def run(self, *arguments, status=0):
         outcome = Outcome(main(["lock", *map(str, arguments)]), *self._capsys.readouterr())
-        assert outcome.status == status, outcome.text
+        assert outcome.status in ((1, 2) if status is None else (status,)), outcome.text
         return outcome
 
     def lock(self, *arguments):
@@ -81,6 +81,8 @@ def _only_loopback(monkeypatch, tmp_path):
     (tmp_path / "no-index").mkdir()
     variables = isolated(
         PIP_INDEX_URL=(tmp_path / "no-index").as_uri(),
+        UV_NO_CONFIG=None,
+        UV_NO_SYSTEM_CONFIG="1",
         UV_CACHE_DIR=tmp_path / "uv-cache",
         PIP_CACHE_DIR=tmp_path / "pip-cache",
         PIP_TOOLS_CACHE_DIR=tmp_path / "pip-tools-cache",
@@ -90,7 +92,7 @@ def _only_loopback(monkeypatch, tmp_path):
     )
     for name, value in variables.items():
         if value is None:
-            monkeypatch.delenv(name)
+            monkeypatch.delenv(name, raising=False)
         else:
             monkeypatch.setenv(name, str(value))
 

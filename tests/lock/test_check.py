@@ -84,6 +84,26 @@ def test_changes_of_the_lock(locked):
         locked.write(original, "requirements_lock.txt")
 
 
+def test_with_no_flags_and_no_settings_the_headers_command_is_used(project, index):
+    for name in ("base", "pytest"):
+        index.add(name)
+    extras = "dependencies = ['base']\noptional-dependencies.test = ['pytest']"
+    project.write(f"[project]\nname = 'p'\n{extras}", "pyproject.toml")
+    project.lock("--extra=test", "--platform=linux", "--exclude=x")
+    project.lock("--python=3.11", "--python=3.12")
+    assert project.run("--check").out.count("is up to date") == 3
+    assert project.run().out.count("unchanged") == 3
+
+    project.edit("'pytest'", "'pytest', 'new'", "pyproject.toml")
+    index.add("new")
+    assert "new (pyproject.toml, extra test) is not in the lock" in project.refuse("--check")
+    project.lock()
+    assert project.pins() == ["base==1.0", "new==1.0", "pytest==1.0"]
+    assert "removed pytest" in project.lock("pyproject.toml").out
+    (project.folder / "pyproject.toml").unlink()
+    assert "was locked from pyproject.toml" in project.refuse(status=2)
+
+
 def test_a_missing_lock(published):
     assert "requirements_lock.txt: There is no such lock" in published.refuse("--check")
     published.lock("--python=3.11")

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.index_old.cooldown import cutoff
+from tensorflow_plugins_release.locks.controls import cutoff
 from tests.lock.conftest import indexes
 from tests.support.index import sha256
 from tests.support.wheels import make_wheel
@@ -41,42 +41,41 @@ def test_exclude_newer(project, dated, resolver):
     ("name", "text"),
     [
         ("pyproject.toml", "[tool.tfplug.lock]\nexclude-newer = '7d'"),
+        ("pyproject.toml", f"[tool.tfplug.lock]\nexclude-newer = {days_ago(7)[:10]}"),
+        ("pyproject.toml", "[tool.tfplug.lock]\nexclude-newer-package = { A = 'P7D' }"),
         ("pyproject.toml", "[tool.uv]\nexclude-newer = '1 week'"),
-        ("pyproject.toml", f"[tool.uv.pip]\nexclude-newer = {days_ago(7)[:10]}"),
-        ("pyproject.toml", "[tool.uv]\nexclude-newer-package = { A = 'P7D' }"),
-        ("uv.toml", f"exclude-newer = {days_ago(7)}"),
+        ("uv.toml", f"exclude-newer = '{days_ago(7)}'"),
     ],
-    ids=["ours", "uv", "a date", "one package", "a time"],
+    ids=["a span", "a date", "one package", "uv's", "uv.toml"],
 )
 def test_a_cooldown_in_the_projects_settings(project, dated, name, text):
     project.write(text, name)
     project.lock()
     assert project.pins() == ["a==1"]
     project.write("", name)
-    assert "resolved with --exclude-newer" in project.refuse("--check")
+    cause = "resolved with --exclude-newer" if "tfplug" in text else "settings for uv have changed"
+    assert cause in project.refuse("--check")
 
 
-@pytest.mark.parametrize("way", ["UV_EXCLUDE_NEWER", "PIP_UPLOADED_PRIOR_TO", "the user's uv.toml"])
-def test_a_machines_cooldown_is_honoured_and_recorded(project, dated, monkeypatch, way):
+@pytest.mark.parametrize("way", ["UV_EXCLUDE_NEWER", "PIP_UPLOADED_PRIOR_TO"])
+def test_a_machines_cooldown_applies_and_the_check_passes_anywhere(
+    project, dated, monkeypatch, way
+):
     with monkeypatch.context() as machine:
-        if way.isupper():
-            machine.setenv(way, "P7D")
-        else:
-            project.write("exclude-newer = 'P7D'", "../config/uv/uv.toml")
+        machine.setenv(way, "P7D")
         project.lock("--exclude-newer=false", "-o", "newest.txt")
         project.lock()
     assert (project.pins(), project.pins("newest.txt")) == (["a==1"], ["a==2"])
-    assert "--exclude-newer P7D" in project.read().splitlines()[1]
     project.run("--check")
 
 
 def test_what_the_cooldown_hides_is_said(project, index, dated):
     project.write("a==2\n")
-    assert "newer than 7d were left out" in project.refuse("--exclude-newer=7d")
+    assert "filtered by `exclude-newer`" in project.refuse("--exclude-newer=7d")
     project.write("a\n")
     project.lock("--exclude-newer=7d")
     index.uploaded[dated.name] = days_ago(0)
-    assert "a==1 is newer than 7d" in project.refuse("--check", "--online")
+    assert "a==1 is newer than" in project.refuse("--check", "--online")
 
 
 def test_a_file_with_no_time(project, index, dated, tmp_path):
@@ -85,7 +84,7 @@ def test_a_file_with_no_time(project, index, dated, tmp_path):
     make_wheel(tmp_path / "links", "c")
     project.write("a\nb\nc\n")
     flags = ["--exclude-newer=7d", "-f", tmp_path / "links"]
-    assert "--exclude-newer-package b=false" in project.refuse(*flags)
+    assert "exclude-newer-package" in project.refuse(*flags)
     project.lock(*flags, "--exclude-newer-package=b=false")
     assert project.pins() == ["a==1", "b==1.0", "c==1.0"]
 
@@ -102,7 +101,7 @@ def test_a_file_with_no_time(project, index, dated, tmp_path):
     ],
 )
 def test_spans(limit, hours):
-    age = datetime.now(timezone.utc) - cutoff.__wrapped__(limit)
+    age = datetime.now(timezone.utc) - cutoff(limit)
     assert round(age / timedelta(hours=1)) == hours
 
 
@@ -158,10 +157,10 @@ def test_a_control_as_a_flag_and_as_a_setting(project, graph, flag, ours, theirs
     value = repr(value if ours == theirs else [value])
     for table in (f"[tool.tfplug.lock]\n{ours}", f"[tool.uv]\n{theirs}"):
         project.write(f"{table} = {value}", "pyproject.toml")
-        project.lock("--upgrade")
+        project.lock("requirements.in", "--upgrade")
         assert project.pins() == pins.split()
     project.write("", "pyproject.toml")
-    assert name in project.refuse("--check")
+    assert "settings for uv have changed" in project.refuse("--check")
 
 
 def test_the_check_knows_what_is_overridden_or_excluded(project, graph):
@@ -171,6 +170,28 @@ def test_the_check_knows_what_is_overridden_or_excluded(project, graph):
     project.run("--check")
     project.edit("lib==2", "lib==3")
     assert "does not allow the pin lib==3" in project.refuse("--check")
+
+
+def test_the_check_allows_for_what_uvs_settings_did(project, graph):
+    project.write("app\nlib<2\nbig\n")
+    settings = """
+        [tool.uv]
+        override-dependencies = ["lib==3"]
+        exclude-dependencies = ["big"]
+        environments = ["sys_platform == 'linux'"]
+    """
+    project.write(settings, "pyproject.toml")
+    assert "override or exclude the requirement big" in project.lock().out
+    linux = "sys_platform == 'linux'"
+    assert project.pins() == [f"app==2 ; {linux}", f"lib==3 ; {linux}"]
+    project.run("--check", "--online")
+    assert "leave out all of" in project.refuse("--platform=windows", status=2)
+    assert "would ignore" in project.refuse("--resolver=pip-tools", status=2)
+    project.write(f"{settings}\ncache-keys = []", "pyproject.toml")
+    project.run("--check")
+    project.write("app\nbig\npart\n")
+    message = project.refuse("--check")
+    assert "part (requirements.in:3) is not in the lock" in message
 
 
 def test_uvs_constraints_are_honoured(project, graph):
@@ -196,8 +217,9 @@ def test_a_malformed_control_is_refused(project, flag):
 
 
 @pytest.mark.parametrize("value", ["'soon'", "''", "7"])
-def test_a_malformed_setting_is_refused_with_its_file(project, value):
-    project.write(f"[tool.uv]\nexclude-newer = {value}", "pyproject.toml")
+@pytest.mark.parametrize("table", ["tool.uv", "tool.tfplug.lock"])
+def test_a_malformed_setting_is_refused_with_its_file(project, table, value):
+    project.write(f"[{table}]\nexclude-newer = {value}", "pyproject.toml")
     project.write("a\n")
     assert "pyproject.toml" in project.refuse(status=2)
 

@@ -1,23 +1,23 @@
+"""The client for what uv cannot tell us, and pip's configuration."""
+
 import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.index_old import (
+from tensorflow_plugins_release.index import (
     IndexClient,
     IndexOptions,
     UnavailableError,
-    page_reader,
+    client,
     pip_options,
     redact,
-    uv_environment,
 )
-from tensorflow_plugins_release.index_old.locations import default_index
-from tensorflow_plugins_release.index_old.pages import Page
+from tensorflow_plugins_release.index.pages import Page
+from tensorflow_plugins_release.uv import Uv, without_logins
 from tests.lock.conftest import PASSWORD, indexes
 from tests.support.index import USER, LoopbackIndex, isolated, sha256
 from tests.support.processes import run
@@ -25,29 +25,30 @@ from tests.support.wheels import make_wheel
 
 
 @indexes({"json_pages": True}, {"password": PASSWORD, "hashes": False, "json_pages": False})
-def test_lists_hashes_and_downloads(index, tmp_path):
+def test_lists_hashes_and_downloads(project, index, tmp_path):
     wheel = index.add("My.Pkg", "1.0+cpu", python=">=3.11")
     index.add("My.Pkg", "0.9")
     index.add("my-pkg-extra", "5")
     seen = []
-    with IndexClient() as it:
-        assert it.versions("my_pkg") == [Version("0.9"), Version("1.0+cpu")]
-        assert it.files("absent") == []
-        (file,) = it.files("MY-PKG", Version("1.0+cpu"))
+    with Uv.open() as uv:
+        old, file = uv.files("my_pkg")
+        assert (str(old.version), str(file.version)) == ("0.9", "1.0+cpu")
+        assert uv.files("absent") == []
+        assert uv.files("MY-PKG") == [old, file]
         assert (file.supports("3.10.9"), file.supports("3.11.0")) == (False, True)
-        assert it.sha256(file) == sha256(wheel)
-        saved = it.download(file, tmp_path, lambda *step: seen.append(step))
+        assert uv.client.sha256(file) == sha256(wheel)
+        saved = uv.client.download(file, tmp_path, lambda *step: seen.append(step))
     assert saved.read_bytes() == wheel.read_bytes()
     assert seen[-1][1:] == (wheel.stat().st_size,) * 2
     assert index.requests.count("/simple/my-pkg/") == 1
-    assert "s3cr3t" not in f"{file!r} {file.url} {it.options!r}"
+    assert "s3cr3t" not in f"{file!r} {file.url} {uv.options!r}"
 
 
 def test_a_download_with_another_hash_is_not_kept(index, tmp_path):
     wheel = index.add("a")
     (tmp_path / "out").mkdir()
     with IndexClient() as it:
-        (file,) = it.files("a")
+        (file,) = it.listing(index.url, "a")
         wheel.write_bytes(b"other")
         with pytest.raises(UnavailableError, match="does not have the hash"):
             it.download(file, tmp_path / "out")
@@ -63,21 +64,24 @@ def test_files_are_pooled_from_every_kind_of_location(index, tmp_path):
     page.parent.mkdir(parents=True)
     page.write_text('<a href="#top">top</a> <a href="../a-4-py3-none-any.whl">a</a>')
     options = IndexOptions(index.url, ((tmp_path / "simple").as_uri(),), (str(tmp_path / "links"),))
-    with IndexClient(options) as it:
-        assert list(map(str, it.versions("a"))) == ["1", "2", "3", "4"]
-    with IndexClient(replace(options, no_index=True)) as it:
-        assert list(map(str, it.versions("a"))) == ["2", "3"]
+    for folder in (tmp_path / "links", page.parent.parent):
+        make_wheel(folder, "a", "1")
+    page.write_text(f'{page.read_text()} <a href="../a-1-py3-none-any.whl">a</a>')
+    with Uv.open(tmp_path, indexes=options) as uv:
+        assert {str(file.version) for file in uv.files("a")} == {"1", "2", "3", "4"}
+    with Uv.open(tmp_path, indexes=replace(options, no_index=True)) as uv:
+        assert {str(file.version) for file in uv.files("a")} == {"1", "2", "3"}
 
 
 @indexes({"password": PASSWORD})
 def test_credentials_come_from_netrc_too_and_a_refusal_says_so(index, tmp_path):
     index.add("a")
-    bare = IndexOptions(f"http://{index.host}/simple")
-    with IndexClient(bare) as it, pytest.raises(UnavailableError, match=r"401.*credentials"):
-        it.files("a")
-    (tmp_path / "netrc").write_text(f"machine 127.0.0.1 login {USER} password {PASSWORD}\n")
-    with IndexClient(bare) as it:
-        assert it.files("a")
+    bare = f"http://{index.host}/simple"
+    with IndexClient(IndexOptions()) as it:
+        with pytest.raises(UnavailableError, match=r"401.*credentials"):
+            it.listing(bare, "a")
+        (tmp_path / "netrc").write_text(f"machine 127.0.0.1 login {USER} password {PASSWORD}\n")
+        assert it.listing(bare, "a")
 
 
 @indexes({"password": PASSWORD})
@@ -86,24 +90,22 @@ def test_credentials_stay_with_their_server(index, tmp_path):
         other.add("a")
         index.moved["/simple/a/"] = f"http://{other.host}/simple/a/"
         with IndexClient() as it, pytest.raises(UnavailableError, match="401"):
-            it.files("a")
+            it.listing(index.url, "a")
 
 
-def test_own_projects_only_follows_no_redirect_to_another_server(index, tmp_path):
-    with LoopbackIndex(tmp_path / "public") as public:
-        public.add("a")
-        index.moved["/simple/a/"] = f"{public.url}a/"
-        with IndexClient(IndexOptions(index.url, own_projects_only=True)) as it:
-            assert (it.files("a"), public.requests) == ([], [])
-        with IndexClient() as it:
-            assert it.files("a")
+def test_stay_follows_no_redirect_to_another_server(index, other):
+    other.add("a")
+    index.moved["/simple/a/"] = f"{other.url}a/"
+    with IndexClient() as it:
+        assert (it.listing(index.url, "a", stay=True), other.requests) == (None, [])
+        assert it.listing(index.url, "a")
 
 
 def test_a_page_over_the_limit_is_refused(index, monkeypatch):
     index.add("a")
-    monkeypatch.setattr(page_reader, "MAX_PAGE_BYTES", 100)
+    monkeypatch.setattr(client, "MAX_PAGE_BYTES", 100)
     with IndexClient() as it, pytest.raises(UnavailableError, match="over the limit"):
-        it.files("a")
+        it.listing(index.url, "a")
 
 
 @pytest.mark.parametrize(
@@ -119,24 +121,13 @@ def test_a_page_over_the_limit_is_refused(index, monkeypatch):
     ],
 )
 def test_a_malformed_page_is_an_error(body):
-    def read():
-        page = Page.parse(
-            "https://example.org/", "https://example.org/a/", "application/json", body
-        )
-        return [page.file("a", *listed) for listed in page.by_version("a")]
-
     with pytest.raises(UnavailableError, match=r"not a page|does not serve"):
-        read()
+        Page.parse("https://example.org/a/", "application/json", body).files("a")
 
 
 def test_html_that_some_parsers_give_up_on_raises_no_other_error():
     with suppress(UnavailableError):
-        assert (
-            Page.parse(
-                "https://example.org/", "https://example.org/", "text/html", b"<![x y]>"
-            ).entries
-            == []
-        )
+        assert Page.parse("https://example.org/", "text/html", b"<![x y]>").entries == []
 
 
 def test_pip_configuration_is_read_as_pip_reads_it(tmp_path, monkeypatch):
@@ -165,22 +156,22 @@ def test_pip_configuration_is_read_as_pip_reads_it(tmp_path, monkeypatch):
     assert pip_options().index_url is None
 
 
-def test_the_default_index_is_pips():
+def test_the_default_index_is_pips(project, monkeypatch):
     usage = run(sys.executable, "-m", "pip", "index", "--help", env=isolated(COLUMNS=500)).stdout
-    assert f"(default {default_index()})" in usage
+    monkeypatch.delenv("PIP_INDEX_URL")
+    with Uv.open() as uv:
+        assert f"(default {uv.places.main.given})" in usage
 
 
-def test_the_default_index_needs_the_release_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "twine", None)
-    default_index.cache_clear()
-    with pytest.raises(InputError, match="missing: twine"):
-        IndexClient(IndexOptions())
-
-
-def test_uv_gets_no_variable_that_changes_a_resolution(monkeypatch):
-    monkeypatch.setenv("UV_EXCLUDE_NEWER", "2020-01-01")
-    monkeypatch.setenv("UV_INDEX_URL", "https://example.org/other")
-    assert not {"UV_EXCLUDE_NEWER", "UV_INDEX_URL"} & set(uv_environment(IndexOptions()))
+def test_a_build_gets_the_indexes_without_their_logins():
+    variables = {
+        "UV_INDEX": "corp=https://me:pw@example.org/simple https://token@example.org/x",
+        "UV_INDEX_CORP_PASSWORD": "pw",
+        "POETRY_HTTP_BASIC_CORP_USERNAME": "me",
+        "PATH": "/bin",
+    }
+    indexes = "corp=https://example.org/simple https://example.org/x"
+    assert without_logins(variables) == {"UV_INDEX": indexes, "PATH": "/bin"}
 
 
 @pytest.mark.parametrize(
@@ -212,7 +203,7 @@ def test_a_server_is_verified_unless_it_is_trusted(tmp_path):
 
     def versions(url, **options):
         with IndexClient(IndexOptions(url, **options)) as it:
-            return it.versions("a")
+            return it.listing(url, "a")
 
     with LoopbackIndex(tmp_path / "index", pem=pem) as index:
         index.add("a")

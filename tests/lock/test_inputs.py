@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from tensorflow_plugins_release.locks import LockOptions
-from tensorflow_plugins_release.locks.inputs.reading import read_inputs
+from tensorflow_plugins_release.locks.controls import Controls
+from tensorflow_plugins_release.locks.inputs import read_files, read_inputs
 from tests.lock.conftest import PASSWORD, add_sdist, indexes
 from tests.support.index import sha256
 from tests.support.processes import run
@@ -28,7 +29,8 @@ dev = [{ include-group = "test" }, "lint"]
 
 
 def requirements(**options):
-    return list(map(str, read_inputs(LockOptions(**options)).requirements))
+    options = LockOptions(**options)
+    return list(map(str, read_inputs(options, read_files(options), Controls(), None).requirements))
 
 
 @pytest.mark.parametrize(

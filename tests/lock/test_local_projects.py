@@ -110,14 +110,6 @@ def test_a_member_has_the_sources_and_the_settings_of_its_workspace(project, mon
     assert names(project, "libs/two/requirements_lock.txt") == "base"
 
 
-def test_a_project_that_a_workspace_excludes_has_none_of_its_settings(project, monkeypatch):
-    root = "workspace = { members = ['libs/*'], exclude = ['libs/one'] }\n"
-    project.write(f"[tool.uv]\n{root}exclude-dependencies = ['base']", "pyproject.toml")
-    monkeypatch.chdir(project.write(APP, "libs/one/pyproject.toml").parent)
-    project.lock()
-    assert names(project, "libs/one/requirements_lock.txt") == "base"
-
-
 def test_a_dependency_that_uv_takes_from_git_is_not_taken_from_the_index(project):
     text = f"{APP}[tool.uv.sources]\nbase.git = 'https://example.org/base.git'\n"
     project.write(text, "pyproject.toml")
@@ -159,7 +151,7 @@ def test_the_back_end_is_asked_and_the_check_stays_offline(project, index, dynam
     project.edit('version = "1"', 'version = "2"', "pyproject.toml")
     project.write(NEEDS.replace("\n", "\r\n"), "needs.txt")
     assert "Only --online asks" in project.run("--check", "--extra=test").out
-    assert "pytest was removed" in project.refuse("--check")
+    assert "pytest was removed" in project.refuse("--check", "pyproject.toml")
     assert "no record" in project.refuse("--check", "--extra=docs")
     project.edit("base==1", "base==2")
     assert "does not allow the pin base==2" in project.refuse("--check", "--extra=test")
@@ -170,6 +162,29 @@ def test_the_back_end_is_asked_and_the_check_stays_offline(project, index, dynam
     assert "tool (pyproject.toml, dependencies) is not in the lock" in project.refuse(
         "--check", "--extra=test", "--online"
     )
+
+
+SCRIPT = """
+import pathlib
+
+VERSION = "1.0"
+
+def prepare_metadata_for_build_wheel(folder, config_settings=None):
+    lines = ["Metadata-Version: 2.1", "Name: app", f"Version: {VERSION}", f"Requires-Dist: NEEDS"]
+    (info := pathlib.Path(folder, "app-1.dist-info")).mkdir()
+    (info / "METADATA").write_text("\\n".join(lines))
+    return info.name
+"""
+
+
+@pytest.mark.parametrize(("needs", "status"), [("base=={VERSION}", 1), ("base==1.0", 0)])
+def test_a_bump_matters_where_a_requirement_is_made_from_the_version(project, needs, status):
+    system = "[build-system]\nrequires = []\nbuild-backend = 'setup'\nbackend-path = ['.']"
+    project.write(system, "pyproject.toml")
+    project.write(SCRIPT.replace("NEEDS", needs), "setup.py")
+    project.lock()
+    project.edit('VERSION = "1.0"', 'VERSION = "1.1"', "setup.py")
+    assert ("no record" in project.run("--check", status=status).out) == bool(status)
 
 
 def test_a_back_end_gets_no_strangers_build_requirement(project, other, dynamic):

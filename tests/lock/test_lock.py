@@ -38,6 +38,7 @@ def test_the_form_of_a_lock(project, index):
         "# This file is written by tfplug. To update it, run:",
         "#    tfplug lock requirements.in",
         "# Target: Python >=3.10 on any platform",
+        "# Settings for uv: none",
         "",
         "app==1.0 \\",
         f"    --hash=sha256:{app}",
@@ -166,8 +167,10 @@ def test_a_rebuilt_file_is_an_error_until_it_is_accepted(project, index):
 
 def test_a_rebuilt_copy_beside_the_original_is_an_error(project, index, tmp_path):
     index.add("a")
+    index.add("a", "0.1")
     project.write("a\n")
     project.lock()
+    make_wheel(tmp_path / "links", "a", "0.1")
     make_wheel(tmp_path / "links", "a", files={"a.py": "rebuilt = True"})
     assert "--accept-hashes a" in project.refuse("--find-links", tmp_path / "links")
 
@@ -315,6 +318,6 @@ def test_a_check_imports_nothing_heavy(project, index):
     project.write("a>=1\n")
     project.lock()
     imported = tfplug("lock", "--check", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
-    heavy = {"requests", "rich", "uv", "dataclasses", "packaging.markers", "packaging.tags"}
+    heavy = {"requests", "rich", "uv", "tomlkit", "http.server"}
     assert "packaging.specifiers" in imported
     assert heavy.isdisjoint(imported)

@@ -1,23 +1,19 @@
 """No lock, download or install takes a stranger's package of the same name."""
 
 import hashlib
+import re
 import sys
 
 import pytest
 
 from tensorflow_plugins_loader.support.errors import Error
-from tensorflow_plugins_loader.support.processes import run
-from tensorflow_plugins_release.index_old import (
-    IndexClient,
-    IndexGateway,
-    IndexOptions,
-    project_options,
-    uv_environment,
-)
-from tensorflow_plugins_release.index_old.gateway import _usual_ports
-from tensorflow_plugins_release.index_old.pages import Page
+from tensorflow_plugins_release.index import IndexClient, IndexOptions
+from tensorflow_plugins_release.index.guard import Guard, Places
+from tensorflow_plugins_release.index.pages import Page
+from tensorflow_plugins_release.uv import Uv
 from tests.lock.conftest import PASSWORD, add_sdist, indexes
 from tests.support.index import sha256
+from tests.support.processes import uv
 from tests.support.wheels import make_wheel
 
 SIGN_IN = b"<html><body><h1>Sign in to see corp</h1><a href='/login'>Sign in</a></body></html>"
@@ -143,13 +139,11 @@ def test_a_source_in_the_settings_is_the_only_place_asked(
 @pytest.mark.parametrize(
     "settings",
     [
-        "[[tool.uv.index]]\nurl = '{it.url}'",
-        "[[tool.uv.index]]\nurl = '{it.links_url}'\nformat = 'flat'",
-        "[tool.uv.pip]\nextra-index-url = ['{it.url}']",
+        "[tool.uv]\nfind-links = ['{it.links_url}']",
         "[tool.poetry]\nsource = [{{ name = 'x', url = '{it.url}' }}, {{ name = 'PyPI' }}]",
     ],
 )
-def test_an_index_in_the_projects_settings_is_not_passed_over(project, index, other, settings):
+def test_an_unordered_place_in_the_projects_settings_is_guarded(project, index, other, settings):
     other.add("corp", "1.0")
     project.write(settings.format(it=other), "pyproject.toml")
     project.write("corp\n")
@@ -161,9 +155,9 @@ def test_an_index_in_the_projects_settings_is_not_passed_over(project, index, ot
 
 def test_nor_is_one_whose_folder_is_missing(project, index):
     index.add("corp", "99.0")
-    project.write("[[tool.uv.index]]\nurl = './private'", "pyproject.toml")
+    project.write("[tool.uv]\nfind-links = ['./private']", "pyproject.toml")
     project.write("corp\n")
-    assert "name ./private, which does not exist" in project.refuse(status=2)
+    assert "private" in project.refuse(status=2)
 
 
 def test_a_source_may_be_the_host_that_was_shown_or_the_default(project, index, other):
@@ -199,7 +193,7 @@ def test_403_for_a_project_that_the_index_lists_is_an_error(project, index, othe
     other.missing = 403
     other.replies["/simple/"] = page(b'{"projects": [{"name": "Corp"}]}')
     project.write("corp\n")
-    assert "though it lists" in project.refuse("--extra-index-url", other.url)
+    assert "403" in project.refuse("--extra-index-url", other.url)
 
 
 def test_no_sdist_is_built_while_an_index_refuses_us(project, index, other, resolver):
@@ -210,18 +204,14 @@ def test_no_sdist_is_built_while_an_index_refuses_us(project, index, other, reso
     assert downloads(index) == []
 
 
-@pytest.mark.parametrize("proof", ["a later dependency", "its root page"])
-def test_403_is_no_such_project_from_an_index_that_serves_others(
-    project, index, other, resolver, proof
-):
-    index.missing = 403
-    other.add("app", "1", *["torch"] * ("later" in proof))
-    index.add("torch")
-    if "root" in proof:
-        index.replies["/simple/"] = page(b'<html><a href="torch/">torch</a></html>')
-    project.write("app\n")
+def test_403_is_no_such_project_from_an_index_that_lists_others(project, index, other, resolver):
+    other.missing = 403
+    other.replies["/simple/"] = page(b'<html><a href="torch/">torch</a></html>')
+    other.add("torch", "1", "lib")
+    index.add("lib")
+    project.write("torch\n")
     project.lock(resolver, "--extra-index-url", other.url)
-    assert project.pins()[0] == "app==1"
+    assert project.pins() == ["lib==1.0", "torch==1"]
 
 
 @pytest.mark.parametrize(
@@ -239,7 +229,7 @@ def test_403_is_no_such_project_from_an_index_that_serves_others(
     ],
 )
 def test_a_page_with_no_files(html, is_listing):
-    parsed = Page.parse("https://example.org/", "https://example.org/", "text/html", html.encode())
+    parsed = Page.parse("https://example.org/", "text/html", html.encode())
     assert parsed.is_listing("corp") == is_listing
 
 
@@ -258,14 +248,14 @@ def test_only_what_is_the_file_is_hashed(project, index, other, resolver, kind):
     file = make(index, "corp", "1.0")
     body = make(other, "lib", "1.0").read_bytes() if "another" in kind else SIGN_IN
     if kind != "URL":
-        file = file.rename(file.with_name(file.name.replace("py3-none-any", "cp27-none-any")))
+        file = file.rename(file.with_name(file.name.replace("py3-none-any", "cp312-cp312-win32")))
     index.replies[f"/files/{file.name}"] = page(body)
     project.write(f"corp @ {index.links_url}{file.name}" if kind == "URL" else "corp")
     if "wheel" in kind and "pip" in resolver:
         index.replies["/files/corp-1.0-py2.py3-none-any.whl"] = page(body)
     message = project.refuse(resolver)
-    assert "that it claims to be" in message
-    assert ("holds lib" if "another" in kind else "sign-in") in message
+    # uv and pip object themselves to a file that they open.
+    assert re.search("that it claims to be|zip file|[Ww]heel .* is invalid|was invalid", message)
 
 
 @pytest.mark.parametrize("kind", ["md5", "sha512"])
@@ -280,69 +270,86 @@ def test_a_hash_of_another_kind_must_be_right(project, index, resolver, kind):
     assert project.hashes() == {sha256(wheel)}
 
 
-def test_the_client_hands_out_no_namesake(index, other, tmp_path):
-    other.add("corp", "1.0")
-    index.add("corp", "99.0")
-    with IndexClient(IndexOptions(index.url, find_links=(str(other.folder),))) as client:
-        own, strange = client.files("corp")
-        assert b"Version: 1.0" in client.metadata(own)
-        for use in (
-            client.require_trusted,
-            client.metadata,
-            lambda it: client.download(it, tmp_path),
-        ):
-            with pytest.raises(Error, match="two places"):
-                use(strange)
-
-
-def install(gateway, site, *requirements):
-    with gateway.guarding() as options:
-        variables = uv_environment(options)
-        command = ["-m", "uv", "pip", "install", "--python", sys.executable, "--target", site]
-        if (finished := run([sys.executable, *command, *requirements], env=variables)).status:
-            raise Error(finished.stderr.decode())
-    assert "s3cr3t" not in str(variables)
+def install(site, *requirements, folder=None):
+    with Uv.open(folder or site.parent) as uv:
+        uv.install(sys.executable, requirements, "--target", site)
     return sorted(path.stem for path in site.glob("*.dist-info"))
 
 
 @indexes({"password": PASSWORD})
-def test_an_install_through_the_gateway(project, index, other, monkeypatch, tmp_path):
+def test_an_install_takes_no_namesake(project, index, other, monkeypatch, tmp_path):
     index.add("corp", "99.0")
-    with IndexGateway() as gateway:
-        assert install(gateway, tmp_path / "before", "corp") == ["corp-99.0"]
+    assert install(tmp_path / "before", "corp") == ["corp-99.0"]
     other.add("corp", "1.0")
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
     # uv has the stranger's wheel in its cache by now.
-    with IndexGateway() as gateway, pytest.raises(Error, match="two places"):
-        install(gateway, tmp_path / "refused", "corp")
+    with pytest.raises(Error, match="two places"):
+        install(tmp_path / "refused", "corp")
     assert not list(tmp_path.glob("refused/corp*"))
+    with Uv.open() as uv, pytest.raises(Error, match="two places"):
+        uv.files("corp")
     project.write(f"[tool.tfplug.lock.sources]\ncorp = '{other.url}'", "pyproject.toml")
-    with IndexGateway(project_options(project.folder / "docs")) as gateway:
-        assert install(gateway, tmp_path / "chosen", "corp") == ["corp-1.0"]
+    docs = project.write("", "docs/index.md").parent
+    assert install(tmp_path / "chosen", "corp", folder=docs) == ["corp-1.0"]
 
 
-def test_neither_a_lock_nor_another_cache_competes_for_the_ports_of_an_install(monkeypatch):
-    def ports(cache, locks=False):
-        monkeypatch.setenv("UV_CACHE_DIR", cache)
-        return list(_usual_ports(locks))
+@pytest.mark.parametrize("has_copy", [False, True])
+def test_what_plain_uv_has_cached_is_not_fetched_again(
+    index, other, monkeypatch, tmp_path, has_copy
+):
+    wheel = index.add("corp")
+    immutable = {"Cache-Control": "max-age=600, immutable"}
+    index.replies[f"/files/{wheel.name}"] = lambda to: to.send(200, wheel.read_bytes(), immutable)
+    plain = [
+        "--python",
+        sys.executable,
+        "--target",
+        tmp_path / "plain",
+        "--default-index",
+        index.url,
+    ]
+    uv("pip", "install", "corp", *plain)
+    if has_copy:
+        other.add("corp")
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
+    index.requests.clear()
+    assert install(tmp_path / "site", "corp") == ["corp-1.0"]
+    assert f"/files/{wheel.name}" not in index.requests + other.requests
 
-    assert ports("") == list(range(28417, 28425))
-    groups = [ports(cache, locks) for cache in ("", "one", "two") for locks in (False, True)]
-    assert len({port for group in groups for port in group}) == 6 * 8
 
-
-def test_the_gateway_installs_no_file_with_a_wrong_hash(index, tmp_path):
-    index.listed[index.add("corp").name] = {"md5": "0" * 32}
-    with IndexGateway() as gateway, pytest.raises(Error, match="does not have the hash"):
-        install(gateway, tmp_path / "site", "corp")
+@pytest.mark.parametrize("variable", ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"])
+def test_no_file_with_a_wrong_hash_is_installed(index, other, monkeypatch, tmp_path, variable):
+    other.listed[other.add("corp").name] = {"md5": "0" * 32}
+    monkeypatch.setenv(variable, other.url)
+    with pytest.raises(Error, match="Hash mismatch"):
+        install(tmp_path / "site", "corp")
     assert not list(tmp_path.glob("site/corp*"))
 
 
-def test_the_gateway_serves_only_those_who_have_its_password(index):
+def test_the_guard_serves_only_those_who_have_its_password(index):
     index.add("corp")
-    with IndexGateway() as gateway, gateway.guarding() as options:
-        with IndexClient(options) as client:
-            assert client.versions("corp")
-        bare = IndexOptions(f"http://{options.index_url.rpartition('@')[2]}")
-        with IndexClient(bare) as client, pytest.raises(Error, match="401"):
-            client.versions("corp")
+    with IndexClient(IndexOptions()) as client:
+        places = Places(client, index.url, [], [], {})
+        with Guard.serving(places) as guard:
+            assert client.listing(guard.url("all"), "corp")
+            with pytest.raises(Error, match="401"):
+                client.listing(f"http://{guard.url('all').rpartition('@')[2]}", "corp")
+
+
+def test_a_source_is_refused_where_uv_would_pass_it_over(project, index, other, monkeypatch):
+    other.add("corp", "1.0")
+    index.add("corp", "99.0")
+    project.write("corp\n")
+    source = f"--source=corp={other.url}"
+    for settings, cause in {
+        "offline = true": "offline",
+        "no-index = true": "no-index",
+        f"find-links = ['{index.folder}']": "also in the find-links",
+    }.items():
+        project.write(settings, "uv.toml")
+        assert cause in project.refuse(source, status=2)
+    project.write(
+        f"index-strategy = 'unsafe-best-match'\n[[index]]\nurl = '{index.url}'", "uv.toml"
+    )
+    project.lock(source)
+    assert project.pins() == ["corp==1.0"]

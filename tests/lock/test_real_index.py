@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from tensorflow_plugins_release.index_old import pip_options, uv_environment
 from tests.lock.workloads import PYTHONS, TENSORFLOW
 from tests.support.environments import find_python
 from tests.support.processes import run, tfplug, uv
@@ -37,10 +36,7 @@ def test_each_lock_is_what_uv_gives_alone_and_installs(folder, tmp_path, python)
     run(*pip, "check")
 
     flags = ["--python", interpreter, "--no-header", "--no-annotate", "--refresh"]
-    variables = uv_environment(pip_options())
-    alone = uv(
-        "pip", "compile", "requirements.in", *flags, cwd=folder, env=variables
-    ).stdout.split()
+    alone = uv("pip", "compile", "requirements.in", *flags, cwd=folder).stdout.split()
     frozen = uv("pip", "freeze", "--python", tmp_path / "venv").stdout.split()
     assert sorted(frozen) == sorted(alone)
     assert len(alone) >= 40

@@ -1,4 +1,8 @@
-"""Locks as version 0.1.0 wrote them, in `released/`, and the pins of any tool's lock."""
+"""Locks of earlier versions, and the pins of any tool's lock.
+
+Commits 3506c38 and f0e93a1 both write the files in `released/`, byte for byte. The lock in
+`released/with-settings/` is from the second, since the first had no controls.
+"""
 
 import shutil
 import sys
@@ -8,7 +12,10 @@ from pathlib import Path
 import pytest
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_release.locks import pinned_versions
+from tensorflow_plugins_release.locks import (
+    pinned_versions,
+    read_requirements,
+)
 from tests.support.processes import uv
 
 RELEASED = Path(__file__).with_name("released")
@@ -53,7 +60,19 @@ def test_a_released_lock_passes_the_check_and_keeps_its_pins(released, name, fla
     released.run(*flags.split(), "--check", "--online")
     released.lock(*flags.split())
     assert (released.pins(name), released.hashes(name)) == (pins, hashes)
+    released.edit("# Settings for uv: none\n", "", name)
     assert "pip-tools" in flags or released.snapshot() == before
+
+
+def test_so_does_one_with_uvs_settings_and_a_back_end(released, monkeypatch):
+    name = "with-settings/requirements_lock.txt"
+    monkeypatch.chdir(released.folder / "with-settings")
+    write_wheels(Path("wheels"), {**WHEELS, "lib-2.0": [], "app-0.9": []})
+    pins, hashes = released.pins(name), released.hashes(name)
+    assert "no record of uv's settings" in released.run("--check").out
+    released.run("--check", "--online")
+    assert "same pins" in released.lock().out
+    assert (released.pins(name), released.hashes(name)) == (pins, hashes)
 
 
 def pins_of(path):
@@ -75,9 +94,25 @@ def test_the_pins_of_other_tools_locks(released):
     assert pins_of(released.write(text, "pylock.url.toml")) == ["a-b-2+cpu"]
 
 
+def test_includes_constraints_and_bare_paths(project):
+    project.write("-r sub/more.txt\n-c limits.txt\nloose\n./dist/w-3-py3-none-any.whl\n", "a.txt")
+    project.write("B==2 ; os_name == 'nt'\n-e .\n", "sub/more.txt")
+    project.write("loose==4\nother<9\n", "limits.txt")
+    assert pins_of("a.txt") == ["b-2", "loose-4", "w-3"]
+    requirements, constraints, paths = read_requirements("a.txt")
+    assert list(map(str, requirements)) == ['b==2; os_name == "nt"', "loose"]
+    assert (len(constraints), [path.name for path in paths]) == (2, ["", "w-3-py3-none-any.whl"])
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.txt", "a>=1"), ("a.txt", "-r b.txt"), ("a.toml", "[project]"), ("a.lock", "{}")],
+    [
+        ("a.txt", "a>=1"),
+        ("a.txt", "-r b.txt"),
+        ("a.txt", "git+https://example.org/a"),
+        ("a.toml", "[project]"),
+        ("a.lock", "{}"),
+    ],
 )
 def test_what_is_no_lock_is_refused(project, name, text):
     with pytest.raises(InputError, match=name):

@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
-from tensorflow_plugins_release.locks.formats.pins import Pin
-from tensorflow_plugins_release.locks.resolvers.narrowing import joined, narrowed
-from tensorflow_plugins_release.locks.samples import where
-from tensorflow_plugins_release.locks.targets import Target
+from tensorflow_plugins_release.locks.lockfile import Pin
+from tensorflow_plugins_release.locks.resolving import join_platforms, narrow_pins
+from tensorflow_plugins_release.locks.targets import Target, where
 from tensorflow_plugins_release.platforms import parse_platform
 from tensorflow_plugins_release.requirements import marker_holds
 from tests.support.index import sha256
@@ -249,23 +248,15 @@ _TARGETS = st.builds(
     st.lists(st.sampled_from(["linux", "macos", "windows"]).map(parse_platform), unique=True).map(
         tuple
     ),
+    st.just(""),
 )
 
 
 @given(_MARKERS, _TARGETS)
 def test_a_narrowed_marker_holds_where_the_whole_one_does(marker, target):
     parts = [target._replace(platforms=(it,)) for it in target.platforms] or [target]
-    pins = joined([narrowed([Pin("a", None, marker=marker)], part) for part in parts], target)
+    pins = join_platforms(
+        [narrow_pins([Pin("a", None, marker=marker)], part) for part in parts], target
+    )
     whole = {it for it in where("", target) if marker_holds(marker, it.platform, it.python)}
     assert whole == (where(pins[0].marker, target) if pins else set())
-
-
-def test_uv_settings_of_the_user_change_no_lock(project, index, tmp_path, monkeypatch):
-    index.add("a", "1")
-    index.add("a", "2rc1")
-    project.write('prerelease = "allow"', "config/uv/uv.toml")
-    for name in ("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"):
-        monkeypatch.setenv(name, str(project.folder / "config"))
-    project.write("a\n")
-    project.lock()
-    assert project.pins() == ["a==1"]

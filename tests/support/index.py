@@ -7,18 +7,27 @@ import html
 import json
 import os
 import re
+import socket
 import ssl
+import subprocess
+import sys
 import threading
+import time
 import zipfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote
 
+import requests
 from packaging.utils import canonicalize_name
 
+from tests.support.downloads import cached
+from tests.support.processes import run, uv
 from tests.support.wheels import make_wheel
 
 USER = "reader"
+# Tests hide these, but a judge is installed from the machine's own index.
+_MACHINE = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
 
 
 def isolated(**variables):
@@ -116,6 +125,55 @@ class LoopbackIndex:
             "core-metadata": bool(metadata) and self.metadata,
             "yanked": file.name in self.yanked,
         }
+
+
+def judge(requirement, program):
+    """A program of an independent tool, in an environment of its own that is made once."""
+
+    def install(folder):
+        variables = {**isolated(), "PIP_CONFIG_FILE": None, "XDG_CONFIG_HOME": None, **_MACHINE}
+        uv("venv", "--python", sys.executable, folder)
+        pip = [sys.executable, "-m", "pip", "--python", folder]
+        run(*pip, "install", requirement, env=variables)
+
+    return cached("judges", requirement, install) / "bin" / program
+
+
+@contextmanager
+def devpi(folder):
+    """A real devpi with no mirror. Yields its index's URL, to which USER may upload with "pw"."""
+    server = judge("devpi-server==6.22.0", "devpi-server")
+    run(server.with_name("devpi-init"), "--serverdir", folder, "--no-root-pypi")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    root = f"http://127.0.0.1:{port}"
+    command = [
+        server,
+        "--serverdir",
+        folder,
+        "--host=127.0.0.1",
+        f"--port={port}",
+        "--offline-mode",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while not _listens(port):
+                assert process.poll() is None, "devpi did not start"
+                time.sleep(0.1)
+            with requests.Session() as session:
+                session.trust_env = False
+                session.headers["Accept"] = "application/json"
+                session.put(f"{root}/{USER}", json={"password": "pw"}).raise_for_status()
+                made = session.put(f"{root}/{USER}/dev", json={"bases": []}, auth=(USER, "pw"))
+                made.raise_for_status()
+            yield f"{root}/{USER}/dev/"
+        finally:
+            process.kill()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def sha256(file):

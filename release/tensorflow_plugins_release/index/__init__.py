@@ -6,7 +6,6 @@
 - `credentials` keeps secrets out of what is shown.
 """
 
-from ..index_old import IndexGateway, project_options, uv_environment  # MOVED: use ..uv.Uv
 from .client import IndexClient
 from .credentials import host_of, redact, secrets_in
 from .options import IndexChoice, IndexOptions, local_path, pip_options
@@ -16,14 +15,11 @@ __all__ = [
     "IndexChoice",
     "IndexClient",
     "IndexFile",
-    "IndexGateway",
     "IndexOptions",
     "UnavailableError",
     "host_of",
     "local_path",
     "pip_options",
-    "project_options",
     "redact",
     "secrets_in",
-    "uv_environment",
 ]

@@ -37,6 +37,8 @@ from .pages import IndexFile, UnavailableError
 from .sources import MAIN_INDEX
 
 LOOPBACK = "127.0.0.1"
+STAND_IN_TAG = "0withheld"
+"""The build tag of a wheel that is listed in place of a file which may be a stranger's."""
 
 # They end below the ports that systems hand out at random.
 _PORTS = range(28417, 32513)
@@ -214,6 +216,8 @@ class Guard(ThreadingTCPServer):
         self.errors: list[Error] = []
         """What went wrong in answering, to be raised in place of the resolver's complaint."""
         self.namesakes: dict[str, NamesakeError] = {}
+        self.main_has_cooldown = False
+        """Whether uv has a cooldown for the main index alone, which it would not apply to us."""
 
     @classmethod
     @contextmanager
@@ -253,6 +257,11 @@ class Guard(ThreadingTCPServer):
         listing = self.places.listing(project)
         if listing.error:
             self.namesakes[project] = listing.error
+        elif self.main_has_cooldown and any(o.place == self.places.main for o in listing.offers):
+            raise InputError(
+                f"uv would not apply the cooldown of its default index to {project}, which has a "
+                "source or is in one of pip's places too. Set exclude-newer for all indexes."
+            )
         page = {"meta": {"api-version": "1.0"}, "name": project, "files": self._entries(listing)}
         return 200, json.dumps(page).encode()
 
@@ -292,9 +301,15 @@ def _stand_in(file: IndexFile) -> dict[str, Any]:
     without fetching or building anything of a stranger's. The build tag keeps it out of caches.
     """
     tags = file.name.tags or "py3-none-any"
-    filename = f"{file.project.replace('-', '_')}-{file.version}-0withheld-{tags}.whl"
-    entry = {"filename": filename, "url": quote(filename), "hashes": {}, "core-metadata": True}
-    return entry | {"upload-time": file.upload_time or _LONG_AGO}
+    filename = f"{file.project.replace('-', '_')}-{file.version}-{STAND_IN_TAG}-{tags}.whl"
+    return {
+        "filename": filename,
+        "url": quote(filename),
+        # With no hash, uv would download it to compute one, even if it then chose another.
+        "hashes": {"sha256": "0" * 64},
+        "core-metadata": True,
+        "upload-time": file.upload_time or _LONG_AGO,
+    }
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -125,6 +125,10 @@ def as_url(location: str) -> str:
     return location if path is None else Path(os.path.abspath(path)).as_uri()
 
 
+def url_filename(url: str) -> str:
+    return unquote(re.split(r"[#?]", url)[0].rpartition("/")[2])
+
+
 def is_absent(location: str) -> bool:
     """Whether a location is a path at which there is nothing."""
     path = local_path(location)

@@ -11,7 +11,7 @@ from functools import cache
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urljoin
+from urllib.parse import urljoin
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag, parse_tag
@@ -22,7 +22,7 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..wheels.names import ARCHIVE_ENDINGS, FileName
 from .credentials import host_of, split_credentials
-from .options import local_path
+from .options import local_path, url_filename
 
 ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 
@@ -168,10 +168,6 @@ class Page:
         if "://" not in url or (local_path(url) and not self.is_local):
             raise UnavailableError(f"{host_of(self.url)} links to a file that it does not serve.")
         return url
-
-
-def url_filename(url: str) -> str:
-    return unquote(re.split(r"[#?]", url)[0].rpartition("/")[2])
 
 
 def listed_projects(text: str) -> set[str]:

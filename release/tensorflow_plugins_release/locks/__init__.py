@@ -1,20 +1,15 @@
 """Hashed locks for every Python and platform, and checking them offline.
 
-The names are imported on first use, so that a check never pays for the index client.
+`locking.lock` reads the `inputs`, has `resolving` pin them for each of the `targets`, and writes
+a `lockfile`. `checking.check_locks` compares such a file with the inputs as they are now.
 """
 
-from typing import TYPE_CHECKING
-
-from tensorflow_plugins_loader.support.lazy import export
-
-if TYPE_CHECKING:
-    from .checks.checking import check_locks, existing_locks
-    from .formats.any_lock import pinned_versions
-    from .index_choice import IndexChoice
-    from .locking import lock
-    from .options import LockOptions
-    from .resolvers.task import ConflictError
-    from .results import LockCheck, Locked, LockProblem, PinChange
+from ..index.options import IndexChoice
+from .checking import LockCheck, LockProblem, check_locks, existing_locks
+from .lockfile import pinned_versions, read_requirements
+from .locking import Locked, PinChange, lock
+from .options import LockOptions
+from .targets import ConflictError
 
 __all__ = [
     "ConflictError",
@@ -28,17 +23,5 @@ __all__ = [
     "existing_locks",
     "lock",
     "pinned_versions",
+    "read_requirements",
 ]
-
-export(
-    globals(),
-    {
-        ".checks.checking": "check_locks existing_locks",
-        ".formats.any_lock": "pinned_versions",
-        ".locking": "lock",
-        ".options": "LockOptions",
-        ".resolvers.task": "ConflictError",
-        ".results": "LockCheck LockProblem Locked PinChange",
-        ".index_choice": "IndexChoice",
-    },
-)

@@ -1,51 +1,79 @@
-"""Writing locks: all of them, or none."""
+"""Writing locks: all of them, or none.
+
+Each target is resolved with its old pins as preferences. Before anything is written, the new pins
+are compared with the old: a pin that left the index, or whose files changed, needs consent.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import suggestion, write_all
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..extra import require_extra
-from ..index_old import IndexFile, project_options
+from ..index.options import IndexChoice
+from ..parallel import in_parallel
 from ..progress import Progress, silent
-from ..requirements import parse_requirement
-from .back_end import back_end
-from .checks.continuity import altered_files, changes, departures, namesakes
-from .disclosure import PylockPlaces, written_options
-from .formats.lockfile import read_lockfile, render_header, render_lockfile
-from .formats.pins import Pin
-from .formats.pylock import pylock_path, render_pylock
-from .index_choice import IndexChoice, open_index
-from .inputs.controls import Controls, given_controls, machine_controls, project_controls
-from .inputs.reading import Inputs, read_inputs
+from ..requirements import Requirement, parse_requirement
+from .back_end import ask_back_end
+from .checking import LockProblem, altered_files, departure, options_to_use
+from .controls import Controls, flag_controls, setting_controls, uv_settings_digest
+from .gaps import first_gaps, later_gaps, resolve_installable
+from .inputs import Inputs, read_files, read_inputs
+from .lockfile import Lockfile, Pin, command_for, read_lockfile, render_lockfile
 from .options import LockOptions, shown
-from .pin_files import PinFiles
-from .resolvers.gaps import find_gaps, later_gaps
-from .resolvers.installable import resolve_installable, resolver_named
-from .resolvers.task import Limit, ResolveTask
-from .results import Discrepancy, Locked, LockProblem
-from .samples import USUAL_PLATFORMS
-from .targets import Target, named_targets
+from .pylock import PylockWriter, pip_options_for, pylock_path
+from .targets import USUAL_PLATFORMS, named_targets, overlap
+
+if TYPE_CHECKING:
+    from .resolving import Resolution, Resolver
 
 
-class _NewLock(NamedTuple):
-    """A lock that is about to be written."""
+class PinChange(NamedTuple):
+    """How the pins of one package changed."""
+
+    name: str
+    kind: str
+    """"added", "removed", "moved", or "rehashed" where only the set of files differs."""
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+
+    def __str__(self) -> str:
+        versions = (self.old, self.new) if self.kind == "moved" else (self.new or self.old,)
+        return f"{self.kind} {self.name} {' -> '.join(map(', '.join, versions))}"
+
+
+class Locked(NamedTuple):
+    """One lock, as it now is."""
 
     path: Path
-    target: Target
-    header: list[str]
-    old: Sequence[Pin]
-    kept: Sequence[Pin]
-    """The old pins that are not being upgraded."""
-    dropped: Controls
-    """The old lock's controls that this run does not have."""
-    new: Sequence[Pin] = ()
+    target: str
+    pins: tuple[str, ...]
+    changes: tuple[PinChange, ...]
+    notes: tuple[str, ...]
+    written: bool
+    """False if the files already had these bytes."""
+    pylock: Path | None
+
+
+@dataclass(frozen=True)
+class _Consent:
+    """The changes to existing pins that the user has asked for."""
+
+    upgrade_all: bool
+    upgrades: list[Requirement]
+    accepted_hashes: set[str]
+
+    @property
+    def upgraded(self) -> set[str]:
+        return {requirement.name for requirement in self.upgrades}
 
 
 def lock(
@@ -58,157 +86,194 @@ def lock(
     progress: Progress = silent,
 ) -> list[Locked]:
     """Pin the inputs, with hashes, for each target. Existing pins stay unless they are upgraded."""
-    options, index = options or LockOptions.here(), index or IndexChoice()
-    require_extra("requests", "uv")
-    settings = project_controls(options)
-    machine = machine_controls(options, project_options(options.root, index.assignments).cooldown)
-    given = given_controls(options).over(machine)
-    controls = given.over(settings).without()
-    resolver = resolver_named(options.resolver, controls)
-    limits = list(map(_upgrade_limit, upgrade_packages))
-    upgrading = {limit.name for limit in limits}
-    accepted = {normalize(name) for name in accept_hashes}
-    inputs = read_inputs(options, controls, back_end(options, controls, index, progress))
-    locks = []
-    for path, target in named_targets(options, inputs.python).items():
-        old, earlier = _old_lock(path, inputs, options)
-        # Pins that were chosen as the highest say nothing of the lowest.
-        afresh = upgrade or earlier.resolution != controls.resolution
-        kept = [pin for pin in old if pin.version and not afresh and pin.name not in upgrading]
-        header = render_header(path, target, options, inputs, given)
-        locks.append(_NewLock(path, target, header, old, kept, controls.dropped_from(earlier)))
+    upgrades = list(map(_parse_upgrade, upgrade_packages))
+    consent = _Consent(upgrade, upgrades, set(map(normalize, accept_hashes)))
+    planned = []
+    for each in options_to_use(options or LockOptions.here()):
+        planned += _plan(each, index or IndexChoice(), consent, progress)
+    results = [result for result, _ in planned]
+    _require_known(consent.upgraded | consent.accepted_hashes, results)
 
-    with open_index(inputs, options, index, progress) as gateway:
-        gateway.client.prefetch(pin.name for pending in locks for pin in pending.kept)
-        pin_files = PinFiles(gateway, inputs)
-        progress("Resolving", 0, 1)
-        tasks = [ResolveTask(pending.target, pending.kept, limits) for pending in locks]
-        resolved = resolve_installable(tasks, inputs, resolver, pin_files)
-        progress("Resolving", 1, 1)
-        locks = [pending._replace(new=pins) for pending, pins in zip(locks, resolved, strict=True)]
-        _require_known(upgrading | accepted, locks)
-        if problems := [
-            LockProblem(pending.path, *finding)
-            for pending in locks
-            for finding in _surprises(pending, accepted, inputs, pin_files)
-        ]:
-            raise Error("\n".join(["No lock was changed.", *map(str, dict.fromkeys(problems))]))
-        locks = [_hashed(pending, pin_files) for pending in locks]
-        contents = {
-            path: text.encode()
-            for pending in locks
-            for path, text in _render(pending, options, inputs, index, pin_files)
-        }
-        stale = {path: data for path, data in contents.items() if not _holds(path, data)}
-        results = [
-            _result(pending, stale, options, _notes(pending, inputs, pin_files))
-            for pending in locks
-        ]
+    stale = {path: data for _, files in planned for path, data in files.items()}
     for path in stale:
         path.parent.mkdir(parents=True, exist_ok=True)
     write_all(stale, keep_owner=True)
     return results
 
 
-def _upgrade_limit(text: str) -> Limit:
-    """What --upgrade-package asks for: a name, with any versions."""
+def _plan(
+    options: LockOptions, choice: IndexChoice, consent: _Consent, progress: Progress
+) -> list[tuple[Locked, dict[Path, bytes]]]:
+    """Each lock of these options, with the contents of those of its files that are to change."""
+    # Late: the offline check imports this module, and has no use for uv or a client.
+    from .resolving import PARALLEL_RUNS, Resolver, Task, open_uv
+
+    flags = flag_controls(options)
+    controls = flags.over(setting_controls(options))
+    contents = read_files(options)
+    with open_uv(options, contents.directives, choice, progress) as uv:
+        inputs = read_inputs(options, contents, controls, partial(ask_back_end, uv, progress))
+        is_asked_for_news = consent.upgrade_all or consent.upgrades or consent.accepted_hashes
+        resolver = Resolver(uv, inputs, options, refresh=bool(is_asked_for_news))
+        targets = named_targets(options, inputs.python)
+        olds = [_old_lock(path, inputs, options) for path in targets]
+        limits = [str(upgrade) for upgrade in consent.upgrades if upgrade.specifier]
+        tasks = [Task(targets[old.path], _kept(old, controls, consent), limits) for old in olds]
+        progress("Resolving", 0, 1)
+        resolutions = in_parallel(partial(resolve_installable, resolver), tasks, PARALLEL_RUNS)
+        progress("Resolving", 1, 1)
+
+        problems = []
+        for old, task, resolution in zip(olds, tasks, resolutions, strict=True):
+            problems += _surprises(old, task.preferred, resolution, consent, resolver)
+        if problems:
+            raise Error("\n".join(["No lock was changed.", *map(str, dict.fromkeys(problems))]))
+
+        planned = []
+        for old, resolution in zip(olds, resolutions, strict=True):
+            new = Lockfile(
+                old.path,
+                list(map(_hashed, resolution.pins)),
+                resolution.target,
+                command=command_for(old.path, resolution.target, options, flags),
+                controls=controls.without_defaults(),
+                uv_settings=uv_settings_digest(options.root),
+                overridden=sorted(resolution.overridden),
+                records=inputs.records,
+            )
+            texts = {new.path: render_lockfile(new, pip_options_for(new.path, inputs, options))}
+            pylock = pylock_path(new.path) if options.pylock else None
+            if pylock:
+                texts[pylock] = PylockWriter(new, inputs, options, choice, uv.locations).render()
+            stale = {path: text.encode() for path, text in texts.items() if not _holds(path, text)}
+            result = Locked(
+                path=new.path,
+                target=str(resolution.target),
+                pins=tuple(dict.fromkeys(map(str, new.pins))),
+                changes=tuple(_changes(old.pins, new.pins)),
+                notes=tuple(dict.fromkeys(_notes(old, resolution, resolver))),
+                written=bool(stale),
+                pylock=pylock,
+            )
+            planned.append((result, stale))
+        return planned
+
+
+def _parse_upgrade(text: str) -> Requirement:
     with suppress(ValueError):
-        if not (wanted := parse_requirement(text)).url:
-            return Limit(wanted.name, str(wanted.specifier), wanted.marker)
+        requirement = parse_requirement(text)
+        if not requirement.url:
+            return requirement._replace(extras=frozenset())
     raise InputError(
         "--upgrade-package takes a name, or a name with versions such as numpy==2.1.0."
     )
 
 
-def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> tuple[list[Pin], Controls]:
-    """The pins and the controls of the lock that is there, if it is ours to replace."""
-    if (path.resolve(), False) in inputs.files:
+def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> Lockfile:
+    """The lock that is there, if it is ours to replace. An empty one if there is none."""
+    if path.resolve() in inputs.files:
         raise InputError(f"{shown(path)} is one of the inputs. Choose another output with -o.")
     if not path.exists():
-        return [], Controls()
+        return Lockfile(path, [], None)
     lockfile = read_lockfile(path)
-    pins = lockfile.pins
-    sources = {source for pin in pins for source in pin.via if source.startswith("-r ")}
-    names = {file.name for file, _ in inputs.files}
-    if sources and not options.output and names.isdisjoint(Path(it[3:]).name for it in sources):
+    sources = {via[3:] for pin in lockfile.pins for via in pin.via if via.startswith("-r ")}
+    names = {file.name for file in inputs.files}
+    if sources and not options.output and names.isdisjoint(Path(each).name for each in sources):
         raise InputError(
-            f"{shown(path)} is the lock of {min(sources)[3:]}. "
+            f"{shown(path)} is the lock of {min(sources)}. "
             "Choose another output with -o, or name this one there to replace it."
         )
-    return pins, lockfile.controls or lockfile.given
+    return lockfile
 
 
-def _hashed(pending: _NewLock, pin_files: PinFiles) -> _NewLock:
-    pins = pending.new
-    files = {pin: pin_files.files_for(pin, pending.target) or pin_files.files(pin) for pin in pins}
-    if bare := [pin for pin in pins if not files[pin]]:
-        raise Error(f"The index lists no wheel or sdist of {bare[0]}, so it cannot be hashed.")
-    hashes = pin_files.hashes(file for own in files.values() for file in own)
-    new = [pin._replace(hashes=frozenset(hashes[file] for file in files[pin])) for pin in pins]
-    return pending._replace(new=new)
+def _earlier_controls(old: Lockfile) -> Controls:
+    # A lock of version 0.1 has uv's settings among its controls, and those still apply.
+    return (old.controls or old.flags) if old.uv_settings else old.flags.without_defaults()
 
 
-def _require_known(names: set[str], locks: list[_NewLock]) -> None:
-    known = {pin.name for pending in locks for pin in (*pending.old, *pending.new)}
-    if unknown := sorted(names - known):
-        raise InputError(f'No package "{unknown[0]}" is locked. {suggestion(unknown[0], known)}')
+def _kept(old: Lockfile, controls: Controls, consent: _Consent) -> list[Pin]:
+    """The old pins that are not being upgraded."""
+    # Pins that were chosen as the highest say nothing of the lowest.
+    strategy = controls.without_defaults().values("--resolution")
+    known = [_earlier_controls(old), old.controls or old.flags]
+    if consent.upgrade_all or all(each.values("--resolution") != strategy for each in known):
+        return []
+    return [pin for pin in old.pins if pin.version and pin.name not in consent.upgraded]
 
 
 def _surprises(
-    pending: _NewLock, accepted: set[str], inputs: Inputs, pin_files: PinFiles
-) -> Iterator[Discrepancy]:
-    yield from namesakes(pending.new, pending.target, pin_files)
-    yield from departures(pending.kept, pending.new, pending.target, inputs, pin_files)
-    staying = {(pin.name, pin.version, pin.url) for pin in pending.new}
-    for pin in pending.old:
-        if (pin.name, pin.version, pin.url) in staying and pin.name not in accepted:
-            yield from altered_files(pin, pending.target, pin_files)
-
-
-def _render(
-    pending: _NewLock, options: LockOptions, inputs: Inputs, index: IndexChoice, pin_files: PinFiles
-) -> Iterator[tuple[Path, str]]:
-    pip_options = written_options(inputs, pending.path, options)
-    yield pending.path, render_lockfile(pending.header, pip_options, pending.new)
-    if options.pylock:
-        places = PylockPlaces(pending.path, inputs, options, index)
-
-        def hashes_of(pin: Pin) -> dict[IndexFile, str]:
-            return pin_files.hashes(pin_files.files_for(pin, pending.target))
-
-        yield (
-            pylock_path(pending.path),
-            render_pylock(pending.new, pending.target, hashes_of, places),
+    old: Lockfile, kept: Sequence[Pin], new: Resolution, consent: _Consent, resolver: Resolver
+) -> Iterator[LockProblem]:
+    """The pins that moved only because they left the index, and those whose files changed."""
+    needed = {pin.name for pin in new.pins}
+    staying = set(map(str, new.pins))
+    for pin in kept:
+        if pin.name not in needed or str(pin) in staying:
+            continue
+        is_allowed = all(
+            pin.satisfies(wanted)
+            for wanted in resolver.inputs.bounds
+            if wanted.name == pin.name and overlap(wanted.marker, pin.marker, new.target)
         )
+        if is_allowed and all(file.version != pin.version for file in resolver.releases(pin.name)):
+            yield LockProblem(old.path, *departure(pin))
+    for pin in old.pins:
+        if str(pin) in staying and pin.name not in consent.accepted_hashes:
+            for finding in altered_files(pin, new, resolver):
+                yield LockProblem(old.path, *finding)
 
 
-def _holds(path: Path, data: bytes) -> bool:
-    return path.is_file() and path.read_bytes() == data
+def _hashed(pin: Pin) -> Pin:
+    if not pin.files:
+        raise Error(f"The index lists no wheel or sdist of {pin}, so it cannot be hashed.")
+    return pin._replace(hashes=frozenset(f"sha256:{file.sha256}" for file in pin.files))
 
 
-def _notes(pending: _NewLock, inputs: Inputs, pin_files: PinFiles) -> Iterator[str]:
-    if pending.dropped.pairs:
-        yield f"The lock was resolved with {pending.dropped} before, and is not now."
-    for name in inputs.local:
-        yield f"{name} is local, so only its dependencies are locked."
-    for pin in pending.new:
-        if all(file.yanked for file in pin_files.files(pin)):
-            yield f"{pin} is yanked."
-    unnamed = () if pending.target.platforms else pending.new
-    yield from map(str, find_gaps(unnamed, pending.target, USUAL_PLATFORMS, pin_files))
-    yield from map(str, later_gaps(pending.new, pending.target, pin_files))
-
-
-def _result(
-    pending: _NewLock, stale: Collection[Path], options: LockOptions, notes: Iterable[str]
-) -> Locked:
-    pylock = pylock_path(pending.path) if options.pylock else None
-    return Locked(
-        path=pending.path,
-        target=str(pending.target),
-        pins=tuple(dict.fromkeys(map(str, pending.new))),
-        changes=tuple(changes(pending.old, pending.new)),
-        notes=tuple(dict.fromkeys(notes)),
-        written=pending.path in stale or pylock in stale,
-        pylock=pylock,
+def _require_known(names: set[str], results: list[Locked]) -> None:
+    known = (
+        {parse_requirement(pin).name for result in results for pin in result.pins}
+        if names
+        else set()
     )
+    known |= {change.name for result in results for change in result.changes}
+    for name in sorted(names - known):
+        raise InputError(f'No package "{name}" is locked. {suggestion(name, known)}')
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() == text.encode()
+
+
+def _notes(old: Lockfile, new: Resolution, resolver: Resolver) -> Iterator[str]:
+    dropped = resolver.inputs.controls.dropped_from(_earlier_controls(old))
+    if dropped.pairs:
+        yield f"The lock was resolved with {dropped} before, and is not now."
+    if new.target.only_where:
+        yield f"uv's settings limit the lock to {new.target.only_where}."
+    for name in sorted(new.overridden):
+        yield f"uv's settings override or exclude the requirement {name}."
+    for name in resolver.inputs.local:
+        yield f"{name} is local, so only its dependencies are locked."
+    for pin in sorted(new.yanked):
+        yield f"{pin} is yanked."
+    if not new.target.platforms:
+        yield from map(str, first_gaps(resolver, new, USUAL_PLATFORMS))
+    yield from map(str, later_gaps(resolver, new))
+
+
+def _changes(old: Sequence[Pin], new: Sequence[Pin]) -> Iterator[PinChange]:
+    before, after = _hashes_by_version(old), _hashes_by_version(new)
+    for name in sorted({*before, *after}):
+        was, now = before[name], after[name]
+        if was.keys() != now.keys():
+            kind = "moved" if was and now else "added" if now else "removed"
+            yield PinChange(name, kind, tuple(was), tuple(now))
+        elif was != now:
+            yield PinChange(name, "rehashed", tuple(was), tuple(now))
+
+
+def _hashes_by_version(pins: Sequence[Pin]) -> dict[str, dict[str, set[str]]]:
+    grouped: dict[str, dict[str, set[str]]] = defaultdict(dict)
+    for pin in pins:
+        grouped[pin.name].setdefault(pin.url or str(pin.version), set()).update(pin.hashes)
+    return grouped

@@ -1,4 +1,4 @@
-"""What to lock, for which targets, into which files."""
+"""What to lock, for which targets, into which files: the flags and `[tool.tfplug.lock]`."""
 
 from __future__ import annotations
 
@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from ..settings import find_project, read_section
+from ..project import PROJECT_FILES, Project, find_project
 
 RESOLVERS = ("uv", "pip-tools")
 RESOLUTIONS = ("highest", "lowest", "lowest-direct")
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _KEYS = (
     *("inputs", "extras", "groups", "pythons", "platforms", "output", "pylock", "resolver"),
     *("sources", "exclude-newer", "exclude-newer-package", "overrides", "excludes", "resolution"),
@@ -47,11 +46,13 @@ class LockOptions(NamedTuple):
     overrides: Sequence[str] = ()
     excludes: Sequence[str] = ()
     resolution: str | None = None
+    subfolder: str | Path | None = None
+    """A folder of the project whose own requirements.in is the default input."""
 
     @classmethod
     def of_project(cls, project: str | Path | None) -> LockOptions:
         """The options in `[tool.tfplug.lock]` of a project's folder."""
-        section = read_section(Path(project) if project else None, "lock", _KEYS)
+        section = Project.read(project or None).settings("lock", _KEYS)
         output = section.value("output", str)
         resolver = section.value("resolver", str) or RESOLVERS[0]
         if resolver not in RESOLVERS:
@@ -71,11 +72,16 @@ class LockOptions(NamedTuple):
     @classmethod
     def here(cls) -> LockOptions:
         """The options of the project around the working folder, whose own requirements.in wins."""
-        is_legacy = os.path.isfile("setup.py") and not os.path.isfile("requirements.in")
-        options = cls.of_project(Path.cwd() if is_legacy else find_project(Path()))
+        options = cls.of_project(find_project(Path()))
         if not options.inputs and os.path.isfile("requirements.in"):
-            return options._replace(inputs=("requirements.in",))
+            return options._replace(subfolder=Path.cwd())
         return options
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether no flag or setting says what to lock, so that a lock's header is to say it."""
+        chosen = self._replace(project=None, subfolder=None, resolver="")
+        return self.resolver == "uv" and not any(chosen)
 
     @property
     def root(self) -> Path:
@@ -85,6 +91,8 @@ class LockOptions(NamedTuple):
     def input_files(self) -> list[Path]:
         if self.inputs:
             return [_absolute(path) for path in self.inputs]
+        if self.subfolder:
+            return [_absolute(self.subfolder) / "requirements.in"]
         defaults = [self.root / name for name in ("requirements.in", *PROJECT_FILES)]
         return [next(filter(os.path.isfile, defaults), defaults[0])]
 
@@ -97,7 +105,9 @@ class LockOptions(NamedTuple):
     def project_file(self) -> Path | None:
         """The pyproject.toml, setup.py or setup.cfg that requirements are taken from, if any."""
         files = self.input_files
-        named = [it for it in files if it.suffix.lower() == ".toml" or it.name in PROJECT_FILES]
+        named = [
+            file for file in files if file.suffix.lower() == ".toml" or file.name in PROJECT_FILES
+        ]
         if len(set(named)) > 1:
             raise InputError("Only one of the inputs may be a pyproject.toml or a setup.py.")
         if not named and (self.extras or self.groups):

@@ -9,7 +9,7 @@ from collections import Counter
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release import locks
-from tensorflow_plugins_release.index_old.project_settings import split_assignment
+from tensorflow_plugins_release.index.sources import split_assignment
 from tensorflow_plugins_release.locks.options import RESOLUTIONS, RESOLVERS, LockOptions, shown
 
 from ..output import ProgressDisplay, add_json_option, print_json, print_text
@@ -62,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     pins.add_argument("--check", action="store_true", help="only check the locks, offline")
     pins.add_argument("--online", action="store_true", help="with --check: also ask the index")
 
-    index = parser.add_argument_group("indexes", "By default, pip's configuration chooses them.")
+    index = parser.add_argument_group("indexes", "By default, uv's settings and pip's choose them.")
     index.add_argument("-i", "--index-url", metavar="URL", help="the main index")
     repeatable(index, "--extra-index-url", "URL", "a further index")
     repeatable(index, "-f --find-links", "PLACE", "a folder or page of wheels and sdists")
@@ -89,9 +89,9 @@ def _lock(args: argparse.Namespace) -> int:
             progress=progress,
         )
     if args.json:
-        changes = [[change._asdict() for change in result.changes] for result in results]
         listed = [
-            {**it._asdict(), "changes": own} for it, own in zip(results, changes, strict=True)
+            {**result._asdict(), "changes": [change._asdict() for change in result.changes]}
+            for result in results
         ]
         print_json("lock", {"locks": listed})
         return 0
@@ -141,7 +141,8 @@ def _options(args: argparse.Namespace) -> LockOptions:
         # These settings describe the project's own inputs.
         options = options._replace(extras=(), groups=(), output=None)
     flags = {
-        "inputs": args.inputs,
+        # "--resolver uv" is a choice, though it is the default, so no lock's header replaces it.
+        "inputs": args.inputs or (args.resolver and options.input_files),
         "extras": args.extra,
         "groups": args.group,
         "pythons": args.python,

@@ -1,1 +1,0 @@
-# MOVED: the guard is index.guard

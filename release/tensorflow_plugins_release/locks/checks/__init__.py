@@ -1,1 +1,0 @@
-"""Comparing a lock with its inputs, with the index, and with the lock that it replaces."""

@@ -1,1 +1,0 @@
-"""Reading what to lock: requirements files and pyproject.toml."""

@@ -1,1 +1,0 @@
-"""Running uv or pip-tools, and steering them to versions that each target can install."""
