@@ -143,7 +143,7 @@ def judge(requirement, program):
 def devpi(folder):
     """A real devpi with no mirror. Yields its index's URL, to which USER may upload with "pw"."""
     server = judge("devpi-server==6.22.0", "devpi-server")
-    run(server.with_name("devpi-init"), "--serverdir", folder, "--no-root-pypi")
+    run(server.with_name("devpi-init"), "--serverdir", folder, "--no-root-pypi", "--root-passwd=pw")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     root = f"http://127.0.0.1:{port}"
@@ -163,9 +163,10 @@ def devpi(folder):
             with requests.Session() as session:
                 session.trust_env = False
                 session.headers["Accept"] = "application/json"
+                session.auth = ("root", "pw")
                 session.put(f"{root}/{USER}", json={"password": "pw"}).raise_for_status()
-                made = session.put(f"{root}/{USER}/dev", json={"bases": []}, auth=(USER, "pw"))
-                made.raise_for_status()
+                index = {"bases": [], "acl_upload": [USER]}
+                session.put(f"{root}/{USER}/dev", json=index).raise_for_status()
             yield f"{root}/{USER}/dev/"
         finally:
             process.kill()
