@@ -25,28 +25,16 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..bounds import following
 from ..requirements import split_requirement
 from ..versions import Scheme, c_spelling, c_suffix, satisfies, try_version, variant_label
-from .declared import NoVersionError, find_declarations, places_of, rewritten
+from .declared import NoVersionError as NoVersionError
+from .declared import find_declarations, places_of, rewritten
 from .pins import edit_requirements, requirement_files
-from .places import PARTS, Declaration, Place, stated_version
+from .places import PARTS, Declaration, stated_version
+from .places import Place as Place
 from .reader import Project, find_monorepo, upward_in_repository
 from .tags import TagVersion, version_from_tags
 
 if sys.platform != "win32":
     import fcntl
-
-__all__ = [
-    "BUMPS",
-    "NoVersionError",
-    "Place",
-    "ProjectVersion",
-    "StaleLock",
-    "VersionChange",
-    "bump_version",
-    "bumped",
-    "change_versions",
-    "read_version",
-    "set_version",
-]
 
 BUMPS = (*PARTS, "rc")
 

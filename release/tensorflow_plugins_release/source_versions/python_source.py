@@ -119,7 +119,7 @@ class ParsedModule:
     def imports(self) -> dict[str, set[str]]:
         """What each imported name may stand for, such as "os.path" or, if relative, ".a.b"."""
         imported: dict[str, set[str]] = {}
-        for node in _statements(self.statements):
+        for node in self.nodes():
             if isinstance(node, ast.ImportFrom):
                 prefix = "." * node.level + (f"{node.module}." if node.module else "")
                 for alias in node.names:
@@ -210,14 +210,6 @@ def _module_level(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield node
         if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
             yield from _module_level(ast.iter_child_nodes(node))
-
-
-def _statements(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Every statement, however nested. Far fewer nodes than `ast.walk` visits."""
-    for node in nodes:
-        yield node
-        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
-            yield from _statements(getattr(node, block, ()))
 
 
 def _assigned(node: ast.AST, conditional: bool) -> Iterator[Assignment]:
