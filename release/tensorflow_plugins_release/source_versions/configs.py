@@ -1,4 +1,0 @@
-# MOVED: use ..project
-from ..project import lookup
-
-__all__ = ["lookup"]
