@@ -1,6 +1,0 @@
-"""MOVED."""
-
-# MOVED: use .archive
-from .archive import MAX_MEMBERS
-
-__all__ = ["MAX_MEMBERS"]
