@@ -98,6 +98,7 @@ jobs:
         if: env.NIGHTLY_CHANNEL != ''
         with:
           path: ${{ steps.channel.outputs.folder }}
+          include-hidden-files: true # the channel's .gitattributes
 
   # Whatever runs here can publish in the project's name, so it only downloads and uploads.
   index:

@@ -63,7 +63,9 @@ class Run:
         self.build(CHANNEL=self.outputs["folder"], **env)
         # As actions/upload-pages-artifact packs it.
         site = self.checkout / self.outputs["folder"]
-        run("tar", "-C", site, "-cf", self.temp / "artifact.tar", "--exclude=.[^/]*", ".")
+        options = jobs_of(TEMPLATE)["build"]["steps"][-1]["with"]
+        left_out = ".git" if options.get("include-hidden-files") else ".[^/]*"
+        run("tar", "-C", site, "-cf", self.temp / "artifact.tar", f"--exclude={left_out}", ".")
 
     def push_channel(self, status=0):
         no_identity = dict.fromkeys(name for name in GIT if "CONFIG" not in name)
@@ -189,6 +191,7 @@ def test_nightlies_lead_to_a_branch_with_one_commit(origin, tmp_path):
     assert "stale info" in overtaken.push_channel(status=1).stderr
     git(tmp_path, "clone", "--quiet", "--branch=channel", origin, "site")
     assert git(tmp_path / "site", "rev-list", "--count", "HEAD") == "1"
+    assert (tmp_path / "site" / "simple" / ".gitattributes").is_file()
     assert check_links(tmp_path / "site") == {
         "acme-1.2.0.dev20270103-py3-none-any.whl",
         "acme-1.2.0.dev20270103.tar.gz",
