@@ -38,7 +38,7 @@ def comparisons(scratch):
 def _advice(scratch):
     """Both start with an empty cache, and download what they need from the index."""
     python = environment_with(scratch / "broken", "2.20.0", "tensorflow-text==2.18.1").python
-    run = partial(command, python, "-m", "tensorflow_plugins", "compat", cwd=scratch)
+    run = partial(command, BIN / "tfplug", "compat", "--python", python, cwd=scratch)
     contenders = {
         "tfplug": _first(run("tensorflow-text", status=1)),
         "a survey of each release": _first(run("tensorflow-text==2.22.0")),

@@ -29,12 +29,14 @@ def site(tmp_path, monkeypatch):
     """The site-packages of an empty virtual environment, which tfplug takes for its own."""
     venv.create(tmp_path / "venv", symlinks=True)
     empty = environment.read_environment(tmp_path / "venv")
+    own = replace(empty, is_running=True)
 
     def as_it_is_now():
         folder = empty.site_packages / "tensorflow"
-        return replace(empty, tensorflow_folder=folder if folder.is_dir() else None)
+        return replace(own, tensorflow_folder=folder if folder.is_dir() else None)
 
     monkeypatch.setattr(environment, "running_environment", as_it_is_now)
+    monkeypatch.syspath_prepend(empty.site_packages)
     monkeypatch.setenv("VIRTUAL_ENV", str(empty.prefix))
     return empty.site_packages
 

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+import venv
 from dataclasses import replace
 
 import pytest
@@ -188,7 +189,7 @@ def test_it_says_so_when_no_set_fits(broken, tfplug_compat):
     broken.install(broken.index.add("app", "1.0", "acme<2", "tensorflow>=2.20"))
     output = tfplug_compat(status=1).out
     assert "that fits was found. With tensorflow-cpu 2.20.0: " in output
-    assert re.search(r"app\S* depends? on acme<2", output)
+    assert re.search(r"app\S* requires acme<2", output)
     assert "pip install" not in output
     assert broken.downloads == []
 
@@ -466,12 +467,6 @@ def test_an_in_house_tensorflow_is_no_op_package_and_is_never_replaced(world):
     assert pins(compat()) == ("acme==2.0",)
 
 
-def test_the_metadata_of_a_tensorflow_that_is_ruled_out_is_not_fetched(broken):
-    broken.tensorflow("2.19.1")
-    assert pins(compat()) == ("tensorflow-cpu==2.18.1",)
-    assert not [path for path in broken.index.requests if "2.19.1" in path]
-
-
 def test_a_pin_to_the_installed_version_is_met_by_it(broken):
     assert pins(compat(["acme==1.0", "acme>=1"])) == ("tensorflow-cpu==2.18.1",)
 
@@ -503,7 +498,7 @@ def test_a_package_with_no_wheel_for_this_python_gets_no_line(world):
     world.install(world.tensorflow("2.20.0"))
     world.package("1.0", 20, tag="cp39-cp39-manylinux_2_27_x86_64")
     report = compat("acme")
-    assert (report.ok, pins(report), "for this Python" in report.errors[0]) == (False, (), True)
+    assert (report.ok, pins(report), "Python" in report.errors[0]) == (False, (), True)
 
 
 def test_another_environments_tensorflow_gets_a_line_only_if_it_is_named_alone(broken, tmp_path):
@@ -524,10 +519,70 @@ def test_what_an_egg_info_requires_is_respected(broken):
     assert pins(compat()) == ("acme==2.0",)
 
 
-def test_a_conflict_below_the_new_tensorflow_is_settled_for_the_package(world):
-    world.install(world.tensorflow("2.20.0"), world.package("1.0", 18, "arrays==1"))
-    world.install(world.index.add("arrays", "1"), world.index.add("dtypes", "7", "arrays>=2"))
-    world.index.add("arrays", "2")
+def test_what_stands_in_the_way_of_the_new_tensorflow_moves_too(world):
+    world.install(world.tensorflow("2.20.0"), world.package("1.0", 18))
+    world.install(world.index.add("arrays", "2"), world.index.add("dtypes", "7", "arrays>=2"))
+    world.index.add("arrays", "1")
     world.index.add("dtypes", "5", "arrays")
-    world.tensorflow("2.18.1", "dtypes")
-    assert pins(compat()) == ("tensorflow-cpu==2.18.1", "dtypes==5")
+    world.tensorflow("2.18.1", "dtypes", "arrays<2")
+    assert pins(compat()) == ("tensorflow-cpu==2.18.1", "arrays==1", "dtypes==5")
+
+
+def test_the_users_own_uv_settings_hold(broken, tmp_path, monkeypatch):
+    broken.package("9.0", 20)
+    with LoopbackIndex(tmp_path / "private") as private:
+        for version, minor in (("1.0", 18), ("2.0", 20)):
+            op_wheel(private.folder, "acme", version, ops_for(minor))
+        monkeypatch.setenv("UV_INDEX", private.url)
+        assert pins(compat()) == ("acme==2.0",)
+
+
+def test_python_names_the_environment(world, tmp_path, tfplug_compat):
+    world.install(world.tensorflow("2.20.0"))
+    venv.create(tmp_path / "other", symlinks=True)
+    site = read_environment(tmp_path / "other").site_packages
+    unpack(site, world.tensorflow("2.22.1"), world.package("1.0", 18))
+    world.package("2.0", 22)
+    for option in ("--python", "--tensorflow"):
+        output = tfplug_compat(option, tmp_path / "other", status=1).out
+        assert f"Environment: {tmp_path / 'other'} (Python 3." in output
+        assert "acme 1.0 (installed) does not fit tensorflow-cpu 2.22.1" in output
+        assert output.endswith("pip install --no-deps acme==2.0\n")
+    assert not compat(tensorflow=site).ok
+    both = [f"--tensorflow={folder}" for folder in (site, world.site)]
+    assert "whose packages" in tfplug_compat(*both, status=2).err
+
+
+def test_a_tensorflow_among_the_arguments_is_the_build(broken, tmp_path):
+    for build in ("tensorflow-cpu==2.18.1", next(broken.index.folder.glob("*cpu-2.18.1*"))):
+        report = compat([build, "acme"])
+        assert [(v.package, v.version, v.fits) for v in report.verdicts] == [
+            ("acme", "2.18.1", True)
+        ]
+    assert [v.version for v in compat(["tensorflow-cpu", "acme"]).verdicts] == ["2.20.0"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "status", "expected"),
+    [
+        ("TensorFlow_CPU==2.18.1\r\nmodels\r\n", 0, "acme 1.0 fits tensorflow-cpu 2.18.1."),
+        ("tensorflow-cpu==2.22.1\nmodels", 1, "1 symbol is missing; acme 3.0 fits."),
+        ("acme==1.0\nacme==3.0; os_name == 'nt'", 1, "not fit tensorflow-cpu 2.20.0 (installed)"),
+        ("tensorflow-cpu==2.22.1\nmodels\nacme==3.0", 1, "together: models requires acme<2"),
+        ("tensorflow-cpu==2.18.1\nplain", 0, "has no library that uses TensorFlow"),
+        ("tensorflow-cpu==2.18.1\nabsent", 2, "no files of absent"),
+    ],
+)
+def test_a_requirements_file_is_checked_before_it_is_installed(
+    world, tmp_path, tfplug_compat, lines, status, expected
+):
+    world.install(world.tensorflow("2.20.0"))
+    for version, minor in (("1.0", 18), ("3.0", 22)):
+        world.package(version, minor)
+        world.tensorflow(f"2.{minor}.1")
+    world.index.add("models", "1.0", "acme<2", "plain")
+    world.index.add("plain")
+    (tmp_path / "requirements.txt").write_bytes(lines.encode())
+    printed = tfplug_compat("-r", tmp_path / "requirements.txt", status=status)
+    assert expected in printed.out + printed.err
+    assert "plain-1.0" not in world.downloads

@@ -308,3 +308,40 @@ def test_windows_looks_in_the_named_module_in_any_case(tmp_path):
         fatal,
         f"TF_NewStatus (in {common.name}, but not in {needs[0].name})",
     ]
+
+
+CALL = """
+import ctypes, os
+is_global = os.path.exists("tensorflow/python/pywrap_dlopen_global_flags.py")
+ctypes.CDLL("tensorflow/python/_pywrap_tensorflow_internal.so", os.RTLD_GLOBAL * is_global)
+print(ctypes.CDLL("tensorflow-plugins/libacme.so").TF_InitKernel())
+"""
+
+
+@pytest.mark.parametrize(
+    ("is_global", "attribute", "flags", "is_captured"),
+    [
+        (True, "", [], True),
+        (False, "", [], False),
+        (True, "", ["-Wl,-Bsymbolic-functions"], False),
+        (True, '__attribute__((visibility("hidden")))', [], False),
+    ],
+)
+def test_a_call_that_binds_to_tensorflows_copy_is_warned_of(
+    tmp_path, is_global, attribute, flags, is_captured
+):
+    (tmp_path / "acme.c").write_text(
+        f"{attribute} int ZSTD_versionNumber(void) {{ return 7; }}\n"
+        "int ZSTD_unused(void) { return 8; }\n"
+        "int TF_InitKernel(void) { return ZSTD_versionNumber(); }\n"
+    )
+    run("cc", "-shared", "-fPIC", *flags, "acme.c", "-o", "libacme.so", cwd=tmp_path)
+    files = {"tensorflow-plugins/libacme.so": (tmp_path / "libacme.so").read_bytes()}
+    plugin = plugin_wheel(tmp_path, files=files)
+    bundling = replace(FRAMEWORK, exports=("ZSTD_versionNumber", "ZSTD_unused"))
+    build = tensorflow_wheel(tmp_path, bundling, global_symbols=is_global)
+    report = compat(plugin, build)
+    expected = "1 of its own symbols, such as ZSTD_versionNumber."
+    assert (report.ok, expected in "".join(report.warnings)) == (True, is_captured)
+    called = run(sys.executable, "-ISc", CALL, cwd=unpack(tmp_path / "site", plugin, build))
+    assert (called.stdout.strip() != "7") == is_captured

@@ -10,7 +10,7 @@ from tests.compat.real_environments import environment_with
 from tests.compat.standins import unpack
 from tests.support.downloads import download_wheel
 from tests.support.environments import Installation
-from tests.support.processes import run
+from tests.support.processes import run, tfplug
 
 pytestmark = pytest.mark.wide
 
@@ -109,7 +109,8 @@ def test_compat_and_doctor_agree_with_a_real_load(tmp_path, tensorflow):
     loaded = {name: word == "True" for name, word in map(str.split, lines)}
 
     def ask(command):
-        result = environment.tfplug(command, "--json", env={"PIP_NO_INDEX": "1"}, status=None)
+        options = ["--python", environment.prefix, "--json"]
+        result = tfplug(command, *options, env={"PIP_NO_INDEX": "1"}, status=None)
         return json.loads(result.stdout)
 
     fits = {verdict["package"]: verdict["fits"] for verdict in ask("compat")["verdicts"]}
@@ -147,13 +148,13 @@ def test_the_advised_line_mends_the_import(
 ):
     environment = environment_with(tmp_path / "environment", tensorflow, *packages.split())
     assert "undefined symbol" in environment.run("-c", code, status=1).stderr
-    report = json.loads(environment.tfplug("compat", "--json", status=1).stdout)
+    report = json.loads(tfplug("compat", "--python", environment.prefix, "--json", status=1).stdout)
     assert (report["requirement"] in report["install"]) == changes_tensorflow
     pip = [sys.executable, "-m", "pip", "--python", environment.python]
     run(*pip, "install", "--no-compile", *report["install"])
     environment.run("-c", code)
     assert not list(environment.site.glob("tensorflow-*.dist-info"))
-    environment.tfplug("compat")
+    tfplug("compat", "--python", environment.prefix)
 
 
 def test_what_nothing_defines_is_named():

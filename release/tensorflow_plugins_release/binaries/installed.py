@@ -8,7 +8,7 @@ module works in a plain install.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -35,12 +35,10 @@ from ..environment import Distribution, Environment
 from ..platforms import SYSTEM_OF_FORMAT
 from .library import LibraryFile
 from .linker import LinkProblem, link, load_groups
-from .op_packages import OpPackage, op_packages  # noqa: F401  # MOVED: use tensorflow_users
 from .reader import file_imports, file_needs, read_file, read_with_dependencies
 from .suppliers import (
     ANY_TENSORFLOW,
     Supplier,
-    family_of,
     inferred_supplier,
     is_gpu_runtime_symbol,
     is_runtime_library,
@@ -65,17 +63,6 @@ class TensorFlowUsers(NamedTuple):
     libraries: tuple[Path, ...]
     unreadable: dict[Path, str]
     """Those that are damaged or gone, each with a sentence that says so."""
-
-
-def broken_links(environment: Environment, names: Iterable[str] | None = None) -> list[BrokenLink]:
-    """The libraries of the named distributions, or of all, that do not link against a supplier.
-
-    Damaged files are passed over, as are needed libraries that no distribution has, and libraries
-    that a package is known to work without. Only a real import tells whether it needs the rest.
-    """
-    libraries = InstalledLibraries(environment)
-    names = environment.distributions if names is None else names
-    return [broken for name in names for broken in libraries.broken_links(name)]
 
 
 def tensorflow_users(distribution: Distribution) -> TensorFlowUsers | None:
@@ -132,9 +119,14 @@ class InstalledLibraries:
 
     def suppliers(self, name: str) -> set[str]:
         """The distributions other than TensorFlow whose libraries this one's libraries name."""
-        return {holder for _, holder, _ in self._outside_needs(name)}
+        return {holder for _, holder in self._outside_needs(name)}
 
     def broken_links(self, name: str) -> list[BrokenLink]:
+        """A distribution's libraries that do not link against a supplier.
+
+        Damaged files are passed over, as are needed libraries that no distribution has, and
+        libraries that it is known to work without. Only a real import tells if it needs the rest.
+        """
         distribution = self._environment.distributions[name]
         if distribution.is_tensorflow:
             return []
@@ -160,32 +152,27 @@ class InstalledLibraries:
         needs = list(self._outside_needs(distribution.name))
         if not needs:
             return []
-        owners = self._with_dependencies([(distribution.name, user) for user, _, _ in needs])
-        own = [file for file, owner in owners.items() if owner == distribution.name]
+        places = list(dict.fromkeys((distribution.name, user) for user, _ in needs))
+        own: list[LibraryFile] = []
+        others: list[LibraryFile] = []
+        for name, path in places:  # It grows as libraries name others.
+            places += [place for place in self._needs(name, path) if place not in places]
+            (own if name == distribution.name else others).extend(self._read(name, path))
         # TensorFlow supplies the rest of what such a library needs, so it cannot be judged here.
         with_tensorflow = {group[0].path for group in load_groups(own, ANY_TENSORFLOW)}
-        supplier = inferred_supplier((file for file in owners if file not in own), own)
-        broken = []
-        for path, problems in _unexcused(distribution, link(own, supplier)).items():
-            if path not in with_tensorflow:
-                blamed = _likeliest_supplier(problems, own, supplier, owners) or needs[0][1]
-                library = distribution.site / path
-                broken.append(BrokenLink(distribution.name, library, blamed, tuple(problems)))
-        return broken
+        # Of several suppliers, the one whose libraries it names most often is the one it builds on.
+        ((supplier, _),) = Counter(holder for _, holder in needs).most_common(1)
+        linked = link(own, inferred_supplier(others, own))
+        return [
+            BrokenLink(distribution.name, distribution.site / path, supplier, tuple(problems))
+            for path, problems in _unexcused(distribution, linked).items()
+            if path not in with_tensorflow
+        ]
 
-    def _outside_needs(self, name: str) -> Iterator[tuple[str, str, str]]:
-        """Each library that names another distribution's, that distribution, and its file."""
+    def _outside_needs(self, name: str) -> Iterator[tuple[str, str]]:
+        """Each library that names another distribution's, with that distribution."""
         for user in _for_this_system(self._environment.distributions[name]):
-            for holder, file in self._needs(name, user):
-                if holder != name:
-                    yield user, holder, file
-
-    def _with_dependencies(self, roots: Sequence[tuple[str, str]]) -> dict[LibraryFile, str]:
-        """Some libraries and all that they bring, each with the name of its distribution."""
-        places = list(dict.fromkeys(roots))
-        for place in places:
-            places += [needed for needed in self._needs(*place) if needed not in places]
-        return {file: name for name, path in places for file in self._read(name, path)}
+            yield from ((user, holder) for holder, _ in self._needs(name, user) if holder != name)
 
     def _read_needs(self, name: str, path: str) -> list[tuple[str, str]]:
         """Where the libraries are that a library needs, as far as some distribution has them."""
@@ -238,25 +225,6 @@ def _unexcused(
         lambda path: all(is_gpu_runtime_symbol(problem.name) for problem in linked[path]),
     )
     return {path: linked[path] for path in failed if path not in excused}
-
-
-def _likeliest_supplier(
-    problems: Sequence[LinkProblem],
-    users: Sequence[LibraryFile],
-    supplier: Supplier,
-    owners: Mapping[LibraryFile, str],
-) -> str | None:
-    """The distribution that is named in a problem, or else that has most of the like symbols."""
-    named = {file_name(problem.expected_in or "") for problem in problems}
-    families = {family_of(problem.name) for problem in problems}
-    imported = {symbol.name for user in users for symbol in user.library.imports}
-    alike = [name for name in imported if family_of(name) in families]
-    votes: Counter[str] = Counter()
-    for file in supplier.files:
-        if file.name in named:
-            return owners[file]
-        votes[owners[file]] += sum(map(file.library.exports.has, alike))
-    return votes.most_common(1)[0][0] if votes else None
 
 
 def _for_this_system(distribution: Distribution) -> list[str]:

@@ -104,18 +104,18 @@ def inferred_supplier(files: Iterable[LibraryFile], users: Iterable[LibraryFile]
     names = {file.name.lower() for file in files}
     imported = {symbol.name for user in users for symbol in user.library.imports if not symbol.weak}
     families = {
-        family_of(name) for name in imported if any(f.library.exports.has(name) for f in files)
+        _family_of(name) for name in imported if any(f.library.exports.has(name) for f in files)
     }
     families.discard(None)
     return Supplier(
         files,
         global_symbols=True,  # Its Python may open them so, and a false alarm would be worse.
         owns_library=lambda name: file_name(name).lower() in names,
-        owns_symbol=lambda name: family_of(name) in families,
+        owns_symbol=lambda name: _family_of(name) in families,
     )
 
 
-def family_of(symbol: str) -> str | None:
+def _family_of(symbol: str) -> str | None:
     """A C++ symbol's outermost namespace, or a C name's prefix. None for the runtimes' own."""
     if symbol.startswith("_Z"):
         namespace = namespace_of(symbol)

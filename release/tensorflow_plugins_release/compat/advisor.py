@@ -7,7 +7,7 @@ wheels. `advise` installs each proposal in a scratch folder, links it, and lets 
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -157,11 +157,13 @@ def installed_beside(
     environment: Environment, pins: Sequence[str], uv: Uv
 ) -> Iterator[Environment]:
     """The environment as it would be with these wheels, which go into a scratch folder."""
-    with TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True) as folder:
-        options = ["--target", folder, "--no-deps", "--only-binary=:all:"]
+    with TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True) as scratch:
+        # TensorFlow loads its kernels and its plugin folder only from a path with this word.
+        folder = Path(scratch, "site-packages")
         failure = f"{', '.join(pins)} could not be installed in a scratch folder"
+        options = ["--target", str(folder), "--no-deps", "--only-binary=:all:"]
         uv.install(environment.python, pins, *options, failure=failure)
-        yield environment.changed(Path(folder))
+        yield environment.changed(folder)
 
 
 def series_of(version: Version) -> Series:
@@ -198,17 +200,22 @@ def _starts(search: Search, suspects: Sequence[str], add: Sequence[str]) -> list
 def _take_turns(
     search: Search, starts: Sequence[_Start], widen: bool, max_tries: int
 ) -> Changes | None:
-    """Try one version of each package and direction in turn, until one passes."""
-    walks = deque(_walk(search, start, up, widen) for start in starts for up in (True, False))
-    while walks and search.rejections < max_tries:
-        walk = walks.popleft()
+    """Try one version of each package and direction in turn, until one passes.
+
+    After two turns, going down gets half as many, since a mend is more often in a newer version.
+    """
+    walks = {_walk(search, start, up, widen): up for start in starts for up in (True, False)}
+    spent = dict.fromkeys(walks, 0)
+    while spent and search.rejections < max_tries:
+        walk = min(spent, key=spent.__getitem__)
         try:
             changes = next(walk)
         except StopIteration:
+            del spent[walk]
             continue
         if changes:
             return changes
-        walks.append(walk)
+        spent[walk] += 1 if walks[walk] or spent[walk] == 0 else 2
     return None
 
 
@@ -227,7 +234,8 @@ def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[
     for _ in range(min(len(waiting), _MAX_SERIES)):
         series = min(waiting, key=lambda series: rejections[series[0]] // _REJECTIONS_IN_A_MAJOR)
         waiting.remove(series)
-        wanted = f"{start.name}=={series[0]}.{series[1]}.*,!={start.version}"
+        wanted = f"{start.name}=={series[0]}.{series[1]}.*"
+        wanted += f",>{start.version.public}" if upward else ""
         if start.name in FLAVOURS:
             wanted = f"{start.name}=={max(v for v in ahead if series_of(v) == series)}"
         before = search.rejections

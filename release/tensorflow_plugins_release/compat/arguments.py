@@ -151,37 +151,42 @@ class Listed(NamedTuple):
     """Those with a library that uses TensorFlow."""
     tensorflow: list[Argument]
     warnings: list[str]
+    errors: list[str]
 
 
 def read_listed(files: Sequence[Argument], index: IndexWheels, target: Target) -> Listed:
-    """Examine the wheels of some requirements files or locks, dependencies included."""
-    from .. import locks  # Late, as `Uv` is.
+    """Examine the wheels of some requirements files or locks, and of their dependencies."""
+    from ..locks import read_requirements  # Late, as `Uv` is.
+    from ..uv import UvError
 
-    lines: list[str] = []
-    constraints: list[str] = []
-    paths: list[Path] = []
-    for file in files:
-        content = locks.read_requirements(Path(file))
-        lines += map(str, content.requirements)
-        constraints += map(str, content.constraints)
-        paths += content.paths
+    contents = [read_requirements(Path(file)) for file in files]
+    lines = [str(requirement) for content in contents for requirement in content.requirements]
     required = [r._replace(marker="") for r in applicable(lines, target.platform, target.python)]
-    with_wheels = []
-    unread = [str(path) for path in paths if path.suffix != ".whl"]
-    for requirement in required:
-        if requirement.url or index.uv.files(requirement.name):
-            has_wheel = not requirement.url and index.matching(requirement, target.platform)
-            if has_wheel:
-                with_wheels.append(requirement)
-            else:
-                unread.append(requirement.name)
-        else:
-            raise InputError(f"Your index has no files of {requirement.name}.")
+    paths = [path for content in contents for path in content.paths]
     wheels = [path for path in paths if path.suffix == ".whl"]
-    pins, warnings = _with_dependencies(with_wheels, constraints, unread, index, target)
+    pins = [requirement for requirement in required if _has_wheel(requirement, index, target)]
+    unread = [requirement.name for requirement in required if requirement not in pins]
+    warnings, errors = [], []
+    try:
+        resolved = index.uv.resolve(
+            list(map(str, pins)),
+            *target.uv_options,
+            "--only-binary=:all:",
+            constraints=[str(each) for content in contents for each in content.constraints],
+            excludes=[*unread, *(FileName.parse(wheel).project for wheel in wheels)],
+            preferences={name: each.version for name, each in target.distributions.items()},
+        )
+        pins = [parse_requirement(f"{each.name}=={each.version}") for each in resolved]
+    except UvError as error:
+        if not error.is_conflict:
+            raise
+        if "usable wheels" in error.output:  # Building an sdist would run its code.
+            warnings.append("A dependency has no wheel, so only the listed packages were examined.")
+        else:
+            errors.append(f"These cannot be installed together: {gist(error.output)}")
+    unread += [str(path) for path in paths if path not in wheels]
     if unread:
-        names = ", ".join(unread)
-        warnings.append(f"These have no wheel on your index, and were not examined: {names}.")
+        warnings.append(f"Not examined, for lack of a wheel on your index: {', '.join(unread)}.")
 
     flavours = [pin for pin in pins if pin.name in FLAVOURS and not is_indirect(pin.name)]
     named = [pin for pin in flavours if pin.name in {r.name for r in required}]
@@ -195,38 +200,18 @@ def read_listed(files: Sequence[Argument], index: IndexWheels, target: Target) -
 
     found = in_parallel(examine, [pin for pin in pins if pin.name not in FLAVOURS], THREADS)
     found += [from_wheel(path, index.progress) for path in wheels if not is_tensorflow(path)]
-    return Listed(
-        [package for package in found if package and package.is_native],
-        [*filter(is_tensorflow, wheels)] or [*map(str, named or flavours)],
-        warnings,
-    )
+    packages = [package for package in found if package and package.is_native]
+    builds: list[Argument] = [*filter(is_tensorflow, wheels)] or [*map(str, named or flavours)]
+    return Listed(packages, builds, warnings, errors)
 
 
-def _with_dependencies(
-    required: Sequence[Requirement],
-    constraints: Sequence[str],
-    left_out: Sequence[str],
-    index: IndexWheels,
-    target: Target,
-) -> tuple[list[Requirement], list[str]]:
-    """A pin for each package that uv would install. If it finds none, `required` and a warning."""
-    from ..uv import UvError  # Late, as `Uv` is.
-
-    try:
-        resolved = index.uv.resolve(
-            list(map(str, required)),
-            *target.uv_options,
-            "--only-binary=:all:",
-            constraints=constraints,
-            excludes=list(filter(is_name, left_out)),
-            preferences={name: each.version for name, each in target.distributions.items()},
-        )
-    except UvError as error:
-        if not error.is_conflict:
-            raise
-        warning = "uv cannot install all of this from wheels, so no dependency was examined."
-        return list(required), [f"{warning} {gist(error.output)}"]
-    return [parse_requirement(f"{each.name}=={each.version}") for each in resolved], []
+def _has_wheel(requirement: Requirement, index: IndexWheels, target: Target) -> bool:
+    if requirement.url:
+        return False
+    offered = index.uv.files(requirement.name)
+    if not any(satisfies(file.version, requirement.specifier) for file in offered):
+        raise InputError(f"Your index has no files of {requirement}.")
+    return bool(index.matching(requirement, target.platform))
 
 
 def _may_use_tensorflow(file: IndexFile, index: IndexWheels) -> bool:

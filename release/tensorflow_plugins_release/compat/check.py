@@ -37,6 +37,7 @@ from ..progress import Progress, silent
 from ..wheels.names import FileName, wheel_paths
 from .arguments import (
     Argument,
+    Listed,
     PackageFinder,
     is_name,
     is_path,
@@ -87,8 +88,8 @@ class Compatibility:
     """The verdicts that would hold after that."""
     errors: tuple[str, ...] = ()
     """Why the answer is incomplete: an unreadable library, a failed index, or that no set fits."""
-    environment: str = ""
-    """The environment that was examined, and why that one."""
+    environment: str | None = None
+    """The environment that was examined, and why that one. None if it is where this runs."""
 
 
 def compat(
@@ -142,7 +143,7 @@ def compat(
         target = _target(environment, meant, _python_of(packages, environment))
         question = _Question(packages, examined, target, installed, own, flavour, wheels)
         if listed:
-            return _about_files(question, named or listed.tensorflow, listed.warnings, files)
+            return _about_files(question, named or listed.tensorflow, listed, files)
         if current:
             return _beside_installed(question, current, errors)
         if named and packages:
@@ -266,7 +267,7 @@ class _Table:
 
     def report(self, ok: bool, packages: Sequence[Package] | None = None) -> Compatibility:
         """With the verdicts on `packages`, by default on all."""
-        question = self.question
+        question, environment = self.question, self.question.installed.environment
         shown = question.packages if packages is None else packages
         libraries, warnings = [], list[str]()
         for package in question.packages:
@@ -283,7 +284,7 @@ class _Table:
             requirement=None,
             warnings=tuple(dict.fromkeys(warnings)),
             ok=ok,
-            environment=str(question.installed.environment),
+            environment=None if environment.is_running else str(environment),
         )
 
 
@@ -353,25 +354,24 @@ def _survey(question: _Question) -> Compatibility:
 
 
 def _about_files(
-    question: _Question,
-    named: Sequence[Argument],
-    warnings: Sequence[str],
-    files: Sequence[Argument],
+    question: _Question, named: Sequence[Argument], listed: Listed, files: Sequence[Argument]
 ) -> Compatibility:
     """A requirements file is mended by editing it, so there are other pins and no install line."""
-    folder = question.target.environment and question.target.environment.tensorflow_folder
-    if question.native and not (named or folder):
+    environment = question.target.environment
+    if not named and environment and environment.tensorflow_folder:
+        named = [environment.tensorflow_folder]
+    if question.native and not named:
         raise InputError(
             f"{files[0]} installs no TensorFlow, and none is installed. Name one with --tensorflow."
         )
-    builds = question.read_named(named or [folder or ""]) if question.native else []
-    table = _Table(question, builds)
-    report = table.report(all(works(pair[0], v) for pair, v in table.verdicts.items()))
+    table = _Table(question, question.read_named(named) if question.native else [])
+    all_work = all(works(package, verdict) for (package, _), verdict in table.verdicts.items())
+    report = table.report(ok=all_work and not listed.errors)
     report = replace(
         report,
         plugin=report.plugin or ", ".join(map(str, files)),
-        warnings=(*warnings, *report.warnings),
-        requirement=builds[0].pin if builds and report.ok else None,
+        warnings=(*listed.warnings, *report.warnings),
+        errors=tuple(listed.errors),
     )
     return _with_alternatives(report, table)
 
@@ -387,7 +387,7 @@ def _with_alternatives(report: Compatibility, table: _Table) -> Compatibility:
             for verdict, pair in zip(report.verdicts, table.verdicts, strict=True)
         ]
     except Error as error:
-        return replace(report, errors=(str(error),))
+        return replace(report, errors=(*report.errors, str(error)))
     return replace(report, verdicts=tuple(verdicts))
 
 

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from ..platforms import Platform
 from ..progress import Progress
@@ -157,14 +157,14 @@ class IndexWheels(ExitStack):
 
     @contextmanager
     def _fetched(self, file: IndexFile) -> Iterator[Path]:
-        from ..index import local_path  # Late, as `Uv` is.
+        from ..index import UnavailableError, local_path  # Late, as `Uv` is.
 
-        path = local_path(file.url)
-        if path:
+        with TemporaryDirectory(prefix="tfplug-") as folder:
+            try:
+                path = local_path(file.url) or self.uv.client.download(file, folder)
+            except UnavailableError as error:
+                raise Error(f"{file.filename} could not be downloaded: {error}") from error
             yield path
-        else:
-            with TemporaryDirectory(prefix="tfplug-") as folder:
-                yield self.uv.client.download(file, folder)
 
 
 def wheel_name(file: IndexFile) -> FileName:

@@ -18,7 +18,7 @@ from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, to_uninstall
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..requirements import format_requirement, parse_requirement, required_name
+from ..requirements import parse_requirement, required_name
 from ..versions import try_version
 from .advisor import Rejection, Search, series_of
 from .index_wheels import IndexWheels
@@ -93,13 +93,15 @@ class Remedies:
         packages: Sequence[Package],
         first: Sequence[TensorFlowBuild],
         flavour: str | None,
-        unpinned: Collection[str] = (),
+        unpinned: Collection[str],
     ) -> Remedy:
         """Try the `first` builds and then, with a `flavour`, those on the index.
 
-        What the user asked for holds, but for the versions of the packages in `unpinned`.
+        Any version will do for the packages in `unpinned`, where the named one is known not to.
         """
-        asked = [line for package in packages for line in _asked_for(package, unpinned)]
+        asked = []
+        for package in packages:
+            asked += [package.name] if package.name in unpinned else _asked_for(package)
         candidates = [self._as_installed(_Candidate.of(build)) for build in first]
         reasons = []
         for tensorflow in chain(candidates, self._nearby(flavour, candidates) if flavour else ()):
@@ -115,8 +117,8 @@ class Remedies:
         """A pin to the newest version of a package that fits a build, whatever is installed."""
         if package.origin == "file" or package.version is None or package.inherited:
             return None
-        here = Resolver(self._target, self._index.uv)
-        if package.name in self._target.distributions and here.why_fixed(package.name):
+        home = package.environment
+        if home and Resolver(Target.of(home), self._index.uv).why_fixed(package.name):
             return None
         empty = replace(self._target, environment=None, tensorflow=build.version)
         asked = [f"{package.name}!={package.version}"]
@@ -293,15 +295,13 @@ class Remedies:
         return fixed
 
 
-def _asked_for(package: Package, unpinned: Collection[str]) -> list[str]:
+def _asked_for(package: Package) -> list[str]:
     """The requirements that bring a package which is not installed."""
     if package.origin == "file" and package.version and package.source:
         return [f"{package.name} @ {package.source.absolute().as_uri()}"]
-    if package.origin != "index" or package.wanted is None:
-        return []
-    wanted = package.wanted
-    specifier = "" if wanted.name in unpinned else str(wanted.specifier)
-    return [format_requirement(wanted.name, wanted.extras, specifier, ""), package.name]
+    if package.origin == "index" and package.wanted:
+        return [str(package.wanted), package.name]
+    return []
 
 
 def _failure(

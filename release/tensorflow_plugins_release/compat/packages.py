@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
@@ -67,6 +67,8 @@ class Package:
     """The libraries that the loader opens."""
     source: Path | None = None
     """The wheel or library that it was read from, unless it is installed."""
+    environment: Environment | None = None
+    """Where it is installed."""
     plugin_name: str | None = None
     wanted: Requirement | None = None
     """What the user asked for: this package, or one that keeps its libraries in this one."""
@@ -120,7 +122,9 @@ class InstalledPackages:
     def _read_package(self, name: str) -> Package | None:
         distribution = self.environment.distributions.get(name)
         plugins = [plugin for plugin in self._plugins if _owner(plugin) == name]
-        return _from_installed(distribution, plugins) if distribution or plugins else None
+        if not (distribution or plugins):
+            return None
+        return replace(_from_installed(distribution, plugins), environment=self.environment)
 
     @cached_property
     def _plugins(self) -> list[Plugin]:

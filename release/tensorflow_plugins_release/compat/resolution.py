@@ -122,7 +122,6 @@ class Resolver:
         self.target = target
         self._uv = uv
         self._fixed = fixed or {}
-        self.why_fixed = cache(self._why_fixed)
         self._requirements = cache(self._read_requirements)
 
     def changes(self, asked: Sequence[str], widen: bool) -> Changes:
@@ -139,23 +138,25 @@ class Resolver:
             name = normalize(requirement.name)
             if name not in installed or (name in FLAVOURS and not _pinned_version(requirement)):
                 continue
-            if requirement.url or not self.why_fixed(name):
+            reason = None if requirement.url else self._why_fixed(name)
+            if reason is None:
                 free.add(name)
             elif not satisfies(installed[name].version, requirement.specifier):
-                raise NoSolutionError(f"{installed[name]} must stay: {self.why_fixed(name)}.")
+                raise NoSolutionError(f"{installed[name]} must stay: {reason}.")
         while asked:
             try:
-                return self._resolve_for_python(asked, free)
+                return self._resolve_for_pip(asked, free)
             except UvError as error:
                 if not error.is_conflict:
                     raise
                 explanation = error.output
             # Only the names are taken from uv's words, so it may word them as it likes.
-            named = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", explanation)) if widen else set()
-            held = sorted(named.intersection(installed) - free - FLAVOURS)
-            in_the_way = {name for name in held if not self.why_fixed(name)}
+            named = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", explanation))
+            held = sorted(named.intersection(installed) - free)
+            in_the_way = {n for n in held if widen and n not in FLAVOURS and not self.why_fixed(n)}
             if not in_the_way:
-                raise NoSolutionError(gist(explanation))
+                staying = ", ".join(str(installed[name]) for name in held)
+                raise NoSolutionError(gist(explanation) + (f" Kept: {staying}." if held else ""))
             free |= in_the_way
         return ()
 
@@ -174,8 +175,16 @@ class Resolver:
             and file.supports(self.target.full_python)
         )
 
-    def _why_fixed(self, name: str) -> str | None:
+    def why_fixed(self, name: str) -> str | None:
         """Why an installed package cannot be replaced from the index, or None if it can."""
+        from ..index.guard import NamesakeError  # Late, as `UvError` is.
+
+        try:
+            return self._why_fixed(name)
+        except NamesakeError as error:  # It stops only a search that must move this package.
+            return str(error).rstrip(".")
+
+    def _why_fixed(self, name: str) -> str | None:
         installed = self.target.distributions[name]
         if installed.origin in _FIXED_ORIGINS:
             return _FIXED_ORIGINS[installed.origin]
@@ -186,20 +195,28 @@ class Resolver:
             return "your index does not list that version"
         return None
 
-    def _resolve_for_python(self, asked: Sequence[str], free: Collection[str]) -> Changes:
-        """uv ignores an upper bound in Requires-Python, but pip would refuse such a wheel."""
-        by_url = {required_name(line) for line in asked if "@" in line}
+    def _resolve_for_pip(self, asked: Sequence[str], free: Collection[str]) -> Changes:
+        """Ask again without a version that uv takes and that nobody pinned, if it is unfit.
+
+        That is a pre-release of a project with releases, or one that pip would refuse for an upper
+        bound in Requires-Python, which uv ignores.
+        """
+        exact = [r for r in map(Requirement, asked) if r.url or _pinned_version(r)]
+        pinned = {normalize(requirement.name) for requirement in exact}
         refused: list[str] = []
         while True:
             changes = self._resolve(asked, free, refused)
-            before = len(refused)
-            for name, _, version in changes:
-                listed = [] if name in by_url else self._uv.files(name)
-                files = [file for file in listed if str(file.version) == version]
-                if files and not any(file.supports(self.target.full_python) for file in files):
-                    refused.append(f"{name}!={version}")
-            if len(refused) == before:
+            unfit = [c for c in changes if c.name not in pinned and not self._is_fit(c)]
+            if not unfit:
                 return changes
+            refused += [f"{change.name}!={change.new}" for change in unfit]
+
+    def _is_fit(self, change: Change) -> bool:
+        version = Version(str(change.new))
+        if version.is_prerelease and self.releases(change.name):
+            return False
+        files = [file for file in self._uv.files(change.name) if file.version == version]
+        return not files or any(file.supports(self.target.full_python) for file in files)
 
     def _resolve(
         self, asked: Sequence[str], free: Collection[str], constraints: Sequence[str]
@@ -311,10 +328,13 @@ def _stand_in(folder: Path, name: str, version: str, requires: Sequence[str]) ->
 
 
 def gist(explanation: str) -> str:
-    """uv's explanation on one line, without its heading and hints."""
+    """The requirements that uv's explanation rests on, or else its words without the hints.
+
+    The rest speaks of the stand-ins as if the index had no other versions.
+    """
     text = " ".join(explanation.partition("hint:")[0].split())
-    text = re.sub(
-        r",? we can conclude that your requirements are unsatisfiable", ", nothing fits", text
-    )
-    start = max(text.find("Because"), 0)
-    return shortened(text[start:], _MAX_REASON)
+    facts = re.findall(r"(\S+) depends? on (?!one of)(\S*[\w*\]])", text)
+    facts = [(user, need) for user, need in facts if user not in ("and", "which")]
+    if facts and "no wheels" not in text and "not found" not in text:
+        text = "; ".join(dict.fromkeys(f"{user} requires {need}" for user, need in facts)) + "."
+    return shortened(text[max(text.find("Because"), 0) :], _MAX_REASON)

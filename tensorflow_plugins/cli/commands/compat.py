@@ -99,6 +99,8 @@ def _as_json(verdict: Verdict) -> dict[str, object]:
 
 def _print(report: Compatibility, with_symbols: bool) -> None:
     verdicts = report.verdicts
+    if report.environment:
+        _say(f"Environment: {report.environment}")
     if not report.plugin and not report.errors:
         _say("No installed package has a library that uses TensorFlow.")
     elif not report.libraries and report.ok:
