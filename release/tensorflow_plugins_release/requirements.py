@@ -11,15 +11,19 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, reduce
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 from .platforms import Platform
+
+# packaging's two parsers are imported where they are used. They bring in packaging.tags,
+# which `stamp` does not need, and which would add a twentieth to its time on a large wheel.
+if TYPE_CHECKING:
+    from packaging.markers import Marker
 
 PROJECT_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 
@@ -77,7 +81,7 @@ def required_name(text: str) -> str:
 
 def parse_requirement(text: str) -> Requirement:
     """Raises `ValueError`, whose message gives the cause and does not quote the text."""
-    from packaging import requirements  # It brings in packaging.tags, which would slow `stamp`.
+    from packaging import requirements
 
     try:
         parsed = requirements.Requirement(text)
@@ -167,4 +171,6 @@ def _joined(join: Callable[[Marker, Marker], Marker], markers: Iterable[str]) ->
 
 @cache
 def _parsed(marker: str) -> Marker:
+    from packaging.markers import Marker
+
     return Marker(marker)
