@@ -108,11 +108,11 @@ def discovery(scratch):
     (site / "tensorflow-plugins").mkdir()
     (site / "tensorflow-plugins" / "libstray.so").write_text("stray")
     with zipfile.ZipFile(scratch / "large.zip", "w") as archive:
-        for number in range(100_000):
+        for number in range(60_000):
             archive.writestr(f"package{number // 100}/module{number}.py", "")
     for job, where, least, target in [
         ("Find plugins among 3,000, with a library that none owns", site, 3, None),
-        ("Find plugins in a zip of 100,000 members", scratch / "large.zip", 0, 10),
+        ("Find plugins in a zip of 60,000 members", scratch / "large.zip", 0, 10),
     ]:
         contenders = finders(where, least)
         del contenders["stevedore"]

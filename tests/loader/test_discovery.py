@@ -3,6 +3,7 @@
 import os
 import sys
 import zipfile
+from importlib.machinery import PathFinder
 from unittest import mock
 
 import pytest
@@ -187,10 +188,15 @@ def test_a_zip_application_is_read_without_listing_it(site, tmp_path, count):
         archive.writestr("a/b/plugin.toml", 'initialize = "a:run"')
         for number in range(count):
             archive.writestr(zipfile.ZipInfo(str(number)), "")
+        archive.writestr("last.py", "")
     sys.path.append(str(path))
     with mock.patch("zipfile.ZipFile", wraps=zipfile.ZipFile) as listing:
-        assert discover() == [Plugin("acme", "entry point", path, "acme", "1.0", (), "a:run")]
-    assert listing.called is (count > 0xFFFF and sys.version_info < (3, 13))
+        found = discover()
+    assert not listing.called
+    if count > 0xFFFF and sys.version_info < (3, 13):  # Python cannot import from it either.
+        assert (found, PathFinder.find_spec("last", [str(path)])) == ([], None)
+    else:
+        assert found == [Plugin("acme", "entry point", path, "acme", "1.0", (), "a:run")]
 
 
 def test_nothing_is_cached(site):

@@ -94,7 +94,7 @@ def _from_package(
     if isinstance(site, ZipSite):
         folders = [site.path.joinpath(*parts)]
         origin = folders[0] / MANIFEST_FILE
-        data = site.read_member("/".join([*parts, MANIFEST_FILE]))
+        data = site.read_member(*parts, MANIFEST_FILE)
     else:
         folders = _package_folders(parts, sites, import_path)
         for folder in folders:

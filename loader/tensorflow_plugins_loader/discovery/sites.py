@@ -10,22 +10,17 @@ import os
 import re
 import site
 import sys
+import zipimport
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import TYPE_CHECKING
-from zipimport import zipimporter
 
 from ..runtime.libraries import plugin_name_of
-from ..runtime.names import ENTRY_POINT_GROUP, MANIFEST_FILE
+from ..runtime.names import ENTRY_POINT_GROUP
 from ..support.names import normalize
-
-if TYPE_CHECKING:
-    from mmap import mmap
-    from zipfile import ZipFile
 
 _GROUP = ENTRY_POINT_GROUP.encode()
 _GROUP_HEADER = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*\[%s\]" % _GROUP, re.MULTILINE)
@@ -33,14 +28,6 @@ _STANDARD_NAME = re.compile(r"([^-]+)-(\d[^-_]*)\.dist-info")
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _CHUNK = 1 << 16
 MAX_METADATA_BYTES = 64 << 20
-
-_ZIP_END_RECORD = b"PK\5\6"
-_ZIP_ENTRY = b"PK\1\2"
-_ZIP_END_RECORD_BYTES = 22
-_ZIP_ENTRY_BYTES = 46
-_ZIP64_RECORDS_BYTES = 76
-_MAX_ZIP_COMMENT_BYTES = 0xFFFF
-_MAX_ZIP_NAME_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -151,64 +138,28 @@ class Site:
 
 
 class ZipSite(Site):
-    """A zip file on `sys.path`. Its `names` leave out what cannot declare a plugin.
+    """A zip file on `sys.path`. Its `names` are only those of its metadata folders.
 
-    `zipfile` is slow to list a large archive. Python has read the list already, but `zipimport`
-    gives only a member whose name is known. So the names are found by searching the central
-    directory's bytes, and `zipimport` does the reading.
+    `zipfile` is slow to list a large archive, and `zipimport` has listed it already. That list is
+    private, but `pkgutil` reads it in the same way.
     """
 
-    def __init__(self, path: str) -> None:
-        self._members = _metadata_members(path)
-        super().__init__(path, list({name.partition("/")[0] for name in self._members}))
+    def __init__(self, entry: str) -> None:
+        self._importer = zipimport.zipimporter(entry)
+        self._members = vars(zipimport)["_zip_directory_cache"][self._importer.archive]
+        folders = {name.partition(os.sep)[0] for name in self._members if "-info" in name}
+        super().__init__(os.path.abspath(entry), list(folders))
 
     def read(self, info: str, file: str) -> bytes:
         try:
-            return self.read_member(f"{info}/{file}") or b""
-        except Exception:  # Damaged, in one of the many ways that zipfile reports.
+            return self.read_member(info, file) or b""
+        except Exception:  # Damaged, in one of the many ways that zipimport reports.
             return b""
 
-    def read_member(self, member: str) -> bytes | None:
-        """A member, or None if it is absent. Damage raises whatever `zipfile` raises."""
-        if member not in self._members:
-            return None
-        with suppress(Exception):  # Before Python 3.13, it cannot read over 65,535 members.
-            return zipimporter(str(self.path)).get_data(member.replace("/", os.sep))
-        return self._archive.read(member)
-
-    @cached_property
-    def _archive(self) -> ZipFile:
-        from zipfile import ZipFile
-
-        return ZipFile(self.path)
-
-
-def _metadata_members(path: str) -> set[str]:
-    """The names of the files in a zip's metadata folders, and of its plugin manifests."""
-    # Not at the top: TensorFlow does not import `mmap`, so a program may have its own of that name.
-    import mmap
-
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        end = data.rfind(_ZIP_END_RECORD, -_ZIP_END_RECORD_BYTES - _MAX_ZIP_COMMENT_BYTES)
-        if end < 0:
-            raise ValueError(f"{path} is not a zip file")
-        directory_size = int.from_bytes(data[end + 12 : end + 16], "little")
-        start = max(end - directory_size - _ZIP64_RECORDS_BYTES, 0)
-        parts = (b"-info/", f"/{MANIFEST_FILE}".encode())
-        return {name for part in parts for name in _members_with(part, data, start)}
-
-
-def _members_with(part: bytes, data: mmap, start: int) -> Iterator[str]:
-    """The names that contain `part`, in the central directory that begins at `start`."""
-    position = data.find(part, start + 1)
-    while position >= 0:
-        earliest = max(position - _ZIP_ENTRY_BYTES - _MAX_ZIP_NAME_BYTES, 0)
-        entry = data.rfind(_ZIP_ENTRY, earliest, position)
-        if entry >= 0:
-            length = int.from_bytes(data[entry + 28 : entry + 30], "little")
-            name_start = entry + _ZIP_ENTRY_BYTES
-            yield data[name_start : name_start + length].decode(errors="replace")
-        position = data.find(part, position + 1)
+    def read_member(self, *parts: str) -> bytes | None:
+        """A member, or None if it is absent. Damage raises whatever `zipimport` raises."""
+        member = os.sep.join(parts)
+        return self._importer.get_data(member) if member in self._members else None
 
 
 def search_path(import_path: ImportPath | None = None) -> list[Site]:
@@ -223,7 +174,7 @@ def search_path(import_path: ImportPath | None = None) -> list[Site]:
             if not isinstance(entry, str) or real in sites:
                 continue
             if os.path.isfile(path):
-                sites[real] = ZipSite(path)
+                sites[real] = ZipSite(entry)
             else:
                 sites[real] = Site(path, os.listdir(path), import_path.site_folders)
     return list(sites.values())

@@ -18,7 +18,7 @@ from ..runtime.dynamic_linker import linkers_message
 from ..runtime.flavours import TensorFlow, flavours_sharing
 from ..runtime.internals import LOADING_MODULE
 from ..runtime.link_errors import parse_link_error
-from ..support.process_trees import describe_exit
+from ..support.processes import describe_exit
 from ..support.text import printable, shortened
 from ..trial.verdicts import LoadFault, PluginConflict
 
