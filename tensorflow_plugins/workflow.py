@@ -1,7 +1,7 @@
 """Adding the GitHub release workflow to an existing project, plugin or not.
 
-The files are those that every template has. The workflow is fitted to the project in two places:
-the Pythons that it builds on, and the project's folder if that is not the top of the repository.
+The files are those that every template has. The workflow is fitted to the project: to the Pythons
+that it supports, its `tag-prefix`, and its folder if that is not the top of the repository.
 """
 
 from __future__ import annotations
@@ -61,22 +61,32 @@ def add_workflow(project: str | Path | None = None, *, name: str = WORKFLOW_NAME
 
 
 def _fitted_workflow(template: str, folder: Path, repository: Path) -> str:
-    """The workflow, with the Pythons that the project supports and the folder that it is in."""
-    usual = " ".join(_USUAL_PYTHONS)
-    pythons = " ".join(_supported_pythons(folder))
-    text = template.replace(f'PYTHONS: "{usual}"', f'PYTHONS: "{pythons}"')
-    if folder == repository:
-        return text
-    relative = folder.relative_to(repository).as_posix()
-    if not relative.isprintable() or "${{" in relative:
-        raise InputError(f"A workflow cannot name the folder {relative!r}. Rename it.")
-    arguments = f"{shlex.quote(f'./{relative}')} --output dist"
-    return text.replace('/tfplug" release ', f'/tfplug" release {arguments} ')
-
-
-def _supported_pythons(folder: Path) -> list[str]:
-    """The workflow's Pythons that the project, and each project that it lists, can run on."""
     project = Project.read(folder)
+    settings = project.table("tool.tfplug.release")
+
+    # With none listed, the workflow passes no --python, and the project's own setting holds.
+    pythons = "" if settings.strings("pythons") else " ".join(_supported_pythons(project))
+    usual = " ".join(_USUAL_PYTHONS)
+    text = template.replace(f'PYTHONS: "{usual}"', f'PYTHONS: "{pythons}"')
+
+    prefix = settings.value("tag-prefix", str)
+    if prefix is not None:
+        if not re.fullmatch(r"[\w./@-]*", prefix):
+            raise settings.invalid("tag-prefix", "made of letters, digits and _./@- for a workflow")
+        text = text.replace('"v[0-9]*"', f'"{prefix}[0-9]*"').replace("#v}", f"#{prefix}}}")
+        text = text.replace("v1.2.0", f"{prefix}1.2.0")  # The examples in its first comment.
+
+    if folder != repository:
+        relative = folder.relative_to(repository).as_posix()
+        if not relative.isprintable() or "${{" in relative:
+            raise InputError(f"A workflow cannot name the folder {relative!r}. Rename it.")
+        arguments = f"{shlex.quote(f'./{relative}')} --output dist"
+        text = text.replace('/tfplug" release ', f'/tfplug" release {arguments} ')
+    return text
+
+
+def _supported_pythons(project: Project) -> list[str]:
+    """The workflow's Pythons that the project, and each project that it lists, can run on."""
     ranges = [
         each.requires_python for each in (project, *map(Project.read, project.listed_members))
     ]
@@ -87,4 +97,6 @@ def _supported_pythons(folder: Path) -> list[str]:
         if supported:
             return supported
     offered = ", ".join(sorted((*_USUAL_PYTHONS, *_OTHER_PYTHONS)))
-    raise InputError(f"{folder} requires Python {required}, and the workflow has only {offered}.")
+    raise InputError(
+        f"{project.root} requires Python {required}, and the workflow has only {offered}."
+    )

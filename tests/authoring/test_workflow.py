@@ -53,6 +53,7 @@ def test_another_name_goes_beside_an_existing_workflow(project):
     [
         ("pyproject.toml", '[project]\nrequires-python = ">=3.12"', "3.12 3.13"),
         ("pyproject.toml", '[project]\nrequires-python = ">=3.14"', "3.14"),
+        ("pyproject.toml", '[tool.tfplug.release]\npythons = ["3.12"]', ""),
         ("setup.cfg", "[options]\npython_requires = >=3.10.4,<3.11", "3.10"),
         ("setup.py", "from setuptools import setup\nsetup(python_requires='<3.12')", "3.11 3.10"),
     ],
@@ -68,6 +69,7 @@ def test_it_builds_only_on_the_pythons_that_the_project_supports(file, text, pyt
     [
         (None, "release.yml", "is no project"),
         (PYPROJECT, "../release.yml", "cannot name a workflow"),
+        ('[tool.tfplug.release]\ntag-prefix = "$(v)"', "release.yml", "tag-prefix"),
         (PYPROJECT, "release", "cannot name a workflow"),
         (PYPROJECT + 'requires-python = "<3"', "release.yml", "requires Python <3"),
     ],

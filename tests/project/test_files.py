@@ -14,6 +14,7 @@ from tensorflow_plugins_loader.support.files import (
     suggestion,
     write_all,
 )
+from tensorflow_plugins_loader.support.text import first_few
 from tensorflow_plugins_release.settings import find_project, read_section
 from tests.support.processes import run
 
@@ -116,3 +117,8 @@ def test_a_long_list_of_choices_is_cut_short():
     assert suggestion("?", "ba") == "Choose from: a, b."
     assert suggestion("?", map(str, range(10, 99))).startswith("There are 89, such as: 10, 11")
     assert len(suggestion("?", map(str, range(10, 99)))) < 80
+
+
+def test_a_long_list_is_cut_short():
+    assert first_few(["a", "b"], 2) == "a, b"
+    assert first_few(["a", "b", "c", "d"], 2) == "a, b and 2 more"

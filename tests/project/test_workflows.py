@@ -82,7 +82,7 @@ def origin(tmp_path):
 def nested(tmp_path):
     """A repository with an existing project in a subfolder, to which the workflow was added."""
     repository = tmp_path / "nested"
-    project = pure_project(repository / "it's here")
+    project = pure_project(repository / "it's here", '[tool.tfplug.release]\ntag-prefix = "acme/v"')
     commit(repository)
     assert add_workflow(project)[0] == repository / WORKFLOW
     return commit(repository)
@@ -171,8 +171,9 @@ def test_a_mistyped_destination_stops_the_run(index, channel, status):
 
 
 def test_a_tag_leads_to_its_release(nested, tmp_path):
-    git(nested, "tag", "v1.2.0rc1")
-    assert Run(tmp_path / "run", nested, "v1.2.0rc1").build(nested) == [
+    assert 'tags: ["acme/v[0-9]*"]' in (nested / WORKFLOW).read_text()
+    git(nested, "tag", "acme/v1.2.0rc1")
+    assert Run(tmp_path / "run", nested, "acme/v1.2.0rc1").build(nested) == [
         "acme-1.2.0rc1-py3-none-any.whl",
         "acme-1.2.0rc1.tar.gz",
     ]

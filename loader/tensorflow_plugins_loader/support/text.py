@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
@@ -20,6 +21,12 @@ def printable_lines(text: str) -> str:
 def shortened(text: str, limit: int) -> str:
     """The text, or its start and end where it is longer than `limit`."""
     return text if len(text) <= limit else f"{text[: limit // 2]}...{text[-limit // 2 :]}"
+
+
+def first_few(names: Sequence[str], limit: int = 5) -> str:
+    """A list for a message: "a, b, c", or "a, b and 4 more" where it is over `limit`."""
+    shown = ", ".join(names[:limit])
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
 
 
 def quoted(word: str) -> str:

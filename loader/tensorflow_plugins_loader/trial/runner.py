@@ -171,9 +171,12 @@ class RunningAttempt:
         self._child: ChildProcess | None = None
         try:
             variables, changes = child_variables()
+            dlopen_flags = 0
+            if sys.platform != "win32":
+                dlopen_flags = sys.getdlopenflags()
             request = {
                 "tensorflow": tensorflow,
-                "dlopen_flags": 0 if sys.platform == "win32" else sys.getdlopenflags(),
+                "dlopen_flags": dlopen_flags,
                 "plugins": [(plugin.name, plugin.builds[0], plugin.after) for plugin in plugins],
                 "tolerant": list(tolerant),
                 "preload": list(preload),
