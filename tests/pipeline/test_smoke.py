@@ -122,3 +122,20 @@ def test_an_entry_point_may_need_an_extra_or_its_host(project, tmp_path, group, 
     made = release(project, NIGHTLY, built=with_entry_point(tmp_path, group, code, extra))
     expected = f'The entry point "acme" in {group} {note}, so it was not tested.'
     assert list(made.notes) == ([expected] if note else [])
+
+
+def test_a_dependency_does_not_bring_the_release_that_a_nightly_stands_in_for(
+    tmp_path, monkeypatch
+):
+    project = pure_project(
+        tmp_path / "project", '[tool.tfplug.stamp]\nnightly-name = "acme-nightly"'
+    )
+    wheel = make_wheel(tmp_path, version="1.2.0", headers=["Requires-Dist: framework"])
+    with LoopbackIndex(tmp_path / "index") as index:
+        index.add("framework", "1.0", "acme")
+        index.add("acme", "1.1.0")
+        use_only(index, monkeypatch)
+        made = release(project, NIGHTLY, built=wheel)
+        release(project, NIGHTLY, built=made.output, output=tmp_path / "again")
+    assert "/simple/framework/" in index.requests
+    assert not [path for path in index.requests if "acme" in path]

@@ -18,6 +18,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..project import Project
 from ..requirements import parse_requirement, required_name
 from ..stamp import make_plan
+from ..stamp.plan import StampPlan
 from ..versions import Scheme, nightly_time, variant_label
 from ..wheels.names import MANIFEST_ENDING, SDIST_ENDING, WHEEL_ENDING, distribution_paths
 from ..wheels.plugins import declared_plugins
@@ -28,7 +29,6 @@ from .projects import ReleaseProject
 from .version_checks import makes_release
 
 _ENDINGS = (WHEEL_ENDING, SDIST_ENDING)
-_ANY_VERSION = Version("1")  # For a plan of which only the names are read.
 _NO_PROMOTION = "Promote a release candidate instead, or build afresh."
 
 
@@ -58,8 +58,7 @@ def by_project(
     """The files of each project's folder. A lone project takes all, whatever their names."""
     shares: dict[Path, list[PackageFile]] = {folder: [] for folder in names}
     owners = {name: folder for folder, name in names.items()}
-    releases = [(name, _ANY_VERSION) for name in owners]
-    plan = make_plan(releases, Scheme.nightly(), project=settings)
+    plan = nightly_plan(owners, settings)
     owners |= {normalize(nightly): owners[name] for name, nightly in plan.new_names.items()}
     for file in files:
         if len(names) > 1 and file.name not in owners:
@@ -70,6 +69,11 @@ def by_project(
             raise InputError(f"--from has no wheel of {names[folder]}. Add it, or name the others.")
         _check_one_release(share)
     return shares
+
+
+def nightly_plan(names: Iterable[str], settings: Sequence[Path]) -> StampPlan:
+    """What the settings rename in nightlies of these projects, whatever their versions."""
+    return make_plan([(name, Version("1")) for name in names], Scheme.nightly(), project=settings)
 
 
 def _paths(given: Path) -> list[Path]:
@@ -174,8 +178,7 @@ class Promotion:
         nightlies = [p for p in projects if p.inputs and nightly_time(p.inputs[0].version)]
         if not nightlies or scheme.kind in ("nightly", "local"):
             return cls()
-        releases = [(project.name, _ANY_VERSION) for project in nightlies]
-        plan = make_plan(releases, Scheme.nightly(), project=settings)
+        plan = nightly_plan([project.name for project in nightlies], settings)
         names: dict[str, str] = {}
         dependencies: dict[str, str] = {}
         requirements = {}

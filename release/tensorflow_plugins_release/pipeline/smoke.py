@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,7 +138,7 @@ def smoke_test(
                 unavailable[test] = fault
                 continue
             with advising(_ADVICE.format(_ADDS)):
-                _install(environment, test, contents, builds[test.project])
+                _install(environment, test, contents, builds[test.project], stamped.former_names)
             tensorflow = environment.tensorflow()
             notes += _use(environment, test, contents, stamped.originals)
             workspace.discard(environment.folder)
@@ -225,7 +226,13 @@ def _tensorflow_fault(environment: Virtualenv, test: _Test) -> str | None:
     return None
 
 
-def _install(environment: Virtualenv, test: _Test, contents: _Contents, build: Build) -> None:
+def _install(
+    environment: Virtualenv,
+    test: _Test,
+    contents: _Contents,
+    build: Build,
+    former_names: Collection[str],
+) -> None:
     settings = test.project.settings
     extra, pins = list(settings.smoke_requires), []
     if test.claim:
@@ -233,11 +240,16 @@ def _install(environment: Virtualenv, test: _Test, contents: _Contents, build: B
         # Whichever flavour the wheels require, it must be of this version.
         pins = [flavour + test.tensorflow_versions for flavour in sorted(FLAVOURS)]
     own: list[str | Path] = [*(wheel.path for wheel in test.wheels), *extra]
-    sourced = _plain_requirements(_with_required_siblings(test))
+    install = partial(
+        environment.install,
+        constraints=pins,
+        # TensorFlow requires keras, whose files would overwrite those of a keras-nightly.
+        excludes=former_names,
+        sourced=_plain_requirements(_with_required_siblings(test)),
+    )
     # Other projects go without the toolkit, lest its dependencies stand in for undeclared ones.
     toolkit = [environment.offered[TOOLKIT]] if contents.plugins else []
-    failure = f"The wheels do not install {test.place()}"
-    environment.install(failure, [*own, *toolkit], constraints=pins, sourced=sourced)
+    install(f"The wheels do not install {test.place()}", [*own, *toolkit])
 
     loads_plugins = contents.plugins and settings.smoke_imports is None
     if (loads_plugins or test.claim) and not environment.tensorflow():
@@ -245,9 +257,7 @@ def _install(environment: Virtualenv, test: _Test, contents: _Contents, build: B
         # As a URL, since uv would split a path at spaces.
         options = ["--constraints", lock.as_uri()] if lock else []
         failure = f"{tensorflow} does not install beside the wheels {test.place()}"
-        environment.install(
-            failure, [*own, tensorflow], *options, constraints=pins, sourced=sourced
-        )
+        install(failure, [*own, tensorflow], *options)
 
 
 def _with_required_siblings(test: _Test) -> list[PackageFile]:

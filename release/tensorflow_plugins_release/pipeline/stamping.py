@@ -6,12 +6,13 @@ names that a promoted nightly gets back, and asking the back end what a stamped 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tensorflow_plugins_loader.support.errors import Error
+from tensorflow_plugins_loader.support.names import normalize
 
 from .. import sdists
 from ..requirements import required_name
@@ -21,6 +22,7 @@ from .building import NO_SDIST, SOURCES, BackendError, Build, Builder
 from .checking import CheckedRelease
 from .environments import Installer
 from .package_files import PackageFile
+from .prebuilt import nightly_plan
 from .projects import FilesByProject, ReleaseProject, all_files
 from .version_checks import next_version
 from .workspace import Workspace
@@ -34,6 +36,8 @@ class StampedWheels:
     """The arguments that they were stamped with, and that the sdists need too."""
     renamed_requirements: Mapping[ReleaseProject, list[str]]
     """The requirements that `nightly-dependencies` renamed in them, as they were."""
+    former_names: Collection[str]
+    """The names that nightlies stand in for, such as "keras" for keras-nightly."""
 
     @property
     def originals(self) -> dict[Path, PackageFile]:
@@ -67,7 +71,18 @@ def stamp_wheels(
         wheels[owners[result.source]].append(PackageFile.at(result.output))
     for project in wheels:
         checked.promotion.check_result(project, wheels[project])
-    return StampedWheels(wheels, results, options, _renamed_requirements(checked, built))
+    renamed, former = _renamed_requirements(checked, built), _former_names(checked, built, wheels)
+    return StampedWheels(wheels, results, options, renamed, former)
+
+
+def _former_names(
+    checked: CheckedRelease, built: FilesByProject, stamped: FilesByProject
+) -> set[str]:
+    names = {wheel.name for wheel in all_files(stamped)}
+    # Files from elsewhere may have their nightly name already.
+    plan = nightly_plan([project.name for project in built], checked.folders.with_settings)
+    former = {name for name, nightly in plan.new_names.items() if normalize(nightly) in names}
+    return former.union(wheel.name for wheel in all_files(built)) - names
 
 
 def _renamed_requirements(
