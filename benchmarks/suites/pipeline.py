@@ -13,6 +13,12 @@ from tests.support.processes import tfplug
 TFPLUG, UV = BIN / "tfplug", BIN / "uv"
 NIGHTLY = "1.2.0.dev20250131"
 LOCKED = '[tool.tfplug.release]\nbuild-lock = "requirements_lock.txt"'
+SHAPED = """
+[tool.tfplug.release]
+exclude = ["m*9.py"]
+before-build = "echo > src/acme/generated.py"
+"""
+RENAMED = '[tool.tfplug.stamp]\nnightly-name = "acme-nightly"'
 
 
 def comparisons(scratch):
@@ -39,13 +45,19 @@ def comparisons(scratch):
 
     locked = write(with_modules(scratch / "locked", 1000, LOCKED), {"requirements.in": "hatchling"})
     tfplug("lock", cwd=locked)
-    yield row(
-        "release again with a build lock, 1,000 modules", against_uv(commit(locked)), target=2
-    )
+    yield row("release with a build lock, 1,000 modules", against_uv(commit(locked)))
+
+    shaped = commit(with_modules(scratch / "shaped", 1000, SHAPED))
+    yield row("release with exclude and before-build, 1,000 modules", against_uv(shaped), runs=2)
 
     candidate = release(large, Scheme.release("rc1"), output=scratch / "candidate")
     promote = call(release, large, Scheme.release(), built=candidate.files, output=output)
     yield row("release(built=...), 1,000 modules", {"ours": promote}, runs=2)
+
+    renamed = commit(with_modules(scratch / "renamed", 10, RENAMED))
+    nightly = release(renamed, Scheme.nightly(), output=scratch / "nightly")
+    promote = call(release, renamed, Scheme.release(), built=nightly.output, output=output)
+    yield row("release(built=...) of a renamed nightly, 10 modules", {"ours": promote}, runs=2)
 
 
 def with_modules(folder, count, settings=""):

@@ -76,17 +76,16 @@ def test_a_404_from_a_listing_that_may_not_exist_is_not_taken_for_no_files(proje
     assert server.uploads == 0
 
 
-@pytest.mark.parametrize("place", ["repository", "channel"])
-def test_the_advice_for_a_second_nightly_in_one_day_works(project, server, tmp_path, place):
+def test_the_advice_for_a_second_nightly_in_one_day_works(project, server, tmp_path):
     def publish(code, scheme=NIGHTLY, output=None):
         wheel = make_wheel(tmp_path / "built", version="1.2.0", files={"acme.py": code})
-        where = server.url if place == "repository" else tmp_path / "channel"
-        return release(project, scheme, built=wheel, smoke=False, publish=where, output=output)
+        return release(project, scheme, built=wheel, smoke=False, publish=server.url, output=output)
 
     publish("first = 1")
-    for output in (tmp_path / "fresh", None):
+    for step, output in {"publish": tmp_path / "fresh", "write": None}.items():
         with pytest.raises(StepError, match=r"add the hour: --date 20250131\d\d\.") as caught:
             publish("second = 2", output=output)
+        assert caught.value.step == step
     date = re.search(r"--date (\d+)", str(caught.value))[1]
     assert publish("second = 2", Scheme.nightly(date)).uploaded
 

@@ -13,8 +13,9 @@ import hashlib
 import os
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,10 +25,11 @@ from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..git import GIT_LOCATION_VARIABLES
+from ..index.sources import split_assignment
 from ..uv import Uv, without_logins
 from ..wheels.names import escaped
 from ..wheels.record import Row, format_record
-from .projects import ReleaseProject
+from .projects import ProjectFolders, ReleaseProject
 from .pythons import Python
 from .workspace import Workspace
 
@@ -53,12 +55,27 @@ class Installer:
     """Makes the environments of one release."""
 
     workspace: Workspace
-    uvs: Mapping[ReleaseProject, Uv]
-    """uv as each project configures it."""
+    uvs: Mapping[Path, Uv]
+    """uv as each project's folder configures it."""
+    toolkit: Future[Path]
 
-    @cached_property
-    def toolkit(self) -> Path:
-        return _pack_toolkit(self.workspace.folder("toolkit"))
+    @classmethod
+    def open(
+        cls, stack: ExitStack, workspace: Workspace, folders: ProjectFolders, sources: Sequence[str]
+    ) -> Installer:
+        """It lasts as long as `stack`. `sources` are NAME=URL pairs."""
+        toolkit = workspace.background.submit(_pack_toolkit, workspace.folder("toolkit"))
+        uvs = {}
+        for folder in folders.projects:
+            uv = Uv.open(
+                folder,
+                root=folders.root,
+                sources=dict(map(split_assignment, sources)),
+                progress=workspace.progress,
+                log=workspace.log,
+            )
+            uvs[folder] = stack.enter_context(uv)
+        return cls(workspace, uvs, toolkit)
 
     def create(
         self, project: ReleaseProject, purpose: str, python: Python, offered: Mapping[str, Path]
@@ -70,10 +87,10 @@ class Installer:
         """
         # Short for Windows, and the same in each run because compilers record paths.
         name = hashlib.sha256(f"{purpose} {python.name}".encode()).hexdigest()[:6]
-        folder, uv = self.workspace.folder(name), self.uvs[project]
+        folder, uv = self.workspace.folder(name), self.uvs[project.folder]
         failure = f"No environment could be made with {python.executable}"
         uv.run("venv", "--no-project", "--python", python.executable, folder, failure=failure)
-        wheels = {TOOLKIT: offered.get(TOOLKIT) or self.toolkit, **offered}
+        wheels = {TOOLKIT: offered.get(TOOLKIT) or self.toolkit.result(), **offered}
         return Virtualenv(self.workspace, uv, folder, wheels)
 
 

@@ -23,7 +23,6 @@ from ..channel import (
     add_to_channel,
     check_channel,
     is_channel,
-    list_channel,
     prune_channel,
 )
 from ..diff import Diff, DiffOptions, diff
@@ -83,14 +82,6 @@ class ChannelTarget:
 
     def add(self, files: Sequence[PackageFile], force: bool, progress: Progress) -> tuple[str, ...]:
         """Return the names of the files that were new to the channel."""
-        versions = list_channel(self.folder) if is_channel(self.folder) else []
-        held = {file.filename: file.sha256 for version in versions for file in version.files}
-        for file in files:
-            if nightly_time(file.version) and held.get(file.path.name, file.sha256) != file.sha256:
-                raise Error(
-                    f"The channel already has {file.path.name} with other bytes, so nothing was "
-                    f"added. {later_nightly_advice(file)}"
-                )
         paths = [file.path for file in files]
         return add_to_channel(self.folder, paths, force=force, progress=progress).added
 

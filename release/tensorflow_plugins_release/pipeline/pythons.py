@@ -18,13 +18,13 @@ from functools import cache
 from pathlib import Path
 
 import packaging
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import sys_tags
 
 from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..uv import uv_binary
+from ..versions import satisfies
 
 # The other interpreter borrows our `packaging`, so it needs nothing installed.
 _DESCRIBE = """
@@ -51,12 +51,8 @@ class Python:
         return f"{major}.{minor}t" if self.free_threaded else f"{major}.{minor}"
 
     def meets(self, requires_python: str) -> bool:
-        """Whether it is in a project's range. An invalid range is left for `verify` to report."""
-        try:
-            release = re.sub(r"[^0-9.].*", "", self.version)
-            return SpecifierSet(requires_python).contains(release)
-        except InvalidSpecifier:
-            return True
+        """Whether it is in a project's range. As for pip, a beta counts as its release."""
+        return satisfies(re.sub(r"[^0-9.].*", "", self.version), requires_python)
 
     @classmethod
     @cache
@@ -86,7 +82,7 @@ def choose_pythons(requests: Sequence[str], requires_python: str) -> tuple[Pytho
         return tuple({python.name: python for python in map(Python.find, requests)}.values())
     if not Python.running().meets(requires_python):
         with suppress(InputError):
-            return (Python.find(str(SpecifierSet(requires_python))),)
+            return (Python.find(requires_python.replace(" ", "")),)
     return (Python.running(),)
 
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib.metadata import version as installed_version
@@ -21,9 +22,7 @@ from tensorflow_plugins_loader.support.files import file_digest
 
 from ..channel import Pruned
 from ..diff import Diff
-from ..index.sources import split_assignment
 from ..progress import Progress, silent
-from ..uv import Uv
 from ..versions import Scheme
 from . import output as output_folder
 from .building import SOURCES, Build, build_notes, build_projects
@@ -37,7 +36,14 @@ from .publishing import ChannelTarget, Repository, find_destination
 from .repair import needs_repair, repaired
 from .settings import TensorFlowChoice
 from .smoke import SmokeResults, smoke_test
-from .stamping import StampedWheels, check_sdist, stamp_all_sdists, stamp_wheels, verify_files
+from .stamping import (
+    StampedWheels,
+    check_sdist,
+    files_of,
+    stamp_all_sdists,
+    stamp_wheels,
+    verify_files,
+)
 from .version_checks import check_versions
 from .workspace import Workspace
 
@@ -118,8 +124,15 @@ def release(
             products = [output, workspace.scratch.parent]
             if isinstance(destination, ChannelTarget):
                 products.append(destination.folder)
-            checked = check_release(folders, scheme, overrides, inputs, products)
-            installer = _open_installer(stack, workspace, checked, _each(sources))
+            # uv is asked for its settings while git is asked about the checkout.
+            opening = workspace.background.submit(
+                Installer.open, stack, workspace, folders, _each(sources)
+            )
+            try:
+                checked = check_release(folders, scheme, overrides, inputs, products)
+            finally:
+                wait([opening])
+            installer = opening.result()
         options = _Options(output, destination, _target(target, destination), force)
         made = _resume(workspace, checked, options) or _make(installer, checked, options)
         return _publish(workspace, made, options)
@@ -159,22 +172,6 @@ def _target(chosen: _Target | None, destination: _Destination | None) -> _Target
     return "pypi" if destination and destination.is_pypi else chosen
 
 
-def _open_installer(
-    stack: ExitStack, workspace: Workspace, checked: CheckedRelease, sources: Sequence[str]
-) -> Installer:
-    uvs = {}
-    for project in checked.projects:
-        uv = Uv.open(
-            project.folder,
-            root=checked.folders.root,
-            sources=dict(map(split_assignment, sources)),
-            progress=workspace.progress,
-            log=workspace.log,
-        )
-        uvs[project] = stack.enter_context(uv)
-    return Installer(workspace, uvs)
-
-
 def _resume(workspace: Workspace, checked: CheckedRelease, options: _Options) -> Release | None:
     """Reuse the files of an earlier run, some of which may be published already.
 
@@ -189,7 +186,8 @@ def _resume(workspace: Workspace, checked: CheckedRelease, options: _Options) ->
     for project, fingerprint in checked.fingerprints.items():
         own = [file for made in manifests if made.fingerprint == fingerprint for file in made.files]
         files[project] = [PackageFile.at(options.output / file.name) for file in own]
-    warnings = verify_files(workspace, files, options.target)
+    with workspace.step("verify", "Verifying"):
+        warnings = verify_files(files, options.target)
     changes = _compare(workspace, files, options.destination)
     return Release(tuple(manifests), options.output, (_RESUMED, *warnings), changes)
 
@@ -208,8 +206,12 @@ def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> R
 
     # The smoke test mostly waits for its commands, and needs no sdist.
     stamping = workspace.background.submit(stamp_all_sdists, workspace, checked, builds, stamped)
+    verifying = workspace.background.submit(
+        lambda: verify_files(files_of(stamping.result()), options.target)
+    )
     workspace.discard(workspace.scratch / SOURCES)  # Not earlier, as a repair may read it.
-    notes += verify_files(workspace, stamped.wheels, options.target)
+    with workspace.step("verify", "Verifying"):
+        notes += verify_files(stamped.wheels, options.target)
     tests = smoke_test(installer, stamped, builds)
     notes += tests.notes
 
@@ -218,8 +220,9 @@ def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> R
         with workspace.step("stamp", "Stamping the sdist"):
             for project, sdist in stamping.result():
                 check_sdist(installer, project, builds[project], sdist, checked.epoch)
-                sdists.setdefault(project, []).append(PackageFile.at(sdist.output))
-        notes += verify_files(workspace, sdists, options.target)
+            sdists = files_of(stamping.result())
+        with workspace.step("verify", "Verifying the sdist"):
+            notes += verifying.result()
 
     files = {project: stamped.wheels[project] + sdists.get(project, []) for project in builds}
     changes = _compare(workspace, files, options.destination)

@@ -291,13 +291,12 @@ def _use(
 ) -> list[str]:
     """Run the default checks and the project's own, and return any notes."""
     settings, tensorflow = test.project.settings, environment.tensorflow()
-    task: dict[str, Any] = {"versions": {wheel.name: str(wheel.version) for wheel in test.wheels}}
     if settings.smoke_imports is None:
-        task |= {"modules": contents.modules, "plugins": contents.plugins}
-        task["entry_points"] = contents.entry_points
+        found = _run_script(
+            environment, test, contents.modules, contents.plugins, contents.entry_points
+        )
     else:
-        task["modules"] = settings.smoke_imports
-    found = _run_script(environment, test, task)
+        found = _run_script(environment, test, settings.smoke_imports, [], {})
     if settings.smoke_test:
         failure = "The project's smoke-test failed"
         _run_python(environment, test, failure, _ADDS, "-c", settings.smoke_test)
@@ -330,7 +329,7 @@ def _check_versions(
     names = [wheel.name for wheel in test.wheels]
     environment.uv.run("pip", "uninstall", "--python", environment.python, *names, failure=failure)
     replace(environment, offered={}).install(failure, [wheel.path for wheel in before], "--no-deps")
-    earlier = _run_script(environment, test, {"modules": doubtful})["versions"]
+    earlier = _run_script(environment, test, doubtful, [], {})["versions"]
     for module in doubtful:
         if try_version(earlier.get(module, "")) in old:
             raise Error(
@@ -341,11 +340,17 @@ def _check_versions(
             )
 
 
-def _run_script(environment: Virtualenv, test: _Test, task: Mapping[str, Any]) -> dict[str, Any]:
+def _run_script(
+    environment: Virtualenv,
+    test: _Test,
+    modules: Sequence[str],
+    plugins: Sequence[str],
+    entry_points: Mapping[str, object],
+) -> dict[str, Any]:
     folder = environment.workspace.new_folder()
     task_file, result_file = folder / "task.json", folder / "result.json"
-    nothing: dict[str, Any] = {"versions": {}, "plugins": [], "entry_points": {}}
-    task_file.write_text(json.dumps({**nothing, **task}), encoding="utf-8")
+    task = {"modules": modules, "plugins": plugins, "entry_points": entry_points}
+    task_file.write_text(json.dumps(task), encoding="utf-8")
     failure = "The installed wheels do not work"
     advice = f"{_ADDS}, smoke-imports chooses the modules to import"
     _run_python(environment, test, failure, advice, _SCRIPT, task_file, result_file)

@@ -9,17 +9,12 @@ second. A fault ends it with a traceback or a message.
 import json
 import sys
 from importlib import import_module
-from importlib.metadata import distribution, version
-from pathlib import Path
 from typing import Any
 
 SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
 
 
 def main(task: dict[str, Any]) -> dict[str, Any]:
-    for name, expected in task["versions"].items():
-        if version(name) != expected:
-            sys.exit(f"{name} is installed as {version(name)}, not as {expected}.")
     if task["plugins"]:
         check_plugins(task["plugins"])
     versions = {}
@@ -55,6 +50,8 @@ def load_entry_points(name: str, own: list[str], of_extras: list[str]) -> list[s
 
     `own` are the wheel's top-level names, and `of_extras` those of the packages of its extras.
     """
+    from importlib.metadata import distribution  # Slow to import, and many wheels have none.
+
     notes = []
     for point in distribution(name).entry_points:
         if point.extras or point.group == "tensorflow_plugins":
@@ -87,6 +84,9 @@ def missing_package(error: BaseException | None) -> str:
 
 
 if __name__ == "__main__":
-    task_file, result_file = map(Path, sys.argv[1:])
+    task_file, result_file = sys.argv[1:]
     del sys.argv[1:]  # A module may read them as it is imported.
-    result_file.write_text(json.dumps(main(json.loads(task_file.read_bytes()))), encoding="utf-8")
+    with open(task_file, encoding="utf-8") as file:
+        result = main(json.load(file))
+    with open(result_file, "w", encoding="utf-8") as file:
+        json.dump(result, file)

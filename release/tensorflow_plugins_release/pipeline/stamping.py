@@ -129,6 +129,13 @@ def stamp_all_sdists(
     return list(zip(owners.values(), stamped, strict=True))
 
 
+def files_of(stamped: Sequence[tuple[ReleaseProject, StampedSdist]]) -> FilesByProject:
+    files: FilesByProject = {}
+    for project, sdist in stamped:
+        files.setdefault(project, []).append(PackageFile.at(sdist.output))
+    return files
+
+
 def check_sdist(
     installer: Installer, project: ReleaseProject, build: Build, sdist: StampedSdist, epoch: int
 ) -> None:
@@ -155,7 +162,7 @@ def check_sdist(
         )
 
 
-def verify_files(workspace: Workspace, files: FilesByProject, target: str | None) -> list[str]:
+def verify_files(files: FilesByProject, target: str | None) -> list[str]:
     """Return the warnings. `target` replaces that of `[tool.tfplug.verify]`."""
     if target is None and any(file.version.local for file in all_files(files)):
         target = "private"  # PyPI takes no local label, so it cannot be meant.
@@ -165,11 +172,10 @@ def verify_files(workspace: Workspace, files: FilesByProject, target: str | None
         options = replace(project.rules, target=target or project.rules.target, one_release=True)
         sets.setdefault(options, []).extend(file.path for file in own)
     warnings: list[str] = []
-    with workspace.step("verify", "Verifying"):
-        for options, paths in sets.items():
-            report = verify(paths, options)
-            if not report.ok:
-                advice = "In [tool.tfplug.verify], ignore turns off a rule that does not apply."
-                raise Error("\n".join(["The files have faults:", *map(str, report.errors), advice]))
-            warnings += map(str, report.warnings)
+    for options, paths in sets.items():
+        report = verify(paths, options)
+        if not report.ok:
+            advice = "In [tool.tfplug.verify], ignore turns off a rule that does not apply."
+            raise Error("\n".join(["The files have faults:", *map(str, report.errors), advice]))
+        warnings += map(str, report.warnings)
     return warnings
