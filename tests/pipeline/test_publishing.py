@@ -11,7 +11,7 @@ from tensorflow_plugins_release.pipeline.publishing import usual_index_urls
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import NIGHTLY, pure_project, snapshot, write
 from tests.pipeline.server import Server
-from tests.support.index import LoopbackIndex
+from tests.support.index import USER, LoopbackIndex, devpi
 from tests.support.processes import tfplug
 from tests.support.wheels import make_wheel
 
@@ -88,6 +88,23 @@ def test_the_advice_for_a_second_nightly_in_one_day_works(project, server, tmp_p
         assert caught.value.step == step
     date = re.search(r"--date (\d+)", str(caught.value))[1]
     assert publish("second = 2", Scheme.nightly(date)).uploaded
+
+
+@pytest.mark.wide
+def test_devpi_which_would_overwrite_a_file_is_not_given_other_bytes(
+    project, tmp_path, monkeypatch
+):
+    def publish(code):
+        wheel = make_wheel(tmp_path / "built", version="1.2.0", files={"acme.py": code})
+        return release(project, NIGHTLY, built=wheel, smoke=False, publish=url, force=True)
+
+    monkeypatch.setenv("TWINE_USERNAME", USER)
+    monkeypatch.setenv("TWINE_PASSWORD", "pw")
+    with devpi(tmp_path / "devpi") as url:
+        assert publish("first = 1").uploaded == (WHEEL,)
+        assert publish("first = 1").uploaded == ()
+        with pytest.raises(StepError, match=f"already has {WHEEL} with other bytes"):
+            publish("second = 2")
 
 
 def test_a_repository_from_pypirc_and_a_password_that_is_never_shown(

@@ -71,7 +71,7 @@ def test_a_version_that_stamping_did_not_reach_is_refused(project, tmp_path):
     assert 'acme.__version__ is "1.2.0", but the wheel is 1.2.0.dev20250131' in message
 
 
-def test_a_version_from_another_module_is_right_or_refused(project, tmp_path):
+def test_the_advice_for_a_version_in_another_module_works(project, tmp_path):
     files = {"acme/__init__.py": "from . import consts\n__version__ = consts.RELEASE\n"}
     wheel = make_wheel(
         tmp_path, version="1.2.0", files=files | {"acme/consts.py": "RELEASE = '1.2.0'"}

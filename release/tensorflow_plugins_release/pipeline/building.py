@@ -25,7 +25,7 @@ from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_flavour, usu
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
 from .. import sdists
-from ..locks import pinned_versions
+from ..locks import read_requirements
 from ..project import Project
 from ..requirements import parse_requirement, required_name
 from ..wheels.wheel import open_wheel
@@ -151,7 +151,7 @@ class Builder:
             [],
             *("--require-hashes", "--requirements", lock),
             excludes=sorted(FLAVOURS) if self.tensorflow else (),
-            sourced=[f"{name}=={version}" for name, version in pinned_versions(lock)],
+            sourced=map(str, read_requirements(lock).requirements),
         )
 
     def _provide(self, requirements: Collection[str]) -> None:

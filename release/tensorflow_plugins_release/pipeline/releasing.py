@@ -133,7 +133,7 @@ def release(
             finally:
                 wait([opening])
             installer = opening.result()
-        options = _Options(output, destination, _target(target, destination), force)
+        options = _Options(output, destination, target, force)
         made = _resume(workspace, checked, options) or _make(installer, checked, options)
         return _publish(workspace, made, options)
 
@@ -165,11 +165,15 @@ def _overrides(pythons: Sequence[str], tensorflows: Sequence[str], smoke: bool) 
     return overrides
 
 
-def _target(chosen: _Target | None, destination: _Destination | None) -> _Target | None:
-    """Whose rules the files are verified by, unless the settings or their versions decide."""
-    if isinstance(destination, ChannelTarget):
-        return chosen or "private"
-    return "pypi" if destination and destination.is_pypi else chosen
+def _target(options: _Options, files: FilesByProject) -> _Target | None:
+    """Whose rules the files are verified by. None leaves that to the settings."""
+    destination = options.destination
+    if isinstance(destination, Repository) and destination.is_pypi:
+        return "pypi"
+    has_label = any(file.version.local for file in all_files(files))  # PyPI takes none.
+    if has_label or isinstance(destination, ChannelTarget):
+        return options.target or "private"
+    return options.target
 
 
 def _resume(workspace: Workspace, checked: CheckedRelease, options: _Options) -> Release | None:
@@ -187,7 +191,7 @@ def _resume(workspace: Workspace, checked: CheckedRelease, options: _Options) ->
         own = [file for made in manifests if made.fingerprint == fingerprint for file in made.files]
         files[project] = [PackageFile.at(options.output / file.name) for file in own]
     with workspace.step("verify", "Verifying"):
-        warnings = verify_files(files, options.target)
+        warnings = verify_files(files, _target(options, files))
     changes = _compare(workspace, files, options.destination)
     return Release(tuple(manifests), options.output, (_RESUMED, *warnings), changes)
 
@@ -206,12 +210,13 @@ def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> R
 
     # The smoke test mostly waits for its commands, and needs no sdist.
     stamping = workspace.background.submit(stamp_all_sdists, workspace, checked, builds, stamped)
+    target = _target(options, stamped.wheels)
     verifying = workspace.background.submit(
-        lambda: verify_files(files_of(stamping.result()), options.target)
+        lambda: verify_files(files_of(stamping.result()), target)
     )
     workspace.discard(workspace.scratch / SOURCES)  # Not earlier, as a repair may read it.
     with workspace.step("verify", "Verifying"):
-        notes += verify_files(stamped.wheels, options.target)
+        notes += verify_files(stamped.wheels, target)
     tests = smoke_test(installer, stamped, builds)
     notes += tests.notes
 

@@ -164,8 +164,6 @@ def check_sdist(
 
 def verify_files(files: FilesByProject, target: str | None) -> list[str]:
     """Return the warnings. `target` replaces that of `[tool.tfplug.verify]`."""
-    if target is None and any(file.version.local for file in all_files(files)):
-        target = "private"  # PyPI takes no local label, so it cannot be meant.
     # Projects with the same rules are verified as one set.
     sets: dict[VerifyOptions, list[Path]] = {}
     for project, own in files.items():
