@@ -115,6 +115,18 @@ def test_a_stale_lock(project):
     assert "attrs" in refusal(project, NIGHTLY)
 
 
+def test_a_lock_is_checked_by_the_command_in_its_header(project, tmp_path):
+    pure_project(project, project='optional-dependencies.test = ["corp"]')
+    links = make_wheel(tmp_path / "links", "corp").parent
+    flags = ["--extra", "test", "--platform", "linux", "--no-index", "--find-links", links]
+    tfplug("lock", *flags, cwd=project)
+    options = {"built": make_wheel(tmp_path, version="1.2.0"), "smoke": False}
+    assert release(project, NIGHTLY, output=tmp_path / "out", **options).manifest.locks
+
+    pure_project(project, project='optional-dependencies.test = ["corp", "other"]')
+    assert "other" in refusal(project, NIGHTLY, **options)
+
+
 @pytest.mark.parametrize(
     ("settings", "options", "message"),
     [

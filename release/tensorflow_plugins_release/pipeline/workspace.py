@@ -120,22 +120,17 @@ class Workspace:
         self._log = self.logs / f"{name}.log"
         self.progress(label, 0, 1)
         try:
-            self._write(f"# {label}")
+            self.log(f"# {label}")
             yield
         except (Error, OSError) as error:
             with suppress(OSError):
-                self._write(f"# Failed: {error}")
+                self.log(f"# Failed: {error}")
             kind = StepInputError if isinstance(error, InputError) else StepError
             pointer = f"\nIts log: {self._log}" if self._log in self._logs_with_output else ""
             raise kind(name, f"{error}{pointer}", self._log) from error
         self.progress(label, 1, 1)
 
-    def log(self, output: str) -> None:
-        """Add a tool's output to the step's log, to which an error will then point."""
-        self._logs_with_output.add(self._log)
-        self._write(output)
-
-    def _write(self, text: str) -> None:
+    def log(self, text: str) -> None:
         with self._log.open("a", encoding="utf-8", errors="replace") as log:
             log.write(f"{text}\n")
 
@@ -151,6 +146,7 @@ class Workspace:
     ) -> None:
         """Run a command into the log. If it fails, raise `failure` with the lines that say why."""
         self.log(redact(f"$ {shlex.join(map(str, command))}", secrets))
+        self._logs_with_output.add(self._log)
         excerpt = _Excerpt()
         with self._log.open("a", buffering=1, encoding="utf-8") as log:
 
