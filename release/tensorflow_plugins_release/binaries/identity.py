@@ -63,11 +63,13 @@ def identify(head: bytes) -> Identity | None:
             return _elf(head)
         if head.startswith(b"MZ"):
             return _pe(head)
-        if order := MACHO_MAGIC.get(head[:4]):
+        if head[:4] in MACHO_MAGIC:
+            order = MACHO_MAGIC[head[:4]]
             machine, kind = struct.unpack_from(f"{order}I4xI", head, 4)
             role = _MACHO_ROLES.get(kind, "object")
             return Identity("Mach-O", (_macho_machine(machine),), role)
-        if slices := fat_slices(head):
+        slices = fat_slices(head)
+        if slices:
             return Identity("Mach-O", tuple(name for name, _ in slices), "library")
     except struct.error:
         pass

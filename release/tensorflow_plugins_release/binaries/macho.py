@@ -72,7 +72,8 @@ def _header(
 ) -> tuple[str, bool, int, list[tuple[int, bytes]]]:
     """The byte order, whether it is 64-bit, the flags, and the load commands with their kinds."""
     magic = reader.read(base, 4)
-    if (order := MACHO_MAGIC.get(magic)) is None:
+    order = MACHO_MAGIC.get(magic)
+    if order is None:
         raise MalformedError(f"its part for {architecture} is not Mach-O")
     wide = 0xCF in magic
     command_bytes, flags = reader.record(f"{order}20xII", base)

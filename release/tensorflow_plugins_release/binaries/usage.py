@@ -72,7 +72,7 @@ def never_loaded(libraries: Iterable[str], paths: Collection[str], read: ReadChu
     unnamed = {path for path in unnamed if _stem(path) not in named}
     for path in binaries:
         for data in _overlapping(read(path)) if unnamed - {path} else ():
-            unnamed = {it for it in unnamed if it == path or _stem(it) not in data}
+            unnamed = {other for other in unnamed if other == path or _stem(other) not in data}
     return unnamed
 
 

@@ -82,7 +82,7 @@ def _content_key(wheel: Path) -> str:
     digest = xxh3_128()
     try:
         with wheel.open("rb", buffering=0) as file:
-            while block := file.read(256 << 10):
+            for block in iter(lambda: file.read(256 << 10), b""):
                 digest.update(block)
     except OSError as error:
         raise InputError(f"{wheel} cannot be read: {error.strerror}.") from error

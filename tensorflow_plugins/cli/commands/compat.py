@@ -111,9 +111,10 @@ def _print(report: Compatibility, with_symbols: bool) -> None:
         _say(*map(_sentence, sorted(verdicts, key=lambda verdict: verdict.fits)))
     if verdicts and report.platform != running_platform().label:
         _say(f"All of this is for {report.platform}.")
-    fitting = [it for it in (*verdicts, *report.advised) if it.fits]
+    fitting = [verdict for verdict in (*verdicts, *report.advised) if verdict.fits]
     remarks = dict.fromkeys(remark for verdict in fitting for remark in verdict.remarks)
-    _say(*(f"Note: {it}" for it in remarks), *(f"Warning: {it}" for it in report.warnings))
+    _say(*(f"Note: {remark}" for remark in remarks))
+    _say(*(f"Warning: {warning}" for warning in report.warnings))
     _say(*report.errors)
     if with_symbols:
         _say(*_symbol_lines(verdicts))
@@ -125,8 +126,8 @@ def _print(report: Compatibility, with_symbols: bool) -> None:
 
 
 def _sentence(verdict: Verdict) -> str:
-    verb = "fits" if verdict.fits else "does not fit"
-    notes = f"{', but' if verdict.fits else ':'} {_notes(verdict)}" if _notes(verdict) else ""
+    verb, joint = ("fits", ", but") if verdict.fits else ("does not fit", ":")
+    notes = f"{joint} {_notes(verdict)}" if _notes(verdict) else ""
     return f"{_package(verdict)} {verb} {_build(verdict)}{notes}."
 
 
@@ -137,16 +138,11 @@ def _print_comparison(verdicts: Sequence[Verdict]) -> None:
         fitting = ", ".join(_build(verdict) for verdict in own if verdict.fits)
         _say(f"{package} fits {fitting or f'none of these {len(own)} builds'}.")
     print()
-    rows = [
-        [
-            _package(it),
-            it.flavour,
-            _marked(it.version, it.installed),
-            "yes" if it.fits else "no",
-            _notes(it),
-        ]
-        for it in verdicts
-    ]
+    rows = []
+    for verdict in verdicts:
+        version = _marked(verdict.version, verdict.installed)
+        fits = "yes" if verdict.fits else "no"
+        rows.append([_package(verdict), verdict.flavour, version, fits, _notes(verdict)])
     first = 0 if len(packages) > 1 else 1
     headings = ["Package", "TensorFlow", "Version", "Fits", "Notes"]
     print_table(headings[first:], (row[first:] for row in rows))
@@ -179,12 +175,9 @@ def _cause(problems: Sequence[LinkProblem]) -> str:
 
 
 def _advice(report: Compatibility) -> Iterator[str]:
-    failing = {it.package: None for it in report.verdicts if not it.fits and it.package_installed}
-    if (
-        failing
-        and report.requirement in report.install
-        and all(it.installed for it in report.verdicts)
-    ):
+    failing = {v.package: None for v in report.verdicts if not v.fits and v.package_installed}
+    is_about_installed = all(verdict.installed for verdict in report.verdicts)
+    if failing and is_about_installed and report.requirement in report.install:
         yield f"TensorFlow must change, unless you can do without {', '.join(failing)}."
     subject = _package(report.advised[0]) if len(report.advised) == 1 else "everything"
     yield f"With this, {subject} fits {_build(report.advised[0])}:"
