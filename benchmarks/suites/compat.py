@@ -11,7 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import BIN, Comparison, call, command, compare, in_turn
+from tensorflow_plugins_release.binaries.installed import InstalledLibraries
 from tensorflow_plugins_release.compat import compat
+from tensorflow_plugins_release.environment import read_environment
 from tests.compat.real_environments import environment_with
 from tests.support.downloads import download_wheel
 from tests.support.environments import Environment, Installation
@@ -29,6 +31,7 @@ READERS = {
 
 def comparisons(scratch):
     yield _advice(scratch)
+    yield from _environments_and_files(scratch)
     yield from _against_installing("zentf", download_wheel("zentf==2.21.0.0"), "2.21.0", scratch)
     yield from _other_platforms()
     yield from _growth(scratch)
@@ -46,6 +49,27 @@ def _advice(scratch):
     contenders["tfplug"]()  # Compiles the modules that both import.
     job = "compat, first: advice for tensorflow-text 2.18.1 beside 2.20.0"
     return compare(job, contenders, runs=1, warm_up=False, target=5, max_megabytes=MEMORY)
+
+
+def _environments_and_files(scratch):
+    """`_advice` has made the broken environment."""
+    broken = scratch / "broken"
+
+    def link_everything():
+        environment = read_environment(broken)
+        libraries = InstalledLibraries(environment)
+        assert any(libraries.broken_links(name) for name in environment.distributions)
+
+    yield compare("Link a whole environment", {"API": call(link_everything)}, runs=3)
+    (scratch / "small.txt").write_text("packaging\n")
+    (scratch / "large.txt").write_text("tensorflow==2.20.0\ntensorflow-text\npandas\n")
+    for size, what in (("small", "one pure package"), ("large", "TensorFlow, text and pandas")):
+        file = scratch / f"{size}.txt"
+        contenders = {
+            "tfplug": command(BIN / "tfplug", "compat", "-r", file),
+            "compat()": call(partial(compat, requirements=file)),
+        }
+        yield compare(f"compat -r: {what}", contenders, runs=1, warm_up=False)
 
 
 def _tfplug(plugin, build, status=0):

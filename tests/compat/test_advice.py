@@ -467,6 +467,12 @@ def test_an_in_house_tensorflow_is_no_op_package_and_is_never_replaced(world):
     assert pins(compat()) == ("acme==2.0",)
 
 
+def test_condas_tensorflow_is_never_replaced(broken):
+    broken.tensorflow("2.18.1", name="tensorflow")
+    (broken.site / "tensorflow_cpu-2.20.0.dist-info/INSTALLER").write_text("conda")
+    assert compat().install == ()
+
+
 def test_a_pin_to_the_installed_version_is_met_by_it(broken):
     assert pins(compat(["acme==1.0", "acme>=1"])) == ("tensorflow-cpu==2.18.1",)
 
@@ -568,8 +574,9 @@ def test_a_tensorflow_among_the_arguments_is_the_build(broken, tmp_path):
         ("TensorFlow_CPU==2.18.1\r\nmodels\r\n", 0, "acme 1.0 fits tensorflow-cpu 2.18.1."),
         ("tensorflow-cpu==2.22.1\nmodels", 1, "1 symbol is missing; acme 3.0 fits."),
         ("acme==1.0\nacme==3.0; os_name == 'nt'", 1, "not fit tensorflow-cpu 2.20.0 (installed)"),
-        ("tensorflow-cpu==2.22.1\nmodels\nacme==3.0", 1, "together: models requires acme<2"),
+        ("tensorflow-cpu==2.22.1\nmodels\nacme==3.0", 1, "installed: models requires acme<2"),
         ("tensorflow-cpu==2.18.1\nplain", 0, "has no library that uses TensorFlow"),
+        ("tensorflow-cpu==2.18.1\nmodels\nlegacy", 0, "lack of a wheel on your index: source."),
         ("tensorflow-cpu==2.18.1\nabsent", 2, "no files of absent"),
     ],
 )
@@ -582,6 +589,8 @@ def test_a_requirements_file_is_checked_before_it_is_installed(
         world.tensorflow(f"2.{minor}.1")
     world.index.add("models", "1.0", "acme<2", "plain")
     world.index.add("plain")
+    world.index.add("legacy", "1.0", "source")
+    (world.index.folder / "source-1.0.tar.gz").write_bytes(b"never opened")
     (tmp_path / "requirements.txt").write_bytes(lines.encode())
     printed = tfplug_compat("-r", tmp_path / "requirements.txt", status=status)
     assert expected in printed.out + printed.err

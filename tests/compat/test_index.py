@@ -201,3 +201,10 @@ def test_a_universal_wheel_of_before_apple_silicon_is_not_for_it(index):
     assert check(index, "acme", platform="macos-x86_64").plugin == "acme 1.0"
     with pytest.raises(InputError, match="for macos-arm64, only for macos-x86_64"):
         check(index, "acme", platform="macos-arm64")
+
+
+def test_a_wheel_for_another_kind_of_python_is_passed_over(index):
+    publish(index, "2.18.0")
+    plugin_wheel(index.folder, PLUGIN, python="cp39-abi3")
+    plugin_wheel(index.folder, python="pp311-pypy311_pp73")
+    assert check(index, "acme==1.0").libraries == ("tensorflow-plugins/libacme.so",)

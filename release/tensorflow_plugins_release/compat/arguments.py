@@ -157,33 +157,19 @@ class Listed(NamedTuple):
 def read_listed(files: Sequence[Argument], index: IndexWheels, target: Target) -> Listed:
     """Examine the wheels of some requirements files or locks, and of their dependencies."""
     from ..locks import read_requirements  # Late, as `Uv` is.
-    from ..uv import UvError
 
     contents = [read_requirements(Path(file)) for file in files]
     lines = [str(requirement) for content in contents for requirement in content.requirements]
     required = [r._replace(marker="") for r in applicable(lines, target.platform, target.python)]
     paths = [path for content in contents for path in content.paths]
     wheels = [path for path in paths if path.suffix == ".whl"]
-    pins = [requirement for requirement in required if _has_wheel(requirement, index, target)]
-    unread = [requirement.name for requirement in required if requirement not in pins]
-    warnings, errors = [], []
-    try:
-        resolved = index.uv.resolve(
-            list(map(str, pins)),
-            *target.uv_options,
-            "--only-binary=:all:",
-            constraints=[str(each) for content in contents for each in content.constraints],
-            excludes=[*unread, *(FileName.parse(wheel).project for wheel in wheels)],
-            preferences={name: each.version for name, each in target.distributions.items()},
-        )
-        pins = [parse_requirement(f"{each.name}=={each.version}") for each in resolved]
-    except UvError as error:
-        if not error.is_conflict:
-            raise
-        if "usable wheels" in error.output:  # Building an sdist would run its code.
-            warnings.append("A dependency has no wheel, so only the listed packages were examined.")
-        else:
-            errors.append(f"These cannot be installed together: {gist(error.output)}")
+    constraints = [str(each) for content in contents for each in content.constraints]
+    for requirement in required:
+        if not requirement.url and not index.uv.files(requirement.name):
+            raise InputError(f"Your index has no files of {requirement.name}.")
+    given = [FileName.parse(wheel).project for wheel in wheels]
+    warnings = []
+    pins, unread, errors = _with_dependencies(required, constraints, given, index, target)
     unread += [str(path) for path in paths if path not in wheels]
     if unread:
         warnings.append(f"Not examined, for lack of a wheel on your index: {', '.join(unread)}.")
@@ -205,13 +191,37 @@ def read_listed(files: Sequence[Argument], index: IndexWheels, target: Target) -
     return Listed(packages, builds, warnings, errors)
 
 
-def _has_wheel(requirement: Requirement, index: IndexWheels, target: Target) -> bool:
-    if requirement.url:
-        return False
-    offered = index.uv.files(requirement.name)
-    if not any(satisfies(file.version, requirement.specifier) for file in offered):
-        raise InputError(f"Your index has no files of {requirement}.")
-    return bool(index.matching(requirement, target.platform))
+def _with_dependencies(
+    required: Sequence[Requirement],
+    constraints: Sequence[str],
+    given: Sequence[str],
+    index: IndexWheels,
+    target: Target,
+) -> tuple[list[Requirement], list[str], list[str]]:
+    """The pins that uv would install beside the `given` wheels, names with no wheel, and errors."""
+    from ..uv import UvError  # Late, as `Uv` is.
+
+    unread = [requirement.name for requirement in required if requirement.url]
+    while True:
+        wanted = [r for r in required if r.name not in (*unread, *given)]
+        try:
+            resolved = index.uv.resolve(
+                list(map(str, wanted)),
+                *target.uv_options,
+                "--only-binary=:all:",  # Building an sdist would run its code.
+                constraints=constraints,
+                excludes=[*unread, *given],
+                preferences={name: each.version for name, each in target.distributions.items()},
+            )
+            return [parse_requirement(f"{r.name}=={r.version}") for r in resolved], unread, []
+        except UvError as error:
+            if not error.is_conflict:
+                raise
+            only_sdists = set(re.findall(r"Wheels are required for `(.+?)`", error.output))
+            if only_sdists <= set(unread):
+                offered = [r for r in wanted if index.matching(r, target.platform)]
+                return offered, unread, [f"These cannot be installed: {gist(error.output)}"]
+            unread += sorted(only_sdists - set(unread))
 
 
 def _may_use_tensorflow(file: IndexFile, index: IndexWheels) -> bool:

@@ -198,12 +198,6 @@ class _Question:
         usable = (n for n in map(released_flavour, names) if n in FLAVOURS and not is_indirect(n))
         return next(usable, "tensorflow")
 
-    def remedies(self) -> Remedies:
-        environment = self.target.environment
-        folder = environment.tensorflow_folder if environment else None
-        current = self.read(folder) if folder else None
-        return Remedies(self.target, self.installed if environment else None, current, self.index)
-
     def read(self, source: Path | IndexFile) -> TensorFlowBuild:
         """A build. One that is installed from that wheel of the index is not downloaded."""
         ours = self.own.tensorflow_folder
@@ -298,8 +292,9 @@ def _beside_installed(
     if ok and question.is_all_installed:
         return _with_remedy(report, question, Remedy(build.pin))
     if question.native:
-        # No release can stand in for a build of the user's own.
-        is_released = build.flavour in FLAVOURS and question.flavours
+        # No release can stand in for conda's TensorFlow, or for a build of the user's own.
+        origins = {each.origin for each in question.flavours if each.name in FLAVOURS}
+        is_released = origins and origins <= {"index", "archive"}
         report = _advised(report, question, [build], question.flavour if is_released else None)
     return replace(report, ok=ok and not report.errors)
 
@@ -380,7 +375,7 @@ def _with_alternatives(report: Compatibility, table: _Table) -> Compatibility:
     """If the index fails, the verdicts still stand."""
     if table.all_fit:
         return report
-    remedies = table.question.remedies()
+    remedies = Remedies(table.question.target, None, None, table.question.index)
     try:
         verdicts = [
             verdict if verdict.fits else replace(verdict, alternative=remedies.alternative(*pair))
@@ -399,8 +394,13 @@ def _advised(
     unpinned: Collection[str] = (),
 ) -> Compatibility:
     """If the index fails, or nothing on it fits, the verdicts still stand."""
+    environment = question.target.environment
+    folder = environment.tensorflow_folder if environment else None
     try:
-        remedy = question.remedies().find(question.native, first, flavour, unpinned)
+        current = question.read(folder) if folder else None
+        installed = question.installed if environment else None
+        remedies = Remedies(question.target, installed, current, question.index)
+        remedy = remedies.find(question.native, first, flavour, unpinned)
     except Error as error:
         return replace(report, errors=tuple(dict.fromkeys([*report.errors, str(error)])))
     return _with_remedy(report, question, remedy)

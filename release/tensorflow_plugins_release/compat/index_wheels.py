@@ -181,6 +181,7 @@ def _newest(files: Sequence[IndexFile], python: str) -> IndexFile:
     def rank(file: IndexFile) -> tuple[object, ...]:
         own = wheel_name(file).only_python or python
         distance = abs(int(own.split(".")[1]) - int(python.split(".")[1]))
-        return file.version, not file.yanked, -distance, file.filename
+        fits = wheel_name(file).fits_python(python)
+        return file.version, not file.yanked, fits, -distance, file.filename
 
     return max(files, key=rank)

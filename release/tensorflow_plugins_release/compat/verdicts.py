@@ -157,6 +157,14 @@ def package_warnings(
             f"{package.name} uses libraries of the system, which were not checked: "
             f"{', '.join(vendors[:_SHOWN_VENDORS])}{more}."
         )
+    # Only an author can mend this, and published op packages live with it.
+    if package.origin == "file" or package.declared:
+        yield from _captured_warnings(package, platform, fitting)
+
+
+def _captured_warnings(
+    package: Package, platform: Platform, fitting: Sequence[TensorFlowBuild]
+) -> Iterator[str]:
     captured = {
         build: captured_calls(package.on(platform), build.on(platform)) for build in fitting
     }

@@ -180,7 +180,8 @@ def _advice(report: Compatibility) -> Iterator[str]:
     if failing and is_about_installed and report.requirement in report.install:
         yield f"TensorFlow must change, unless you can do without {', '.join(failing)}."
     subject = _package(report.advised[0]) if len(report.advised) == 1 else "everything"
-    yield f"With this, {subject} fits {_build(report.advised[0])}:"
+    where = " in that environment" if report.environment else ""
+    yield f"With this{where}, {subject} fits {_build(report.advised[0])}:"
     yield from pip_commands(report.install, report.uninstall)
 
 
