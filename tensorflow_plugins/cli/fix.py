@@ -58,16 +58,16 @@ def _show(fix: Fix) -> None:
         _show_tried(fix.tried)
         return
     _show_list("Fix:", [str(change) for change in fix.changes])
-    proof = f"Proved in a scratch folder: it mends {', '.join(fix.mended) or 'the problem'}"
-    if fix.unharmed:
-        others = "other package imports" if len(fix.unharmed) == 1 else "other packages import"
-        proof += f", and {len(fix.unharmed)} {others}"
-    print_text(f"{proof}.")
+    mended = ", ".join(fix.mended) or "the problem"
+    print_text(
+        f"Proved in a scratch folder: it mends {mended}, "
+        f"and breaks no other import ({len(fix.unharmed)} checked)."
+    )
     if fix.remaining:
         _show_problems("It does not mend:", fix.remaining)
         _show_tried(fix.tried)
     _show_list("To apply it:", fix.commands)
-    print_text(f"To undo it:\n  {fix.undo}")
+    _show_list("To undo it:", [fix.undo])
 
 
 def _show_tried(tried: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ installer, examines it again, and undoes the change if the result is not what wa
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
@@ -29,6 +30,9 @@ from . import DEFAULT_TIMEOUT, diagnose
 from .findings import Diagnosis, Finding
 
 Installer = Literal["pip", "uv"]
+
+_EXACTLY = ("--no-deps", "--force-reinstall")
+"""Install these versions and no others, even where metadata says that they are there."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +91,8 @@ def find_fix(
     return Fix(
         changes=changes,
         installer=installer,
-        commands=_shell_commands(environment, installer, changes, force=_reinstalls(changes)),
-        undo=" && ".join(_shell_commands(environment, installer, _inverse(changes), force=True)),
+        commands=_shell_lines(_commands(environment, installer, changes)),
+        undo=" && ".join(_shell_lines(_commands(environment, installer, _inverse(changes)))),
         mended=tuple(sorted(mended & state.imported)),
         unharmed=tuple(sorted(state.imported - mended - state.failing)) if changes else (),
         remaining=state.findings if changes else diagnosis.findings,
@@ -113,7 +117,7 @@ def apply_fix(
         raise Error("The environment changed after it was examined. Run this again.")
     progress(f"Installing with {fix.installer}", 0, 1)
     try:
-        _install(environment, fix.installer, fix.changes, uv, force=_reinstalls(fix.changes))
+        _install(environment, fix.installer, fix.changes, uv)
     except Error as error:
         raise Error(f"{error}\nIf anything was changed, this restores it: {fix.undo}") from error
     progress(f"Installing with {fix.installer}", 1, 1)
@@ -129,8 +133,12 @@ def apply_fix(
     broken = _State.of(changed, diagnosis).failing.intersection([*fix.mended, *fix.unharmed])
     faults += [each.message for each in diagnosis.findings if broken & set(each.distributions)]
     if faults:
-        _install(environment, fix.installer, _inverse(fix.changes), uv, force=True)
-        raise Error(f"The result was not what was proved, so it was undone. {faults[0]}")
+        surprise = f"The result is not what was proved. {faults[0]}"
+        try:
+            _install(environment, fix.installer, _inverse(fix.changes), uv)
+        except Error as error:
+            raise Error(f"{surprise}\n{error}\nThis undoes the change: {fix.undo}") from error
+        raise Error(f"{surprise}\nThe change was undone.")
     return diagnosis
 
 
@@ -321,8 +329,8 @@ def _inverse(changes: Iterable[Change]) -> list[Change]:
     return [Change(change.name, change.new, change.old) for change in changes]
 
 
-def _reinstalls(changes: Iterable[Change]) -> bool:
-    return any(change.old == change.new for change in changes)
+def _removals(changes: Iterable[Change]) -> list[str]:
+    return [change.name for change in changes if change.new is None]
 
 
 def _pins(changes: Iterable[Change]) -> list[str]:
@@ -337,54 +345,50 @@ def _installer_of(environment: Environment) -> Installer:
     return "uv"
 
 
-def _steps(changes: Collection[Change], *, force: bool) -> list[list[str]]:
-    """The arguments that pip and `uv pip` share. Removals go first: they may take shared files."""
-    steps = []
-    removed = [change.name for change in changes if change.new is None]
-    if removed:
-        steps.append(["uninstall", *removed])
-    if _pins(changes):
-        options = ["--no-deps", "--force-reinstall"] if force else ["--no-deps"]
-        steps.append(["install", *options, *_pins(changes)])
-    return steps
-
-
-def _command(environment: Environment, installer: Installer, step: list[str]) -> list[str]:
+def _commands(
+    environment: Environment, installer: Installer, changes: Collection[Change]
+) -> list[list[str]]:
+    """The installer's commands. Removals go first, since they may take shared files with them."""
     python = str(environment.python)
-    action, *arguments = step
-    if installer == "uv":
+    if installer == "pip":
+        uninstall = [python, "-m", "pip", "uninstall", "--yes"]
+        install = [python, "-m", "pip", "install"]
+    else:
         program = "uv" if shutil.which("uv") else uv_binary()
-        return [program, "pip", action, "--python", python, *arguments]
-    consent = ["--yes"] if action == "uninstall" else []
-    return [python, "-m", "pip", action, *consent, *arguments]
+        uninstall = [program, "pip", "uninstall", "--python", python]
+        install = [program, "pip", "install", "--python", python]
+    commands = []
+    if _removals(changes):
+        commands.append([*uninstall, *_removals(changes)])
+    if _pins(changes):
+        commands.append([*install, *_EXACTLY, *_pins(changes)])
+    return commands
 
 
-def _shell_commands(
-    environment: Environment, installer: Installer, changes: Collection[Change], *, force: bool
-) -> tuple[str, ...]:
-    commands = [_command(environment, installer, step) for step in _steps(changes, force=force)]
+def _shell_lines(commands: Iterable[list[str]]) -> tuple[str, ...]:
     return tuple(" ".join(map(quoted, command)) for command in commands)
 
 
 def _install(
-    environment: Environment,
-    installer: Installer,
-    changes: Collection[Change],
-    uv: Uv,
-    *,
-    force: bool,
+    environment: Environment, installer: Installer, changes: Collection[Change], uv: Uv
 ) -> None:
+    """Do what `_commands` shows, with the wheels that the proof used."""
     failure = f"{installer} could not make the change"
-    for step in _steps(changes, force=force):
-        action, *arguments = step
-        if installer == "pip":
-            finished = processes.run(_command(environment, installer, step))
-            if finished.status != 0:
-                said = uv.redact(finished.stderr.decode(errors="replace"))
-                raise Error(f"{failure}:\n{said}")
-        elif action == "uninstall":
-            uv.run("pip", action, "--python", environment.python, *arguments, failure=failure)
-        else:
-            # Not the command that is shown: `Uv` adds the index settings that the proof used.
-            options = [argument for argument in arguments if argument.startswith("--")]
-            uv.install(environment.python, _pins(changes), *options, failure=failure)
+    python, pins = environment.python, _pins(changes)
+    if installer == "uv":
+        if _removals(changes):
+            uv.run("pip", "uninstall", "--python", python, *_removals(changes), failure=failure)
+        if pins:
+            uv.install(python, pins, *_EXACTLY, failure=failure)
+        return
+
+    # pip does not know uv's settings, so by itself it might fetch a namesake from another index.
+    wheels = uv.new_folder()
+    for package in uv.resolve(pins, "--python", python, "--no-deps", "--only-binary=:all:"):
+        for file in package.files:
+            uv.client.download(file, wheels)
+    variables = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels.as_uri()}
+    for command in _commands(environment, installer, changes):
+        finished = processes.run(command, env=variables)
+        if finished.status != 0:
+            raise Error(f"{failure}.\n{uv.redact(finished.stderr.decode(errors='replace'))}")

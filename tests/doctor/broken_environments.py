@@ -15,19 +15,20 @@ from tests.support.processes import tfplug, uv
 TENSORFLOW = "tensorflow-cpu==2.18.1"
 TORCH = "torch==2.9.1 numpy==2.2.6"
 
+# A crash ends the probe, so it prints as it goes, and runs the snippet in a fork.
 _PROBE = """
-import importlib.metadata, json, sys
+import importlib.metadata, os, sys
 
-def runs(code):
+if os.fork() == 0:
+    exec(sys.argv[1], {})
+    os._exit(0)
+print("\\n@works", os.wait()[1] == 0, flush=True)
+for name in sorted(filter(str.isidentifier, importlib.metadata.packages_distributions())):
     try:
-        exec(code, {})
+        __import__(name)
     except BaseException:
-        return False
-    return True
-
-works = runs(sys.argv[1])
-names = [name for name in importlib.metadata.packages_distributions() if name.isidentifier()]
-print("\\n" + json.dumps([works, [name for name in sorted(names) if runs(f"import {name}")]]))
+        continue
+    print("\\n@imports", name, flush=True)
 """
 
 
@@ -70,9 +71,9 @@ class Case:
 
     def probe(self, environment):
         """Whether the snippet works, and which top-level modules import."""
-        printed = environment.run("-c", _PROBE, self.snippet).stdout
-        works, importable = json.loads(printed.splitlines()[-1])
-        return works, set(importable)
+        printed = environment.run("-c", _PROBE, self.snippet, status=None).stdout
+        (works,) = re.findall(r"(?m)^@works (\w+)", printed)
+        return works == "True", set(re.findall(r"(?m)^@imports (\w+)", printed))
 
     def mend(self, environment):
         """Run `doctor --fix --yes` on an environment from `create`, and judge the result."""
@@ -111,6 +112,7 @@ OVERWRITTEN = "a twin overwrote files"
 DAMAGED = "a file is damaged"
 PYTHON = "a package does not fit this Python"
 LINK = "a library was built for another version of its framework"
+ORDER = "two libraries export the same symbols"
 
 SMALL = (
     _case(
@@ -264,6 +266,14 @@ SMALL = (
         "install jwt==1.3.1",
     ),
     _case(
+        "onnxruntime-over-gpu",
+        OVERWRITTEN,
+        "onnxruntime onnxruntime-gpu",
+        "import onnxruntime; assert 'CUDA' in str(onnxruntime.get_available_providers())",
+        "install onnxruntime-gpu==1.20.1 numpy==2.2.6",
+        "install onnxruntime==1.20.1",
+    ),
+    _case(
         "truncated-extension",
         DAMAGED,
         "rpds-py",
@@ -333,6 +343,13 @@ LARGE = (
         "import tensorflow_text as text; text.WhitespaceTokenizer().tokenize('a b')",
         f"install {TENSORFLOW}",
         "install --no-deps tensorflow-text==2.20.1",
+    ),
+    _case(
+        "triton-after-tensorflow",
+        ORDER,
+        "triton tensorflow",
+        "import tensorflow, triton",
+        "install tensorflow==2.21.0 triton==3.7.1",
     ),
     _case(
         "torchvision",

@@ -217,10 +217,10 @@ def test_a_twin_that_overwrote_a_dependency_is_removed(venv, index, fix):
 
 
 def test_a_result_that_differs_from_the_proof_is_undone(venv, index, fix):
-    only_in_scratch = f"assert 'site-packages' not in __file__\n{OLD_NAME}"
+    only_in_scratch = f"assert 'my env' not in __file__\n{OLD_NAME}"
     publish(index, "lib", "1.2", only_in_scratch)
     install(venv, "app")
-    assert "so it was undone" in fix("--yes", status=1)
+    assert "The change was undone" in fix("--yes", status=1)
     assert versions(venv)["lib"] == "2.0"
 
 
@@ -246,28 +246,40 @@ def test_a_failed_download_during_the_proof_changes_nothing(venv, index, fix):
 
 
 def test_pip_applies_the_change_where_it_installed(pip_venv, fix):
-    assert "-m pip install --no-deps lib==1.1" in fix("--yes", "--ignore", "pip")
+    assert "-m pip install --no-deps --force-reinstall lib==1.1" in fix("--yes", "--ignore", "pip")
     assert (pip_venv.site / "lib-1.1.dist-info" / "INSTALLER").read_text() == "pip\n"
 
 
-def when_pip_downloads(index, action):
+def test_pip_installs_the_wheel_that_was_proved_not_a_namesake(
+    pip_venv, fix, tmp_path, monkeypatch
+):
+    with LoopbackIndex(tmp_path / "public") as public:
+        publish(public, "lib", "1.1", f"{OLD_NAME}STRANGER = True")
+        monkeypatch.setenv("PIP_INDEX_URL", public.url)
+        fix("--yes", "--ignore", "pip")
+    assert (pip_venv.site / "lib" / "__init__.py").read_text() == OLD_NAME
+
+
+def when_downloading_for_pip(index, action):
+    """The proof's download, by uv, goes through."""
+
     def reply(handler):
-        return action(handler) if handler.headers["User-Agent"].startswith("pip/") else False
+        return False if handler.headers["User-Agent"].startswith("uv/") else action(handler)
 
     index.replies["/files/lib-1.1-py3-none-any.whl"] = reply
 
 
-def test_a_failed_download_by_the_installer_changes_nothing(pip_venv, index, fix):
-    when_pip_downloads(index, lambda handler: handler.send(404))
+def test_a_failed_download_after_the_proof_changes_nothing(pip_venv, index, fix):
+    when_downloading_for_pip(index, lambda handler: handler.send(404))
     before = contents(pip_venv)
     printed = fix("--yes", "--ignore", "pip", status=1)
-    assert "pip could not make the change" in printed
+    assert "404" in printed
     assert "lib==2.0" in line_after("To undo it:", printed)
     assert contents(pip_venv) == before
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
-def test_a_kill_during_the_install_finds_the_undo_line_printed(pip_venv, index, tmp_path, number):
+def test_a_kill_after_the_consent_finds_the_undo_line_printed(pip_venv, index, tmp_path, number):
     downloading, killed = threading.Event(), threading.Event()
 
     def stall(handler):
@@ -275,7 +287,7 @@ def test_a_kill_during_the_install_finds_the_undo_line_printed(pip_venv, index, 
         killed.wait(120)
         handler.send(404)
 
-    when_pip_downloads(index, stall)
+    when_downloading_for_pip(index, stall)
     (tmp_path / "tmp").mkdir()
     options = ["--fix", "--yes", "--ignore", "pip", "--python", pip_venv.prefix]
     with subprocess.Popen(
