@@ -1,50 +1,45 @@
 """The one way to run uv: with the user's own configuration, and only what uv does not know added.
 
 uv runs in the project's folder and inherits the environment, so it finds its settings, logins and
-cache as it does for the user. We never work out what those settings mean. Where we need to know
-their outcome, such as whether they name a default index, uv is asked.
-
-What we add is pip's configuration, Poetry's sources, our settings and the run's flags. Places go
-in as the options of a requirements file, which uv ranks below its own settings. Where they have no
-order, or a package has a source, uv sees them through `index.guard`.
+cache as it does for the user. `Uv.open` asks it which places those settings come to, and
+`index.additions` works out the rest from pip's configuration, Poetry's sources, our settings and
+the run's flags. Where our places have no order, uv sees them through `index.guard`.
 """
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shlex
-import ssl
 import sys
-import sysconfig
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any, NamedTuple
+from typing import Any
 
 import tomlkit
 from packaging.version import Version
 from uv import find_uv_bin
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
-from tensorflow_plugins_loader.support.files import cache_folder, read_small, read_toml, write_all
+from tensorflow_plugins_loader.support.files import read_toml
 from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.processes import describe_exit, run
 
+from .index import additions
+from .index.additions import UvPlaces, Variables
+from .index.additions import without_logins as without_logins
 from .index.client import IndexClient
-from .index.credentials import redact_output, secrets_in, split_credentials, with_credentials
-from .index.guard import LOOPBACK, STAND_IN_TAG, Guard, Places
+from .index.credentials import redact_output, secrets_in, split_credentials
+from .index.guard import STAND_IN_TAG, Guard, Places
 from .index.options import IndexChoice, IndexOptions, as_url, local_path, pip_options
 from .index.pages import IndexFile, UnavailableError
-from .index.sources import uv_indexes, uv_sources, uv_tables, with_project
+from .index.sources import named_uv_indexes, uv_indexes, uv_settings, uv_sources, with_project
 from .progress import Progress, silent
 from .project import Project, find_project
 from .requirements import required_name
-from .wheels.names import ARCHIVE_ENDINGS
 
 Argument = str | Path
 
@@ -54,12 +49,7 @@ INPUT_PROJECT = "tfplug-input"
 # Finding uv starts sysconfig, which is not safe to do in several threads at once.
 _BINARY = find_uv_bin()
 _UNNAMED_INDEX = "http://unnamed.invalid/"
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-_LOGIN_VARIABLE = r"(UV|POETRY)_\w*(USERNAME|PASSWORD|TOKEN)\w*"
-# The guard may have to read a large file before it answers. Its own limits end a stall.
-_GUARD_TIMEOUT_SECONDS = 900
 _SHOWN_LINES = 20
-_DEFAULT_COOLDOWN = r"(?s) default: true,((?! default: ).)*? exclude_newer: Some"
 # The user's `[tool.uv.pip]` may ask for another output than the one that we parse.
 _PLAIN_OUTPUT = ("--no-header", "--no-emit-build-options", "--no-emit-marker-expression")
 
@@ -85,84 +75,71 @@ class Resolved:
     is_yanked: bool = False
 
 
-class Printed(NamedTuple):
-    stdout: str
-    stderr: str
-    """Without secrets."""
-
-
-class OwnPlaces(NamedTuple):
-    """The places that uv's settings name, as uv prints them."""
-
-    default: str | None = None
-    indexes: tuple[str, ...] = ()
-    find_links: tuple[str, ...] = ()
-    no_index: bool = False
-
-
 def uv_binary() -> str:
     return _BINARY
 
 
-def without_logins(variables: Mapping[str, str]) -> dict[str, str]:
-    """An environment without the index logins in the variables of uv, pip and Poetry.
+@dataclass(frozen=True, repr=False)
+class _Runner:
+    """Runs uv in one folder and environment, and keeps secrets out of what it says."""
 
-    An index's URL stays, so that a pip which a build runs does not fall back on the public index.
-    """
-    kept = {}
-    for name, value in variables.items():
-        if name.startswith(("UV_", "PIP_")) and not name.endswith("PROXY"):
-            value = re.sub(r"(https?://)[^\s/]*@", r"\1", value)
-        if not re.fullmatch(_LOGIN_VARIABLE, name):
-            kept[name] = value
-    return kept
+    folder: Path
+    scratch: Path
+    variables: Variables
+    locations: Sequence[str]
+    """Those whose secrets are to be hidden."""
+    guard: Guard | None = None
+    log: Callable[[str], None] | None = None
+
+    def run(self, arguments: Sequence[Argument], failure: str, **more: str) -> tuple[str, str]:
+        """uv's stdout, and its redacted stderr. `more` are further variables."""
+        command = [*map(str, arguments), "--color=never", "--no-progress"]
+        log = self.log or (lambda line: None)
+        log(f"$ {self.redact(shlex.join(['uv', *command]))}")
+        with self.guard.watching() if self.guard else nullcontext():
+            finished = run([_BINARY, *command], env=self.variables | more, cwd=self.folder)
+            said = self.redact(finished.stderr.decode(errors="replace"))
+            for line in said.splitlines():
+                log(line)
+            if finished.status:
+                raise UvError(failure, said or f"It ended with {describe_exit(finished.status)}.")
+        return finished.stdout.decode(errors="replace"), said
+
+    def redact(self, text: str) -> str:
+        servers = [url for url in self.locations if not local_path(url)]
+        secrets = [secret for url in servers for secret in secrets_in(url)]
+        return redact_output(text.replace("\r\n", "\n"), secrets).strip()
+
+    def write(self, name: str, lines: Iterable[str] = ()) -> Path:
+        """A scratch file, in a folder of its own."""
+        path = Path(mkdtemp(dir=self.scratch), name)
+        path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        return path
+
+    def compile(self, line: str, *options: str, **more: str) -> str:
+        """The output for an input of one line, by which we learn about uv's settings."""
+        source = self.write("in.txt", [line])
+        output = source.with_name("out.txt")
+        flags = ["--python", sys.executable, "--quiet", *_PLAIN_OUTPUT, *options]
+        try:
+            self.run(["pip", "compile", source, "-o", output, *flags], "", **more)
+        except UvError as error:
+            raise InputError(f"uv cannot use its settings.\n{error.output}") from None
+        return output.read_text(encoding="utf-8")
 
 
+@dataclass(frozen=True, repr=False)
 class Uv:
-    """uv, set up for one project. Make it with `Uv.open`. Threads may share it."""
+    """uv, set up for one project by `Uv.open`. Threads may share it."""
 
-    def __init__(
-        self,
-        folder: Path,
-        project: Project,
-        options: IndexOptions,
-        choice: IndexChoice,
-        stack: ExitStack,
-        progress: Progress,
-        log: Callable[[str], None] | None,
-    ) -> None:
-        self.folder = folder
-        self.project = project
-        self.options = options
-        self.scratch = Path(stack.enter_context(_scratch_folder()))
-        self._log = log
-        self._guard: Guard | None = None
-        self._secrets = _secrets_of(options.locations)
-        self._variables = _connection_variables(options)
-        if choice.index_url:
-            self._variables["UV_DEFAULT_INDEX"] = as_url(choice.index_url)
-
-        self.own = self._ask_for_places(
-            wants_builtin=not options.index_url and not options.no_index
-        )
-        """What uv's settings name."""
-        own_locations = [*filter(None, [self.own.default]), *self.own.indexes, *self.own.find_links]
-        self._secrets += _secrets_of(own_locations)
-        logins = [*own_locations, *self._named_logins()]
-        self.client = stack.enter_context(IndexClient(options, progress, logins))
-        self._only_links = choice.no_index or self.own.no_index
-        self.places = self._unordered_places()
-        if self._needs_guard():
-            if "connectivity: Offline" in self._settings_dump:
-                raise InputError(
-                    "uv is set to be offline, so it would pass over pip's further places and the "
-                    "sources of packages. Name those in uv's settings instead, or go online."
-                )
-            self._guard = stack.enter_context(Guard.serving(self.places))
-            self._guard.main_has_cooldown = bool(re.search(_DEFAULT_COOLDOWN, self._settings_dump))
-        self._place_lines = self._add_places()
-        if options.uploaded_prior_to and not self._has_own_cooldown():
-            self._variables["UV_EXCLUDE_NEWER"] = options.uploaded_prior_to
+    project: Project
+    client: IndexClient
+    own: UvPlaces
+    """What uv's settings name."""
+    places: Places
+    """Our places and sources, with uv's default index and find-links."""
+    _runner: _Runner
+    _place_lines: Sequence[str]
 
     @classmethod
     @contextmanager
@@ -183,8 +160,8 @@ class Uv:
         `sources` and `choice` are the run's flags, and `indexes` stands in for pip's configuration.
         `log` hears each command and each line of uv's, without secrets.
         """
-        start = Path(os.path.abspath(folder or "."))
-        project = Project.read(find_project(start) or start)
+        folder = Path(os.path.abspath(folder or "."))
+        project = Project.read(find_project(folder) or folder)
         choice = choice or IndexChoice()
         choice = replace(choice, sources={**choice.sources, **(sources or {})})
         options = indexes or pip_options()
@@ -192,12 +169,37 @@ class Uv:
             top = Project.read(os.path.abspath(root))
             options = with_project(options, top, IndexChoice(sources=choice.sources))
         options = with_project(options, project, choice)
+
+        settings = uv_settings(project)
+        variables = additions.connection_variables(options)
+        if choice.index_url:
+            variables["UV_DEFAULT_INDEX"] = as_url(choice.index_url)
+        if options.uploaded_prior_to and not any("exclude-newer" in table for table in settings):
+            variables.setdefault("UV_EXCLUDE_NEWER", options.uploaded_prior_to)
+        named = named_uv_indexes(project).values()
+
         with ExitStack() as stack:
-            yield cls(start, project, options, choice, stack, progress, log)
+            temporary = TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True)
+            scratch = Path(stack.enter_context(temporary))
+            runner = _Runner(folder, scratch, variables, [*options.locations, *named])
+            own = _ask_for_places(runner, not options.index_url and not options.no_index)
+            if choice.no_index:
+                own = UvPlaces(find_links=own.find_links, no_index=True)
+            logins = [*own.locations, *named]
+            client = stack.enter_context(IndexClient(options, progress, logins))
+            places = additions.unordered_places(client, own)
+            guard = None
+            if additions.needs_guard(places, own):
+                guard = stack.enter_context(Guard.serving(places, _has_default_cooldown(project)))
+            variables, lines = additions.for_uv(variables, places, own, guard)
+            runner = _Runner(folder, scratch, variables, [*options.locations, *logins], guard)
+            if guard:
+                _require_reachable(runner, guard)
+            yield cls(project, client, own, places, replace(runner, log=log), lines)
 
     def run(self, *arguments: Argument, failure: str = "uv failed") -> str:
         """Run a command of uv's that needs no index, such as `venv`, and return its stdout."""
-        return self._run(arguments, failure, {}).stdout
+        return self._runner.run(arguments, failure)[0]
 
     def install(
         self,
@@ -218,13 +220,11 @@ class Uv:
         a wheel or a lock brings. The sources are those of `project`, with its `extras` chosen.
         """
         lines = [each.as_uri() if isinstance(each, Path) else each for each in requirements]
-        constraints = list(constraints)
-        files = self._inputs(lines, constraints, list(sourced), project or self.project, extras)
         arguments = ["pip", "install", "--python", python, *options]
-        for file in files:
+        for file in self._inputs(lines, [*constraints], sourced, project or self.project, extras):
             arguments += ["--requirements", file]
         lists = self._lists(UV_BUILD_CONSTRAINT=build_constraints, UV_EXCLUDE=excludes)
-        self._run(arguments, failure, lists)
+        self._runner.run(arguments, failure, **lists)
 
     def compile(
         self,
@@ -237,311 +237,132 @@ class Uv:
         extras: Collection[str] = (),
     ) -> str:
         """`uv pip compile` into `output`, whose pins are preferences. Returns uv's warnings."""
-        files = self._inputs(list(requirements), list(constraints), [], self.project, extras)
-        arguments = ["pip", "compile", *files, "--output-file", output, *_PLAIN_OUTPUT]
+        files = self._inputs([*requirements], [*constraints], (), self.project, extras)
+        arguments: list[Argument] = [
+            "pip",
+            "compile",
+            *files,
+            "--output-file",
+            output,
+            *_PLAIN_OUTPUT,
+        ]
         arguments += ["--no-emit-index-url", "--no-emit-find-links", *options]
         if not any(re.match(r"--python(=|$)", str(option)) for option in options):
             arguments += ["--python", sys.executable]
         lists = self._lists(UV_OVERRIDE=overrides, UV_EXCLUDE=excludes)
-        return self._run(arguments, "uv could not resolve the requirements", lists).stderr
+        return self._runner.run(arguments, "uv could not resolve the requirements", **lists)[1]
 
     def resolve(
         self,
         requirements: Iterable[str],
         *options: Argument,
-        constraints: Iterable[str] = (),
-        overrides: Iterable[str] = (),
-        excludes: Iterable[str] = (),
         preferences: Mapping[str, object] | None = None,
-        extras: Collection[str] = (),
+        **lists: Any,
     ) -> list[Resolved]:
-        """Resolve, keeping to the versions in `preferences` where they fit, and list the files."""
-        output = self.new_folder() / "pylock.toml"
-        if preferences:
-            packages = [{"name": name, "version": str(pin)} for name, pin in preferences.items()]
-            document = {"lock-version": "1.0", "created-by": "tfplug", "packages": packages}
-            output.write_text(tomlkit.dumps(document), encoding="utf-8")
-        warnings = self.compile(
-            requirements,
-            output,
-            *("--format=pylock.toml", *options),
-            constraints=constraints,
-            overrides=overrides,
-            excludes=excludes,
-            extras=extras,
-        )
+        """Resolve, keeping to the versions in `preferences` where they fit, and list the files.
+
+        `lists` are the keyword arguments of `compile`.
+        """
+        pins = [{"name": name, "version": str(pin)} for name, pin in (preferences or {}).items()]
+        document = {"lock-version": "1.0", "created-by": "tfplug", "packages": pins}
+        output = self.write("pylock.toml", [tomlkit.dumps(document)])
+        warnings = self.compile(requirements, output, "--format=pylock.toml", *options, **lists)
         packages = read_toml(output).get("packages", [])
         resolved = [_resolved(package, output.parent, warnings) for package in packages]
         for package in resolved:
-            if self._guard and any(STAND_IN_TAG in file.filename for file in package.files):
-                raise self._guard.namesakes[package.name]
+            if self._runner.guard and any(STAND_IN_TAG in file.filename for file in package.files):
+                raise self._runner.guard.namesakes[package.name]
         return resolved
 
     def files(self, name: str) -> list[IndexFile]:
-        """The files of every release, oldest first, from where uv would look. No cooldown applies.
+        """The files of every release, oldest first, which no command of uv's prints.
 
-        If uv's sources name several indexes for the package, by marker, all of them are listed.
+        They are those of the package's sources, or of the first of uv's indexes that has it, or
+        else of the unordered places. No cooldown applies.
         """
         project = normalize(name)
-        files = [] if project in self.places.sources else self._files_of_own_index(project)
-        if not files:
+        urls = named_uv_indexes(self.project)
+        entries = uv_sources(self.project).get(project, [])
+        files: list[IndexFile] = []
+        if project not in self.places.sources:
+            for url in (urls[entry["index"]] for entry in entries if entry.get("index") in urls):
+                files += self._listed(url, project)
+            for url in self.own.indexes:
+                files = files or self._listed(url, project)
+        if not files or any("marker" in entry for entry in entries):
             listing = self.places.listing(project)
             if listing.error:
                 raise listing.error
-            files = [file for offer in listing.offers for file in offer.files]
+            files += [file for offer in listing.offers for file in offer.files]
         return sorted(files, key=lambda file: file.version)
 
-    def write_project(self, requirements: Sequence[str], extras: Collection[str]) -> Path:
-        """A folder whose pyproject.toml has these requirements as the extra "all", with sources."""
-        table = {"optional-dependencies": {"all": requirements}}
-        return self._write_project(table, self.project, extras)
+    def redact(self, text: str) -> str:
+        """Another program's output, without the secrets of our indexes."""
+        return self._runner.redact(text)
 
-    def new_folder(self) -> Path:
-        """An empty folder that lasts as long as this object."""
-        return Path(mkdtemp(dir=self.scratch))
+    def write(self, name: str, lines: Iterable[str] = ()) -> Path:
+        """A scratch file in a folder of its own, which lasts as long as this object."""
+        return self._runner.write(name, lines)
 
-    @property
-    def locations(self) -> list[str]:
-        """Every place that anyone has named, which the installers' own default index is not."""
-        default = self._ask_for_places(wants_builtin=False).default
-        own = [*filter(None, [default]), *self.own.indexes, *self.own.find_links]
-        return [*self.options.locations, *own, *self._named_logins()]
+    def write_project(
+        self, table: Mapping[str, object], project: Project, extras: Collection[str]
+    ) -> Path:
+        """A pyproject.toml with `table` in its `[project]`, and with a project's sources for uv."""
+        sources = uv_sources(project, extras)
+        theirs = {name: sources[name] for name in sources if name not in self.places.sources}
+        # The empty workspace keeps uv from looking for one above the file.
+        tool = {"uv": {"sources": theirs, "index": uv_indexes(project), "workspace": {}}}
+        document = {"project": {"name": INPUT_PROJECT, "version": "0", **table}, "tool": tool}
+        return self.write("pyproject.toml", [tomlkit.dumps(document)])
 
-    def run_program(self, command: Sequence[Argument], failure: str) -> str:
-        """Run a program that runs uv in turn, such as a build front end. Returns its stdout."""
-        variables = self._variables | self._lists(UV_CONSTRAINT=self._place_lines)
-        variables |= {"UV_WORKING_DIR": str(self.folder), "NO_COLOR": "1"}
-        variables["PYTHONDONTWRITEBYTECODE"] = "1"
-        with self.guarding():
-            # In the project's folder, a build.py would be run in place of `python -m build`.
-            status, stdout, stderr = run(command, env=variables, cwd=self.new_folder())
+    def named_locations(self) -> list[str]:
+        """Every place that anyone has named, which the installers' built-in index is not."""
+        named = _ask_for_places(self._runner, wants_builtin=False).default
+        is_builtin = self.own.default and not named
+        return [
+            url for url in self._runner.locations if not (is_builtin and url == self.own.default)
+        ]
+
+    def run_front_end(self, command: Sequence[Argument], failure: str) -> str:
+        """Run a program that runs uv in turn, such as `python -m build`. Returns its stdout."""
+        variables = self._runner.variables | self._lists(UV_CONSTRAINT=self._place_lines)
+        variables |= {"UV_WORKING_DIR": str(self._runner.folder), "PYTHONDONTWRITEBYTECODE": "1"}
+        # In the project's folder, a build.py would be run in place of the module.
+        return self._run_program(command, self._runner.scratch, variables, failure, _SHOWN_LINES)
+
+    def run_pip(self, command: Sequence[Argument], folder: Path, **more: str) -> str:
+        """Run pip or pip-tools with the same places and the same guard. Raises `UvError` too."""
+        variables = additions.for_pip(self.places, self._runner.guard) | more
+        return self._run_program(command, folder, variables, "pip failed", sys.maxsize)
+
+    def _run_program(
+        self,
+        command: Sequence[Argument],
+        folder: Path,
+        variables: Variables,
+        failure: str,
+        shown: int,
+    ) -> str:
+        guard = self._runner.guard
+        with guard.watching() if guard else nullcontext():
+            status, stdout, stderr = run(command, env=variables | {"NO_COLOR": "1"}, cwd=folder)
             if status:
-                lines = (stdout + stderr).decode(errors="replace").splitlines()[-_SHOWN_LINES:]
-                raise UvError(failure, self.redact("\n".join(lines)))
+                lines = (stdout + stderr).decode(errors="replace").splitlines()[-shown:]
+                raise UvError(failure, self._runner.redact("\n".join(lines)))
         return stdout.decode(errors="replace")
 
-    def pip_variables(self) -> dict[str, str]:
-        """The environment for a pip, which reads its own configuration, to look where we do.
-
-        Its constraints are left out, since they would make a result depend on the machine.
-        """
-        main = self.places.main
-        if self._guard:
-            index, links = self._guard.url("all"), []
-        else:
-            index, links = as_url(main.given) if main else "", self.options.find_links
-        # To pip, an empty variable is not set. A space is an empty list.
-        variables = _connection_variables(self.options, self._guard is not None) | {
-            "PIP_INDEX_URL": index,
-            "PIP_NO_INDEX": "0" if index else "1",
-            "PIP_EXTRA_INDEX_URL": " ",
-            "PIP_FIND_LINKS": " ".join([*map(as_url, links), ""]) or " ",
-            "PIP_TRUSTED_HOST": " ".join([*self.options.trusted_hosts, ""]) or " ",
-            "PIP_CONSTRAINT": " ",
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-        }
-        if self._guard:
-            # The variables have the proxy, and can exempt the guard from it.
-            variables |= {"PIP_PROXY": "", "PIP_NO_PROXY_ENV": "0"}
-            variables |= {"PIP_TIMEOUT": str(_GUARD_TIMEOUT_SECONDS), "PIP_DEFAULT_TIMEOUT": ""}
-        return variables
-
-    @contextmanager
-    def guarding(self) -> Iterator[None]:
-        """Around a resolver's run. What the guard met is raised in place of its complaint.
-
-        That is so even if the run succeeds, since pip goes on without a page that failed.
-        """
-        try:
-            yield
-        except Error as error:
-            self._raise_guards_error()
-            words = set(map(normalize, re.findall(r"[\w.-]*\w", str(error))))
-            namesakes = self._guard.namesakes.copy() if self._guard else {}
-            hints = [str(namesakes[name]) for name in sorted(words & set(namesakes))]
-            error.args = ("\n".join([str(error), *hints]),)
-            raise
-        self._raise_guards_error()
-
-    def redact(self, text: str) -> str:
-        return redact_output(text.replace("\r\n", "\n"), self._secrets).strip()
-
-    def _raise_guards_error(self) -> None:
-        if self._guard and self._guard.errors:
-            raise self._guard.errors[0] from None
-
-    def _run(
-        self, arguments: Sequence[Argument], failure: str, variables: Mapping[str, str]
-    ) -> Printed:
-        command = [*map(str, arguments), "--color=never", "--no-progress"]
-        if self._log:
-            self._log(f"$ {self.redact(shlex.join(['uv', *command]))}")
-        with self.guarding():
-            environment = {**self._variables, **variables}
-            status, stdout, stderr = run([_BINARY, *command], env=environment, cwd=self.folder)
-            said = self.redact(stderr.decode(errors="replace"))
-            if self._log:
-                for line in said.splitlines():
-                    self._log(line)
-            if status:
-                raise UvError(failure, said or f"It ended with {describe_exit(status)}.")
-        return Printed(stdout.decode(errors="replace"), said)
-
-    # What uv's own settings come to.
-
-    def _ask_for_places(self, wants_builtin: bool) -> OwnPlaces:
-        """Compile an empty input, and have uv print the places that it would have used.
-
-        With `wants_builtin`, the default index is uv's built-in one where no setting names any.
-        """
-        # An input's index gives way to a default in uv's settings.
-        source = self._write("in.txt", [] if wants_builtin else [f"--index-url {_UNNAMED_INDEX}"])
-        output = source.with_name("out.txt")
-        arguments: list[Argument] = ["pip", "compile", source, "--output-file", output, "--offline"]
-        arguments += ["--emit-index-url", "--emit-find-links", "--python", sys.executable]
-        log, self._log = self._log, None
-        try:
-            self._run([*arguments, "--quiet", *_PLAIN_OUTPUT], "uv cannot use its settings", {})
-        except UvError as error:
-            raise InputError(str(error)) from None
-        finally:
-            self._log = log
-        printed = output.read_text(encoding="utf-8")
-
-        def locations(option: str) -> tuple[str, ...]:
-            return tuple(map(self._located, re.findall(rf"(?m)^{option} (.+)", printed)))
-
-        defaults = locations("--index-url")
-        return OwnPlaces(
-            default=next((url for url in defaults if url != _UNNAMED_INDEX), None),
-            indexes=locations("--extra-index-url"),
-            find_links=locations("--find-links"),
-            no_index=not defaults,
-        )
-
-    def _located(self, location: str) -> str:
-        """uv prints a location as it is written, so a path may start from a parent's uv.toml."""
-        location = os.path.expandvars(location.strip())
-        if "://" in location:
-            return location
-        paths = [folder / location for folder in (self.folder, *self.folder.parents)]
-        return str(next(filter(Path.exists, paths), paths[0]))
-
-    @cached_property
-    def _settings_dump(self) -> str:
-        """uv's merged settings, in a form that it does not document. Only rare paths need them."""
-        return self.run("pip", "compile", "-", "--show-settings")
-
-    def _has_own_cooldown(self) -> bool:
-        return bool(
-            re.search(r"exclude_newer: ExcludeNewer \{\s*global: Some", self._settings_dump)
-        )
-
-    def _named_logins(self) -> list[str]:
-        """The URLs of named indexes with their logins, for our own requests to them."""
-        urls = {
-            index["name"]: os.path.expandvars(index["url"]) for index in uv_indexes(self.project)
-        }
-        if any(re.fullmatch(r"UV_INDEX_\w+_(USERNAME|PASSWORD)", name) for name in os.environ):
-            named = r'(?s)IndexName\(\s*"([^"]+)".*?given: Some\(\s*"([^"]+)"'
-            urls = dict(re.findall(named, self._settings_dump)) | urls
-        logins = []
-        for name, url in urls.items():
-            prefix = f"UV_INDEX_{re.sub(r'[^A-Za-z0-9]', '_', name).upper()}"
-            login = (
-                os.environ.get(f"{prefix}_USERNAME", ""),
-                os.environ.get(f"{prefix}_PASSWORD", ""),
-            )
-            if not local_path(url) and (any(login) or "****" not in url):
-                logins.append(with_credentials(url, login if any(login) else None))
-        self._secrets += _secrets_of(logins)
-        return logins
-
-    def _files_of_own_index(self, project: str) -> list[IndexFile]:
-        """A project's files on the indexes of its uv sources, or on the first that has it."""
-        urls = {
-            index["name"]: os.path.expandvars(index["url"]) for index in uv_indexes(self.project)
-        }
-        entries = uv_sources(self.project).get(project, [])
-        pinned = [urls[entry["index"]] for entry in entries if entry.get("index") in urls]
-        files: list[IndexFile] = []
-        for url in pinned or (() if self._only_links else self.own.indexes):
-            listed = self.client.listing(url, project)
-            if listed is None:
-                with suppress(UnavailableError):  # uv prints a flat index like any other.
-                    listed = self.client.links(url, project)
-            files += listed or []
-            if files and not pinned:
-                break
-        return files
-
-    # What we add to them.
-
-    def _unordered_places(self) -> Places:
-        options = self.options
-        links = [*options.find_links, *self.own.find_links]
-        if self._only_links:
-            return Places(self.client, None, (), links, options.sources)
-        if options.no_index:
-            return Places(self.client, self.own.default, (), links, options.sources)
-        main = self.own.default or options.index_url
-        return Places(self.client, main, options.extra_index_urls, links, options.sources)
-
-    def _needs_guard(self) -> bool:
-        """Whether uv, if it were simply given the places, could take a package from a wrong one."""
-        places = self.places
-        # uv cannot read a find-links location that is a single wheel.
-        has_file = any(link.endswith(ARCHIVE_ENDINGS) for link in self.options.find_links)
-        if self.own.no_index and places.sources:
-            raise InputError(
-                f"uv's settings have no-index, so it cannot be given the source of "
-                f"{min(places.sources)}. Name that place in uv's find-links."
-            )
-        for name, source in places.sources.items():
-            for link in self.own.find_links:
-                if as_url(link).rstrip("/") != source.address and self.client.links(link, name):
-                    raise InputError(
-                        f"{name} has a source, but is also in the find-links of uv's settings, "
-                        "which uv would still take it from. Remove it from one of the two."
-                    )
-        if self.own.no_index:
-            return False
-        if places.main:
-            return bool(places.sources) or len(places.common) > 1
-        keeps_own_indexes = bool(self.own.indexes) and not self._only_links
-        return bool(places.sources) or has_file or keeps_own_indexes
-
-    def _add_places(self) -> list[str]:
-        """Set the variables for our places, and return the input's options that name them."""
-        guard, main, variables = self._guard, self.places.main, self._variables
-        places = []
-        if main and not self.own.default:
-            places.append(("--index-url", as_url(main.given)))
-        if guard is None:
-            places += [("--find-links", as_url(link)) for link in self.options.find_links]
-        else:
-            places.append(("--extra-index-url" if main else "--index-url", guard.url("pooled")))
-            _bypass_proxy(variables)
-            variables["UV_HTTP_TIMEOUT"] = os.environ.get(
-                "UV_HTTP_TIMEOUT", str(_GUARD_TIMEOUT_SECONDS)
-            )
-        if guard and (self.places.sources or self._only_links):
-            # These must win over uv's own indexes, which only the first one's answer can do.
-            first = guard.url("all" if self._only_links else "sources")
-            variables["UV_INDEX"] = f"{first} {variables.get('UV_INDEX', '')}".strip()
-            variables["UV_INDEX_STRATEGY"] = "first-index"
-        lines = [] if guard or main else ["--no-index"]
-        for number, (option, url) in enumerate(places):
-            # A file or a command line would show a password to others.
-            variables[f"UV_TFPLUG_PLACE_{number}"] = url
-            lines.append(f"{option} ${{UV_TFPLUG_PLACE_{number}}}")
-        return lines
+    def _listed(self, url: str, project: str) -> list[IndexFile]:
+        files = self.client.listing(url, project)
+        if files is None:
+            with suppress(UnavailableError):  # uv prints a flat index like any other.
+                return self.client.links(url, project)
+        return files or []
 
     def _inputs(
         self,
         requirements: list[str],
         constraints: list[str],
-        sourced: list[str],
+        sourced: Iterable[str],
         project: Project,
         extras: Collection[str],
     ) -> list[Path]:
@@ -551,48 +372,61 @@ class Uv:
         lines = [line for line in requirements if required_name(line) not in with_source]
         if constraints:
             # The flag would set aside the user's UV_CONSTRAINT.
-            lines.append(f"--constraint {self._write('constraints.txt', constraints).as_uri()}")
-        files = [self._write("requirements.in", [*self._place_lines, *lines])]
+            lines.append(f"--constraint {self.write('constraints.txt', constraints).as_uri()}")
+        files = [self.write("requirements.in", [*self._place_lines, *lines])]
         direct = [line for line in (*requirements, *sourced) if required_name(line) in with_source]
         if direct:
-            folder = self._write_project({"dependencies": direct}, project, extras)
-            files.append(folder / "pyproject.toml")
+            files.append(self.write_project({"dependencies": direct}, project, extras))
         return files
 
-    def _write_project(
-        self, requirements: Mapping[str, Any], project: Project, extras: Collection[str]
-    ) -> Path:
-        sources = uv_sources(project, extras)
-        theirs = {name: sources[name] for name in sources if name not in self.places.sources}
-        document = {
-            "project": {"name": INPUT_PROJECT, "version": "0", **requirements},
-            "tool": {"uv": uv_tables(project, theirs)},
-        }
-        return self._write("pyproject.toml", [tomlkit.dumps(document)]).parent
-
-    def _lists(self, **lists: Iterable[str]) -> dict[str, str]:
+    def _lists(self, **lists: Iterable[str]) -> Variables:
         """Files for uv's variables that name lists of files. The user's own stay in them."""
         variables = {}
         for name, items in lists.items():
             lines = list(items)
             if lines:
                 # A URL has no space, at which uv would split it.
-                url = self._write(f"{name.removeprefix('UV_').lower()}s.txt", lines).as_uri()
-                variables[name] = f"{self._variables.get(name, '')} {url}".strip()
+                url = self.write(f"{name.removeprefix('UV_').lower()}s.txt", lines).as_uri()
+                variables[name] = f"{self._runner.variables.get(name, '')} {url}".strip()
         return variables
 
-    def _write(self, name: str, lines: Iterable[str]) -> Path:
-        path = self.new_folder() / name
-        path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-        return path
+
+def _ask_for_places(runner: _Runner, wants_builtin: bool) -> UvPlaces:
+    """Have uv print the places that it would use.
+
+    Where its settings name no default index, that is the built-in one, or None if not wanted.
+    """
+    line = "" if wants_builtin else f"--index-url {_UNNAMED_INDEX}"
+    printed = runner.compile(line, "--emit-index-url", "--emit-find-links", "--offline")
+    found: dict[str, list[str]] = {"index-url": [], "extra-index-url": [], "find-links": []}
+    for option, written in re.findall(r"(?m)^--(\S+) (.+)", printed):
+        location = os.path.expandvars(written.strip())
+        if "://" not in location:
+            # uv prints a path as it is written, which may be in a parent folder's uv.toml.
+            paths = [folder / location for folder in (runner.folder, *runner.folder.parents)]
+            location = str(next(filter(Path.exists, paths), paths[0]))
+        found[option].append(location)
+    return UvPlaces(
+        default=next((url for url in found["index-url"] if url != _UNNAMED_INDEX), None),
+        indexes=tuple(found["extra-index-url"]),
+        find_links=tuple(found["find-links"]),
+        no_index=not found["index-url"],
+    )
 
 
-def _scratch_folder() -> TemporaryDirectory[str]:
-    return TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True)
+def _require_reachable(runner: _Runner, guard: Guard) -> None:
+    """uv passes over an index in silence if it is offline, or if its settings have no-index."""
+    with suppress(InputError):  # The guard's "empty" index has no such project.
+        runner.compile(INPUT_PROJECT, UV_INDEX=guard.url("empty"), UV_INDEX_STRATEGY="first-index")
+    if not guard.was_reached:
+        raise InputError(
+            "uv's settings (offline, no-index or a proxy) keep it from the local server that adds "
+            "pip's further places and the sources of packages. Name those in uv's settings instead."
+        )
 
 
-def _secrets_of(locations: Iterable[str]) -> list[str]:
-    return [secret for url in locations if not local_path(url) for secret in secrets_in(url)]
+def _has_default_cooldown(project: Project) -> bool:
+    return any(index.get("default") and "exclude-newer" in index for index in uv_indexes(project))
 
 
 def _resolved(package: Mapping[str, Any], folder: Path, warnings: str) -> Resolved:
@@ -605,64 +439,3 @@ def _resolved(package: Mapping[str, Any], folder: Path, warnings: str) -> Resolv
         files.append(IndexFile.of(package["name"], version or Version("0"), url, entry))
     is_yanked = f"`{package['name']}=={version}` is yanked" in warnings
     return Resolved(package["name"], version, package.get("marker", ""), tuple(files), is_yanked)
-
-
-def _connection_variables(options: IndexOptions, has_guard: bool = False) -> dict[str, str]:
-    """The user's environment, with pip's way of connecting put in uv's terms."""
-    variables = {**os.environ, "UV_PYTHON_DOWNLOADS": "never", "UV_NO_WRAP": "1"}
-    variables.setdefault("UV_TLS_CA_STORE", "system,bundled")
-    variables |= _certificate_variables(options)
-    if options.client_cert:
-        variables.setdefault("SSL_CLIENT_CERT", options.client_cert)
-    if options.timeout:
-        variables.setdefault("UV_HTTP_TIMEOUT", str(max(1, round(options.timeout))))
-    if options.trusted_hosts:
-        hosts = [*variables.get("UV_INSECURE_HOST", "").split(), *options.trusted_hosts]
-        variables["UV_INSECURE_HOST"] = " ".join(hosts)
-
-    # By default pip asks a keyring too. uv can do that only for a URL that names its user.
-    logins = (split_credentials(url)[1] for url in options.locations if not local_path(url))
-    if options.keyring_provider != "disabled" and any(login and not login[1] for login in logins):
-        variables.setdefault("UV_KEYRING_PROVIDER", "subprocess")
-        folders = [variables.get("PATH", os.defpath), sysconfig.get_path("scripts")]
-        variables["PATH"] = os.pathsep.join(folders)
-
-    # uv does not apply "*" to an IP address.
-    if options.no_proxy_env or options.proxy or _proxy_exceptions(variables) == "*":
-        unwanted = (*_PROXY_VARIABLES, "NO_PROXY")
-        variables = {name: variables[name] for name in variables if name.upper() not in unwanted}
-    if options.proxy:
-        variables |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), options.proxy)
-    if has_guard:
-        _bypass_proxy(variables)
-    return variables
-
-
-def _proxy_exceptions(variables: Mapping[str, str]) -> str:
-    return variables.get("no_proxy") or variables.get("NO_PROXY", "")
-
-
-def _bypass_proxy(variables: dict[str, str]) -> None:
-    """No proxy can reach the guard."""
-    exceptions = f"{LOOPBACK},{_proxy_exceptions(variables)}".rstrip(",")
-    variables.pop("no_proxy", None)
-    variables["NO_PROXY"] = exceptions
-
-
-def _certificate_variables(options: IndexOptions) -> dict[str, str]:
-    """uv reads one file and any folders, and these replace the authorities that it knows."""
-    if not options.authorities:
-        return {}
-    import certifi  # Late: slow to import, and seldom needed.
-
-    system = ssl.get_default_verify_paths()
-    paths = list(
-        filter(None, [*options.authorities, system.cafile, system.capath, certifi.where()])
-    )
-    joined = b"\n".join(read_small(Path(path)) for path in paths if not os.path.isdir(path))
-    bundle = cache_folder() / "certificates" / f"{hashlib.sha256(joined).hexdigest()[:32]}.pem"
-    if not bundle.exists():
-        bundle.parent.mkdir(parents=True, exist_ok=True)
-        write_all({bundle: joined})
-    folders = os.pathsep.join(filter(os.path.isdir, paths))
-    return {"SSL_CERT_FILE": str(bundle), **({"SSL_CERT_DIR": folders} if folders else {})}

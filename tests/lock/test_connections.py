@@ -250,6 +250,18 @@ def test_what_pip_trusts_is_trusted(
     assert len(project.pins()) == 2
 
 
+@pytest.mark.wide
+def test_threads_of_a_new_process_may_all_connect_at_once(project, company, tmp_path):
+    with LoopbackIndex(tmp_path / "index", pem=company / "server.pem") as index:
+        names = [f"p{number}" for number in range(12)]
+        for name in names:
+            index.add(name)
+        project.write("\n".join(names))
+        variables = {"PIP_CERT": company / "authorities/ca.pem", "PIP_EXTRA_INDEX_URL": index.url}
+        tfplug("lock", env=variables)
+    assert len(project.pins()) == len(names)
+
+
 @indexes({"password": PASSWORD})
 def test_a_user_in_the_url_has_its_password_in_netrc(project, index, tmp_path, resolver):
     index.add("a")

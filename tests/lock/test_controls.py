@@ -194,6 +194,14 @@ def test_the_check_allows_for_what_uvs_settings_did(project, graph):
     assert "part (requirements.in:3) is not in the lock" in message
 
 
+def test_a_token_in_the_url_of_uvs_override_is_not_written(project, index, graph, monkeypatch):
+    limits = project.write(f"lib @ {index.links_url}lib-1-py3-none-any.whl?t0ken", "overrides.txt")
+    monkeypatch.setenv("UV_OVERRIDE", str(limits))
+    message = project.refuse()
+    assert "lib would be locked by a URL" in message
+    assert "t0ken" not in message
+
+
 def test_uvs_constraints_are_honoured(project, graph):
     project.write("[tool.uv]\nconstraint-dependencies = ['lib<1.5']", "pyproject.toml")
     project.lock()

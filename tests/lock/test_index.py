@@ -41,7 +41,7 @@ def test_lists_hashes_and_downloads(project, index, tmp_path):
     assert saved.read_bytes() == wheel.read_bytes()
     assert seen[-1][1:] == (wheel.stat().st_size,) * 2
     assert index.requests.count("/simple/my-pkg/") == 1
-    assert "s3cr3t" not in f"{file!r} {file.url} {uv.options!r}"
+    assert "s3cr3t" not in f"{file!r} {file.url} {uv!r} {uv.client.options!r}"
 
 
 def test_a_download_with_another_hash_is_not_kept(index, tmp_path):

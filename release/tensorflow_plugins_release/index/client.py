@@ -22,12 +22,9 @@ from tensorflow_plugins_loader.support.files import MAX_TEXT_BYTES, replacing
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..progress import Progress, silent
-from ..sdists import SdistError, find_pkg_info
 from ..versions import public_version, try_version
-from ..wheels.archive import Archive, ArchiveError
 from ..wheels.metadata import header_values
 from ..wheels.names import ARCHIVE_ENDINGS
-from ..wheels.wheel import Wheel
 from .credentials import host_of, split_credentials
 from .options import IndexOptions, as_url, local_path, pip_options
 from .pages import ACCEPT, IndexFile, Page, UnavailableError, listed_projects
@@ -159,8 +156,8 @@ class IndexClient:
                 body = _read_body(response, MAX_TEXT_BYTES)
                 if len(body) <= MAX_TEXT_BYTES and header_values(body, "Name"):
                     return body
-        with self.open(file) as content, _as_archive(file):
-            return Wheel(Archive(content, file.filename)).metadata
+        with self.open(file) as content:
+            return _metadata_in(file, content) or b""
 
     @contextmanager
     def open(self, file: IndexFile) -> Iterator[BinaryIO]:
@@ -343,26 +340,29 @@ def _open_local(path: Path) -> BinaryIO:
 
 
 def _require_genuine(file: IndexFile, content: BinaryIO) -> None:
-    with _as_archive(file):
-        if file.is_wheel:
-            metadata: bytes | None = Wheel(Archive(content, file.filename)).metadata
-        else:
-            metadata = find_pkg_info(content, file.filename)
+    metadata = _metadata_in(file, content)
     if metadata is None:
         return
     name = "".join(header_values(metadata, "Name")[:1])
     stated = "".join(header_values(metadata, "Version")[:1])
     version = try_version(stated)
-    # A local label may be in the file's name alone.
+    # A local label may be in the file's name alone. A URL's file may have no version at all.
     differs = version is not None and public_version(version) != public_version(file.version)
-    if normalize(name) != file.project or differs:
+    if normalize(name) != file.project or (differs and any(file.version.release)):
         raise _impostor(file, f"it holds {name:.80} {stated:.80}" if name else "it has no metadata")
 
 
-@contextmanager
-def _as_archive(file: IndexFile) -> Iterator[None]:
+def _metadata_in(file: IndexFile, content: BinaryIO) -> bytes | None:
+    """None for an archive of a project's tree, which has none."""
+    # Late: the offline check of a lock imports this package, and reads no archive.
+    from ..sdists import SdistError, find_pkg_info
+    from ..wheels.archive import Archive, ArchiveError
+    from ..wheels.wheel import Wheel
+
     try:
-        yield
+        if file.is_wheel:
+            return Wheel(Archive(content, file.filename)).metadata
+        return find_pkg_info(content, file.filename)
     except (ArchiveError, SdistError):
         raise _impostor(file, "it is no sound archive, and may be a sign-in page") from None
 

@@ -16,6 +16,7 @@ import base64
 import hmac
 import json
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -198,10 +199,11 @@ class Places:
 
 
 class Guard(ThreadingTCPServer):
-    """Serves `Places` on the loopback interface, as three indexes.
+    """Serves `Places` on the loopback interface, as several indexes.
 
     "sources" has only the packages with a source, "pooled" has those that the main index cannot
-    supply alone, and "all" answers for every name, so that no index after it is asked.
+    supply alone, and "all" answers for every name, so that no index after it is asked. So does
+    "empty", with no files, by which we test that uv comes here at all.
     """
 
     # On Windows this option would let two servers share a port.
@@ -209,24 +211,24 @@ class Guard(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, places: Places, port: int) -> None:
+    def __init__(self, places: Places, port: int, main_has_cooldown: bool) -> None:
+        """`main_has_cooldown`: uv has one for the main index alone, and would not apply it here."""
         super().__init__((LOOPBACK, port), _Handler)
         self.places = places
+        self.main_has_cooldown = main_has_cooldown
         self.login = f"tfplug:{os.urandom(16).hex()}"
+        self.was_reached = False
         self.errors: list[Error] = []
-        """What went wrong in answering, to be raised in place of the resolver's complaint."""
         self.namesakes: dict[str, NamesakeError] = {}
-        self.main_has_cooldown = False
-        """Whether uv has a cooldown for the main index alone, which it would not apply to us."""
 
     @classmethod
     @contextmanager
-    def serving(cls, places: Places) -> Iterator[Guard]:
+    def serving(cls, places: Places, main_has_cooldown: bool = False) -> Iterator[Guard]:
         """uv caches by an index's URL, so the port is the same as in earlier runs if it is free."""
         start = zlib.crc32(os.fsencode(os.environ.get("UV_CACHE_DIR", ""))) % len(_PORTS)
         for port in (*_PORTS[start : start + _PORTS_TRIED], 0):
             try:
-                guard = cls(places, port)
+                guard = cls(places, port, main_has_cooldown)
             except OSError:
                 continue
             with guard:
@@ -238,6 +240,25 @@ class Guard(ThreadingTCPServer):
             return
         raise Error(f"No port on {LOOPBACK} could be opened, which uv and pip are to connect to.")
 
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Around a resolver's run. What the guard met is raised in place of its complaint.
+
+        That is so even if the run succeeds, since pip goes on without a page that failed.
+        """
+        try:
+            yield
+        except Error as error:
+            if not self.errors:
+                words = set(map(normalize, re.findall(r"[\w.-]*\w", str(error))))
+                hints = [
+                    str(self.namesakes[name]) for name in sorted(words) if name in self.namesakes
+                ]
+                error.args = ("\n".join([str(error), *hints]),)
+                raise
+        if self.errors:
+            raise self.errors[0] from None
+
     def url(self, index: str) -> str:
         return f"http://{self.login}@{LOOPBACK}:{self.server_address[1]}/{index}/"
 
@@ -245,6 +266,9 @@ class Guard(ThreadingTCPServer):
         """The status and body for /INDEX/PROJECT/, or for a stand-in file below that."""
         index, name, filename, *_ = (*map(unquote, path.strip("/").split("/")), "", "")
         project = normalize(name)
+        if index == "empty":
+            self.was_reached = True
+            return 200, _page(project, [])
         if filename.endswith(".metadata"):
             version = filename.split("-")[1]
             return 200, f"Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n".encode()
@@ -262,8 +286,7 @@ class Guard(ThreadingTCPServer):
                 f"uv would not apply the cooldown of its default index to {project}, which has a "
                 "source or is in one of pip's places too. Set exclude-newer for all indexes."
             )
-        page = {"meta": {"api-version": "1.0"}, "name": project, "files": self._entries(listing)}
-        return 200, json.dumps(page).encode()
+        return 200, _page(project, self._entries(listing))
 
     def _entries(self, listing: Listing) -> list[dict[str, Any]]:
         """One entry for each file name, with a copy on disk before one on a server."""
@@ -292,6 +315,10 @@ class Guard(ThreadingTCPServer):
         if not url.startswith("file:"):
             url = with_credentials(url, self.places.client.transport.login_for(url))
         return {"url": url, "hashes": file.hashes, "core-metadata": file.has_metadata}
+
+
+def _page(project: str, entries: list[dict[str, Any]]) -> bytes:
+    return json.dumps({"meta": {"api-version": "1.0"}, "name": project, "files": entries}).encode()
 
 
 def _stand_in(file: IndexFile) -> dict[str, Any]:

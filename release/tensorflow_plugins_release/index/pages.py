@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.tags import Tag, parse_tag
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error
@@ -97,11 +96,6 @@ class IndexFile(NamedTuple):
     @property
     def is_wheel(self) -> bool:
         return self.filename.endswith(".whl")
-
-    @property
-    def tags(self) -> frozenset[Tag]:
-        """A wheel's tags. An sdist has none."""
-        return frozenset(tag for text in self.name.tag_set for tag in parse_tag(text))
 
     def supports(self, python: str) -> bool:
         """Whether Requires-Python admits, say, "3.11.4". As in pip, an invalid one does."""

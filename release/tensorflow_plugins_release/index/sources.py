@@ -4,7 +4,7 @@ Ours and Poetry's are unknown to uv, so `with_project` adds them to pip's option
 place that refuses a form which cannot be translated, for every command.
 
 uv applies `[tool.uv.sources]` only to the requirements of a pyproject.toml that is its input.
-`uv_tables` copies the entries, uninterpreted, for a pyproject.toml of our own.
+`uv_sources` and `uv_indexes` copy the entries, uninterpreted, for a pyproject.toml of our own.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.files import read_toml
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..project import Project, find_workspace
@@ -88,28 +89,59 @@ def uv_sources(project: Project, chosen: Collection[str] = ()) -> dict[str, list
     return {name: entries for name, entries in sources.items() if entries}
 
 
+def uv_settings(project: Project) -> list[Table]:
+    """The `[tool.uv]` and uv.toml of a project's workspace and of the project, uninterpreted."""
+    tables = []
+    for owner in _with_workspace(project):
+        tables.append(owner.table("tool.uv").values)
+        if (owner.root / "uv.toml").is_file():
+            tables.append(read_toml(owner.root / "uv.toml"))
+    return tables
+
+
 def uv_indexes(project: Project) -> list[Table]:
-    """The named entries of `[[tool.uv.index]]`, the project's first, with absolute paths."""
+    """The entries of `[[tool.uv.index]]`, the project's first, with absolute paths."""
     indexes: dict[str, Table] = {}
     for owner in reversed(_with_workspace(project)):
         for entry in _tables(owner.get("tool.uv.index") or [], owner, "tool.uv.index"):
             url = str(entry.get("url", ""))
             if "://" not in url and "${" not in url:
                 url = os.path.abspath(owner.root / url)
-            if "name" in entry:
-                indexes.setdefault(str(entry["name"]), {**entry, "url": url})
+            indexes.setdefault(str(entry.get("name", url)), {**entry, "url": url})
     return list(indexes.values())
 
 
-def uv_tables(project: Project, sources: Mapping[str, list[Table]]) -> Table:
-    """`[tool.uv]` for a pyproject.toml elsewhere that is to have these of the project's sources."""
-    # The empty workspace keeps uv from looking for one above that file.
-    return {"sources": dict(sources), "index": uv_indexes(project), "workspace": {}}
+def named_uv_indexes(project: Project) -> dict[str, str]:
+    """The URL of each named index, with the login in `UV_INDEX_<NAME>_PASSWORD`.
+
+    uv prints no names, and our own requests to those indexes need their logins too.
+    """
+    home = os.environ.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME") or "~/.config"
+    users = Path(os.environ.get("UV_CONFIG_FILE") or Path(home, "uv", "uv.toml")).expanduser()
+    tables = [*([read_toml(users)] if users.is_file() else []), *uv_settings(project)]
+    entries = [
+        each for table in tables for each in _tables(table.get("index", []), project, "index")
+    ]
+    urls = {
+        each["name"]: str(each.get("url"))
+        for each in entries + uv_indexes(project)
+        if "name" in each
+    }
+    for variable in ("UV_INDEX", "UV_DEFAULT_INDEX"):
+        urls |= dict(re.findall(r"(?<!\S)([\w.-]+)=(\S+)", os.environ.get(variable, "")))
+    return {name: _with_login(os.path.expandvars(urls[name]), f"UV_INDEX_{name}") for name in urls}
+
+
+def _with_login(url: str, prefix: str) -> str:
+    """The URL with the login in PREFIX_USERNAME and PREFIX_PASSWORD, if those are set."""
+    prefix = re.sub(r"\W", "_", prefix).upper()
+    login = os.environ.get(f"{prefix}_USERNAME", ""), os.environ.get(f"{prefix}_PASSWORD", "")
+    return with_credentials(url, login) if any(login) and not local_path(url) else url
 
 
 def _with_workspace(project: Project) -> list[Project]:
     root = find_workspace(project.root)
-    return [root, project] if root else [project]
+    return [root, project] if root and root.root != project.root else [project]
 
 
 def _relocated(entry: Table, name: str, owner: Project) -> Table:
@@ -134,11 +166,7 @@ def _poetry_indexes(project: Project) -> dict[str, tuple[str, bool]]:
             continue
         if not isinstance(entry.get("url"), str):
             raise InputError(f'{project.file}: Poetry\'s source "{name}" has no URL.')
-        url = entry["url"].strip()
-        prefix = f"POETRY_HTTP_BASIC_{re.sub(r'[.-]', '_', name).upper()}"
-        login = os.environ.get(f"{prefix}_USERNAME", ""), os.environ.get(f"{prefix}_PASSWORD", "")
-        if any(login) and not local_path(url):
-            url = with_credentials(url, login)
+        url = _with_login(entry["url"].strip(), f"POETRY_HTTP_BASIC_{name}")
         indexes[name] = url, entry.get("priority") == "explicit"
     return indexes
 
@@ -181,7 +209,7 @@ def _poetry_dependencies(project: Project) -> Iterator[tuple[str, list[Table]]]:
 
 
 def _tables(value: object, project: Project, place: str) -> list[Table]:
-    tables = value if isinstance(value, list) else [value]
+    tables: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(table, dict) for table in tables):
         raise InputError(f"{project.file}: {place} is malformed. It must be a table, or a list.")
     return tables

@@ -109,7 +109,7 @@ class Transport(requests.Session):
 
     def rebuild_auth(self, request: Any, response: Any) -> None:
         """After a redirect. requests itself would let .netrc replace credentials that worked."""
-        if self.should_strip_auth(response.request.url, request.url):  # type: ignore[no-untyped-call]
+        if self.should_strip_auth(response.request.url, request.url):
             request.headers.pop("Authorization", None)
         login = self.login_for(request.url)
         if login and "Authorization" not in request.headers:

@@ -71,7 +71,7 @@ def ask_back_end(uv: Uv, progress: Progress, project: Path) -> BuiltMetadata:
     label = f"Asking the back end of {project.name}"
     progress(label, 0, 1)
     failure = f"The build back end of {project.name} failed when asked for metadata"
-    printed = uv.run_program([*_COMMAND, project], failure)
+    printed = uv.run_front_end([*_COMMAND, project], failure)
     progress(label, 1, 1)
     try:
         metadata = json.loads(printed[printed.rfind("\n{") + 1 :])

@@ -17,11 +17,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.files import read_toml
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..index.sources import split_assignment
-from ..project import Project, find_workspace
+from ..index.sources import split_assignment, uv_settings
+from ..project import Project
 from ..requirements import PROJECT_NAME, required_name
 from .options import RESOLUTIONS, LockOptions
 from .requirement_files import Line, parse_line
@@ -110,15 +109,9 @@ def setting_controls(options: LockOptions) -> Controls:
 
 def uv_settings_digest(root: Path) -> str:
     """A digest of the settings for uv in a project and in the root of its workspace."""
-    workspace = find_workspace(root)
-    tables = []
-    for folder in dict.fromkeys([workspace.root if workspace else root, root]):
-        tables.append(Project.read(folder).table("tool.uv").values)
-        if (folder / "uv.toml").is_file():
-            tables.append(read_toml(folder / "uv.toml"))
     settings = [
         json.dumps([key, table[key]], sort_keys=True, default=str)
-        for table in tables
+        for table in uv_settings(Project.read(root))
         for key in sorted(table)
         if key not in _UV_KEYS_THAT_MOVE_NO_PIN
     ]

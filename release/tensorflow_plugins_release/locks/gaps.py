@@ -116,9 +116,10 @@ def _without_first_gaps(resolver: Resolver, task: Task) -> tuple[Task, Resolutio
 def _candidates(resolution: Resolution, platforms: Sequence[Platform]) -> Iterator[list[Gap]]:
     """For each pin and platform, where a gap could be, from the oldest Python up."""
     target = resolution.target
+    each_or_any: Sequence[Platform | None] = [*platforms] if platforms else [None]
     for pin in resolution.pins:
         samples = where(pin.marker, target)
-        for platform in platforms or [None]:
+        for platform in each_or_any:
             minors = {sample.minor for sample in samples if platform in (None, sample.platform)}
             if minors:
                 yield [Gap(pin, target, minor, platform) for minor in sorted(minors)]

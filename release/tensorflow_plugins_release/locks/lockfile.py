@@ -210,10 +210,10 @@ def header_options(lockfile: Lockfile, bare: LockOptions) -> LockOptions:
         for folder in folders
         if names and all(os.path.isfile(folder / name) for name in names)
     ]
-    if not found:
+    if len(found) != 1:
         raise InputError(
-            f"{shown(lockfile.path)} was locked from {' and '.join(names)}, which cannot be found. "
-            "Name the inputs, as in: tfplug lock requirements.in"
+            f"{shown(lockfile.path)} was locked from {' and '.join(names)}, which is gone or "
+            "ambiguous. Name the inputs, as in: tfplug lock requirements.in"
         )
     return bare._replace(
         inputs=tuple(found[0] / name for name in names),

@@ -26,7 +26,7 @@ from .back_end import ask_back_end
 from .checking import LockProblem, altered_files, departure, options_to_use
 from .controls import Controls, flag_controls, setting_controls, uv_settings_digest
 from .gaps import first_gaps, later_gaps, resolve_installable
-from .inputs import Inputs, read_files, read_inputs
+from .inputs import Inputs, is_public, read_files, read_inputs
 from .lockfile import Lockfile, Pin, command_for, read_lockfile, render_lockfile
 from .options import LockOptions, shown
 from .pylock import PylockWriter, pip_options_for, pylock_path
@@ -123,7 +123,7 @@ def _plan(
         resolutions = in_parallel(partial(resolve_installable, resolver), tasks, PARALLEL_RUNS)
         progress("Resolving", 1, 1)
 
-        problems = []
+        problems: list[LockProblem] = []
         for old, task, resolution in zip(olds, tasks, resolutions, strict=True):
             problems += _surprises(old, task.preferred, resolution, consent, resolver)
         if problems:
@@ -144,7 +144,9 @@ def _plan(
             texts = {new.path: render_lockfile(new, pip_options_for(new.path, inputs, options))}
             pylock = pylock_path(new.path) if options.pylock else None
             if pylock:
-                texts[pylock] = PylockWriter(new, inputs, options, choice, uv.locations).render()
+                texts[pylock] = PylockWriter(
+                    new, inputs, options, choice, uv.named_locations()
+                ).render()
             stale = {path: text.encode() for path, text in texts.items() if not _holds(path, text)}
             result = Locked(
                 path=new.path,
@@ -224,6 +226,11 @@ def _surprises(
 
 
 def _hashed(pin: Pin) -> Pin:
+    if pin.url and not is_public(pin.url):
+        raise Error(
+            f"{pin.name} would be locked by a URL that is a repository's, a local file's, or may "
+            "hold a secret. Remove the override or the constraint that gives that URL."
+        )
     if not pin.files:
         raise Error(f"The index lists no wheel or sdist of {pin}, so it cannot be hashed.")
     return pin._replace(hashes=frozenset(f"sha256:{file.sha256}" for file in pin.files))

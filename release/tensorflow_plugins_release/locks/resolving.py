@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +19,6 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.names import normalize
-from tensorflow_plugins_loader.support.processes import run
 
 from ..index.options import IndexChoice, is_absent, pip_options, url_filename
 from ..index.pages import IndexFile
@@ -47,7 +46,7 @@ _UV_NOISE = (
 )
 _INPUT_PROJECT_NAMED = rf"(all versions of )?`?{INPUT_PROJECT}(\[all\])?(==0|` \(v0\))?"
 _PIP_TOOLS = (
-    *(sys.executable, "-m", "piptools", "compile", "in.txt", "-o", "out.txt", "--no-config"),
+    *(sys.executable, "-m", "piptools", "compile", "in.txt", "--no-config"),
     *("--allow-unsafe", "--no-strip-extras", "--no-emit-options", "--no-header", "--quiet"),
 )
 _PIP_NOISE = re.compile(r"  File |    |pip\._vendor|Traceback |The above exc|During handling|$")
@@ -145,16 +144,17 @@ class Resolver:
 
     def _with_uv(self, task: Task) -> Resolution:
         inputs, target = self.inputs, task.target
-        output = self.uv.new_folder() / "requirements.txt"
-        output.write_text(_lines(pin.requirement for pin in task.preferred), encoding="utf-8")
+        output = self.uv.write("requirements.txt", (pin.requirement for pin in task.preferred))
 
         # uv's `environments` setting is the user's. To resolve for the target alone, we make uv
         # fork there: the inputs are an extra of a project that is also required without it.
         is_open_ended = target.minors[-1] == MINORS[-1]
         markers = [platform.marker for platform in target.platforms]
         marker = all_of("" if is_open_ended else target.python_marker, *markers)
-        folder = self.uv.write_project(list(map(str, inputs.requirements)), self._chosen)
-        project = f" @ {folder.as_uri()}"
+        table = {"optional-dependencies": {"all": list(map(str, inputs.requirements))}}
+        project = (
+            f" @ {self.uv.write_project(table, self.uv.project, self._chosen).parent.as_uri()}"
+        )
         requirements = [
             format_requirement(INPUT_PROJECT, ["all"], project, marker),
             format_requirement(INPUT_PROJECT, [], project, ""),
@@ -186,22 +186,21 @@ class Resolver:
     def _with_pip_tools(self, task: Task) -> Resolution:
         directives = self.inputs.directives
         releases = [f"{d.option} {d.value}" for d in directives if d.option in _PRERELEASE_MODES]
-        options = [*self._binary_options(), *releases, "-c limits.txt"]
-        folder = self.uv.new_folder()
-        for name, lines in {
-            "in.txt": [*options, *map(str, self.inputs.requirements)],
-            "limits.txt": self._constraints(task),
-            "out.txt": [pin.requirement for pin in task.preferred],
-        }.items():
-            (folder / name).write_text(_lines(lines), encoding="utf-8")
-        variables = self.uv.pip_variables()
+        limits = self.uv.write("limits.txt", self._constraints(task))
+        options = [*self._binary_options(), *releases, f"-c {limits.as_uri()}"]
+        source = self.uv.write("in.txt", [*options, *map(str, self.inputs.requirements)])
+        output = self.uv.write("out.txt", (pin.requirement for pin in task.preferred))
+        cooldown = {}
         for limit in self.inputs.controls.values("--exclude-newer"):
-            variables["PIP_UPLOADED_PRIOR_TO"] = "" if limit == OFF else _moment(limit)
-        with self.uv.guarding():
-            status, _, stderr = run(_PIP_TOOLS, cwd=folder, env=variables)
-            if status:
-                raise _pip_failure(task.target, self.uv.redact(stderr.decode(errors="replace")))
-        pins = parse_pins((folder / "out.txt").read_text(encoding="utf-8"), "pip-tools' output")[0]
+            cooldown["PIP_UPLOADED_PRIOR_TO"] = "" if limit == OFF else _moment(limit)
+        try:
+            self.uv.run_pip([*_PIP_TOOLS, "-o", output], source.parent, **cooldown)
+        except UvError as error:
+            # pip reports an index that refuses it as a package that was not found. Ours does not.
+            for name in re.findall(r"No matching distribution found for ([\w.-]+)", error.output):
+                self.releases(name)
+            raise _pip_failure(task.target, str(error).partition("\n")[2]) from None
+        pins = parse_pins(output.read_text(encoding="utf-8"), "pip-tools' output")[0]
         pins, yanked = self._with_files(_without_local(pins, self.inputs), task.target)
         return Resolution(task.target, pins, yanked=yanked)
 
@@ -382,10 +381,6 @@ def _moment(limit: str) -> str:
     return limit if limit == OFF else cutoff(limit).isoformat()
 
 
-def _lines(lines: Iterable[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)
-
-
 @contextmanager
 def _in_our_terms(target: Target) -> Iterator[None]:
     """Reword uv's errors, which name the project that we made up."""
@@ -401,7 +396,8 @@ def _pip_failure(target: Target, complaint: str) -> Error:
     """pip's explanation, without the tracebacks that pip-tools prints around it."""
     lines = re.sub(r"pip\._internal\S*: ", "", complaint).splitlines()
     text = "\n".join(dict.fromkeys(line for line in lines if not _PIP_NOISE.match(line)))
-    if not re.search(r"ResolutionImpossible|DistributionNotFound|Could not find a vers", complaint):
+    unmet = re.search(r"ResolutionImpossible|DistributionNotFound|Could not find a vers", complaint)
+    if not unmet:
         return Error(f"pip-tools could not resolve the requirements.\n{text}")
     demands = (
         f"\n{url_filename(parent) or 'Your input'} requires {wanted}."
