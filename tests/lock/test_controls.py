@@ -27,8 +27,11 @@ def dated(project, index):
 
 
 @indexes({"json_pages": True}, {"json_pages": False})
-def test_exclude_newer(project, dated, resolver):
+def test_exclude_newer(project, index, dated, resolver):
     project.lock(resolver)
+    if "pip" in resolver and not index.json_pages:
+        assert "does not provide upload-time" in project.refuse(resolver, "--exclude-newer=7d")
+        return
     assert "should be with --exclude-newer 7d" in project.refuse("--check", "--exclude-newer=7d")
     assert "moved a 2 -> 1" in project.lock(resolver, "--exclude-newer=7d").out
     assert project.hashes() == {sha256(dated)}

@@ -21,7 +21,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..index.options import IndexChoice
 from ..parallel import in_parallel
 from ..progress import Progress, silent
-from ..requirements import Requirement, parse_requirement
+from ..requirements import Requirement, parse_requirement, required_name
 from .back_end import ask_back_end
 from .checking import LockProblem, altered_files, departure, options_to_use
 from .controls import Controls, flag_controls, setting_controls, uv_settings_digest
@@ -108,13 +108,12 @@ def _plan(
     # Late: the offline check imports this module, and has no use for uv or a client.
     from .resolving import PARALLEL_RUNS, Resolver, Task, open_uv
 
-    flags = flag_controls(options)
-    controls = flags.over(setting_controls(options))
+    controls = flag_controls(options).over(setting_controls(options))
     contents = read_files(options)
     with open_uv(options, contents.directives, choice, progress) as uv:
         inputs = read_inputs(options, contents, controls, partial(ask_back_end, uv, progress))
-        is_asked_for_news = consent.upgrade_all or consent.upgrades or consent.accepted_hashes
-        resolver = Resolver(uv, inputs, options, refresh=bool(is_asked_for_news))
+        refresh = bool(consent.upgrade_all or consent.upgrades or consent.accepted_hashes)
+        resolver = Resolver(uv, inputs, options, refresh)
         targets = named_targets(options, inputs.python)
         olds = [_old_lock(path, inputs, options) for path in targets]
         limits = [str(upgrade) for upgrade in consent.upgrades if upgrade.specifier]
@@ -131,22 +130,11 @@ def _plan(
 
         planned = []
         for old, resolution in zip(olds, resolutions, strict=True):
-            new = Lockfile(
-                old.path,
-                list(map(_hashed, resolution.pins)),
-                resolution.target,
-                command=command_for(old.path, resolution.target, options, flags),
-                controls=controls.without_defaults(),
-                uv_settings=uv_settings_digest(options.root),
-                overridden=sorted(resolution.overridden),
-                records=inputs.records,
-            )
+            new = _new_lock(old.path, resolution, inputs, options)
             texts = {new.path: render_lockfile(new, pip_options_for(new.path, inputs, options))}
-            pylock = pylock_path(new.path) if options.pylock else None
-            if pylock:
-                texts[pylock] = PylockWriter(
-                    new, inputs, options, choice, uv.named_locations()
-                ).render()
+            if options.pylock:
+                writer = PylockWriter(new, inputs, options, choice, uv.named_locations())
+                texts[pylock_path(new.path)] = writer.render()
             stale = {path: text.encode() for path, text in texts.items() if not _holds(path, text)}
             result = Locked(
                 path=new.path,
@@ -155,10 +143,23 @@ def _plan(
                 changes=tuple(_changes(old.pins, new.pins)),
                 notes=tuple(dict.fromkeys(_notes(old, resolution, resolver))),
                 written=bool(stale),
-                pylock=pylock,
+                pylock=pylock_path(new.path) if options.pylock else None,
             )
             planned.append((result, stale))
         return planned
+
+
+def _new_lock(path: Path, resolution: Resolution, inputs: Inputs, options: LockOptions) -> Lockfile:
+    return Lockfile(
+        path,
+        list(map(_hashed, resolution.pins)),
+        resolution.target,
+        command=command_for(path, resolution.target, options, flag_controls(options)),
+        controls=inputs.controls.without_defaults(),
+        uv_settings=uv_settings_digest(options.root),
+        overridden=sorted(resolution.overridden),
+        records=inputs.records,
+    )
 
 
 def _parse_upgrade(text: str) -> Requirement:
@@ -188,17 +189,17 @@ def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> Lockfile:
     return lockfile
 
 
-def _earlier_controls(old: Lockfile) -> Controls:
-    # A lock of version 0.1 has uv's settings among its controls, and those still apply.
-    return (old.controls or old.flags) if old.uv_settings else old.flags.without_defaults()
+def _our_controls(old: Lockfile) -> Controls:
+    """A lock of version 0.1 has uv's settings among its controls, so its flags stand in."""
+    return (old.controls if old.controls and old.uv_settings else old.flags).without_defaults()
 
 
 def _kept(old: Lockfile, controls: Controls, consent: _Consent) -> list[Pin]:
     """The old pins that are not being upgraded."""
     # Pins that were chosen as the highest say nothing of the lowest.
     strategy = controls.without_defaults().values("--resolution")
-    known = [_earlier_controls(old), old.controls or old.flags]
-    if consent.upgrade_all or all(each.values("--resolution") != strategy for each in known):
+    earlier = [each.values("--resolution") for each in (_our_controls(old), old.controls) if each]
+    if consent.upgrade_all or strategy not in earlier:
         return []
     return [pin for pin in old.pins if pin.version and pin.name not in consent.upgraded]
 
@@ -237,11 +238,7 @@ def _hashed(pin: Pin) -> Pin:
 
 
 def _require_known(names: set[str], results: list[Locked]) -> None:
-    known = (
-        {parse_requirement(pin).name for result in results for pin in result.pins}
-        if names
-        else set()
-    )
+    known = {required_name(pin) for result in results for pin in result.pins}
     known |= {change.name for result in results for change in result.changes}
     for name in sorted(names - known):
         raise InputError(f'No package "{name}" is locked. {suggestion(name, known)}')
@@ -252,7 +249,7 @@ def _holds(path: Path, text: str) -> bool:
 
 
 def _notes(old: Lockfile, new: Resolution, resolver: Resolver) -> Iterator[str]:
-    dropped = resolver.inputs.controls.dropped_from(_earlier_controls(old))
+    dropped = resolver.inputs.controls.dropped_from(_our_controls(old))
     if dropped.pairs:
         yield f"The lock was resolved with {dropped} before, and is not now."
     if new.target.only_where:
