@@ -1,5 +1,6 @@
 """The copy that a release is built in: how it compares with the commit, and the two settings."""
 
+import os
 import tarfile
 
 import pytest
@@ -121,6 +122,14 @@ def test_line_endings_and_modes_that_git_disregards_are_no_changes(tmp_path):
     assert sources_of(write(project, {"data/a.txt": "z"})).changes == ("data/a.txt",)
 
 
+def test_a_file_that_was_committed_against_its_attributes_is_no_change(tmp_path):
+    project = write(data_project(tmp_path), {"run.bat": b"echo\r\n"})
+    os.utime(project / "run.bat", (10**9, 10**9))  # Old enough for git to trust its index.
+    commit(write(commit(project), {".gitattributes": "*.bat text"}))
+    assert git(project, "ls-files", "--eol", "run.bat").startswith("i/crlf")
+    assert sources_of(project).changes == ()
+
+
 def test_a_sparse_monorepo_needs_only_the_project_and_what_it_links_to(tmp_path):
     project = data_project(tmp_path / "acme")
     git(commit(write(tmp_path, {"other/c.txt": ""})), "sparse-checkout", "set", "acme")
@@ -180,7 +189,7 @@ def test_exclude_and_before_build_shape_the_wheel_and_the_sdist(tmp_path):
     generate = """
 import hatchling, pathlib
 assert not pathlib.Path("src/acme/a_test.py").exists()
-for name in ("made.py", "made_test.py"):
+for name in ("made.py", "made_test.py", "api_pb2.py"):
     pathlib.Path("src/acme", name).write_text("")
 pathlib.Path("README.md").write_text("generated")
 """
@@ -193,10 +202,13 @@ before-build = 'python "make api.py" && echo done'
 exclude = ["*_test.py"]
 """
     files = {"pyproject.toml": pyproject, "make api.py": generate, "src/acme/a_test.py": ""}
+    files[".gitignore"] = "*_pb2.py"
     project = commit(pure_project(tmp_path / "project", files=files), "v1.2.0")
     before = snapshot(write(project, {"src/acme/draft_test.py": ""}))
 
-    wheel, sdist = release(project, FINAL, output=tmp_path / "out", smoke=False).files
+    made = release(project, FINAL, output=tmp_path / "out", smoke=False)
+    assert "before-build made files that no wheel holds: src/acme/api_pb2.py." in made.notes[0]
+    wheel, sdist = made.files
     assert wheel.name == "acme-1.2.0-py2.py3-none-any.whl"
     assert members(wheel) == {"acme/__init__.py", "acme/made.py"}
     with tarfile.open(sdist) as archive:

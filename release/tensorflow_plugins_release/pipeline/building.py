@@ -23,6 +23,7 @@ from packaging.markers import Marker
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_flavour, usual_flavour
 from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.text import first_few
 
 from .. import sdists
 from ..locks import read_requirements
@@ -36,7 +37,7 @@ from .package_files import PackageFile, wheels_for
 from .projects import ReleaseProject
 from .pythons import Python
 from .settings import TensorFlowChoice
-from .workspace import Workspace, advising, first_few, short_name
+from .workspace import Workspace, advising, short_name
 
 SOURCES = "src"
 """The workspace's folder in which every build runs."""
@@ -179,6 +180,8 @@ class Build:
     builders: Sequence[Builder] = ()
     unpacked: Mapping[Path, Future[Path]] = field(default_factory=dict)
     """An untouched tree of the sdist, for stamping. It is unpacked while a wheel is built."""
+    generated: Collection[Path] = ()
+    """The files that `before-build` added to Python packages, by their path in the checkout."""
 
     @classmethod
     def of_inputs(cls, project: ReleaseProject) -> Build:
@@ -230,6 +233,7 @@ def _build_project(
     wheels: list[PackageFile] = []
     made_sdists: list[PackageFile] = []
     builders = []
+    generated: set[Path] = set()
     unpacked: dict[Path, Future[Path]] = {}
     for python in project.pythons:
         if wheels_for(python, wheels):
@@ -246,7 +250,7 @@ def _build_project(
                 builder = Builder(installer, project, python, tensorflow, siblings, epoch)
                 source = ready.result()
                 if settings.before_build:
-                    _before_build(builder, settings.before_build, sources, source)
+                    generated |= _before_build(builder, settings.before_build, sources, source)
                 if from_copy and settings.sdist:
                     made_sdists.append(_build(builder, project, "sdist", source))
                     source = _unpack(workspace, made_sdists[-1])
@@ -258,7 +262,7 @@ def _build_project(
                 _check_built(wheel, [*made_sdists, *wheels, wheel][0], python)
             wheels.append(wheel)
             builders.append(builder)
-    return Build(wheels, made_sdists[:1], builders, unpacked)
+    return Build(wheels, made_sdists[:1], builders, unpacked, generated)
 
 
 def _copy(workspace: Workspace, project: ReleaseProject, sources: Sources, epoch: int) -> Path:
@@ -269,11 +273,11 @@ def _unpack(workspace: Workspace, sdist: PackageFile) -> Path:
     return sdists.unpack(sdist.path, workspace.folder(SOURCES))
 
 
-def _before_build(builder: Builder, command: str, sources: Sources, source: Path) -> None:
+def _before_build(builder: Builder, command: str, sources: Sources, source: Path) -> set[Path]:
     advice = "It has the packages of build-system.requires, and not the files that exclude covers."
     with advising(advice):
         builder.before_build(command, source)
-    sources.remove_excluded(source)
+    return set(sources.settle_new_files(source))
 
 
 def _build(builder: Builder, project: ReleaseProject, kind: _Kind, source: Path) -> PackageFile:
@@ -291,10 +295,8 @@ def _build(builder: Builder, project: ReleaseProject, kind: _Kind, source: Path)
 def _with_build_recorded(builder: Builder, wheel: PackageFile) -> PackageFile:
     if builder.tensorflow is None:
         return wheel
-    built_with, folder = (
-        builder.environment.tensorflow(),
-        builder.environment.workspace.new_folder(),
-    )
+    built_with = builder.environment.tensorflow()
+    folder = builder.environment.workspace.new_folder()
     with advising(f"This is the build for {builder.tensorflow}."):
         return PackageFile.at(record_build(wheel.path, built_with or "", folder))
 
@@ -338,9 +340,21 @@ def _flavour_among(requirements: Collection[str]) -> str:
 
 def build_notes(project: ReleaseProject, build: Build) -> list[str]:
     """How the build's sources differ from the commit. None of that may pass in silence."""
+    notes = []
     shipped = _shipped_ignored_files(project, [*build.wheels, *build.sdists])
-    notes = [f"{project.name} ships files that git ignores: {_listed(project, shipped)}."]
-    return (notes if shipped else []) + _notes_on_sources(project)
+    if shipped:
+        notes.append(f"{project.name} ships files that git ignores: {_listed(project, shipped)}.")
+    if build.generated:
+        members = {name for wheel in build.wheels for name in _members(wheel)}
+        lost = [
+            p for p in sorted(build.generated) if members.isdisjoint(_endings(p, project.folder))
+        ]
+        if lost:
+            notes.append(
+                f"before-build made files that no wheel holds: {_listed(project, lost)}. To ship "
+                "one, name it in the build configuration, for the sdist too."
+            )
+    return notes + _notes_on_sources(project)
 
 
 def _notes_on_sources(project: ReleaseProject) -> list[str]:

@@ -18,6 +18,7 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest
+from tensorflow_plugins_loader.support.text import first_few
 
 from ..locks import LockOptions, check_locks, existing_locks
 from ..project import Project
@@ -32,7 +33,6 @@ from .projects import ProjectFolders, ReleaseProject, project_name
 from .pythons import Python, choose_pythons
 from .settings import ReleaseSettings
 from .version_checks import check_versions, declared_version, makes_release
-from .workspace import first_few
 
 
 @dataclass(frozen=True)

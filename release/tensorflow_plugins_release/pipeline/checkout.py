@@ -190,11 +190,11 @@ class Sources:
         for parent in {os.path.dirname(name) for name in self.files}:
             (targets / parent).mkdir(parents=True, exist_ok=True)
         for name, file in self.files.items():
-            source, target = os.path.join(sources, name), os.path.join(targets, name)
+            source, target = sources / name, targets / name
             if file.is_link:
                 real = Path(os.path.realpath(source))
                 inside = real.is_relative_to(sources)
-                os.symlink(os.path.relpath(real, Path(source).parent) if inside else real, target)
+                os.symlink(os.path.relpath(real, source.parent) if inside else real, target)
                 continue
             shutil.copyfile(source, target)
             now = os.stat(source)
@@ -221,15 +221,22 @@ class Sources:
             names = "".join(f"{name}\0" for name in clean)
             git_lines(folder, "update-index", "--assume-unchanged", "--stdin", input=names)
 
-    def remove_excluded(self, project_copy: Path) -> None:
-        """Delete from a copy of the project the new files that `exclude` covers."""
+    def settle_new_files(self, project_copy: Path) -> list[Path]:
+        """Delete the files that a command made in the copy and `exclude` covers.
+
+        Returns the other new files that are in a Python package, by their path in the checkout.
+        """
+        checkout, generated = self.checkout, []
         for parent, folders, files in os.walk(project_copy):
             if ".git" in folders:
                 folders.remove(".git")
-            original = self.checkout.project / Path(parent).relative_to(project_copy)
-            for file in files:
-                if any(glob.covers(original / file) for glob in self.checkout.exclude):
+            folder = checkout.project / Path(parent).relative_to(project_copy)
+            for file, name in zip(files, checkout.names_of(folder / f for f in files), strict=True):
+                if checkout.is_excluded(name):
                     Path(parent, file).unlink()
+                elif name not in self.files and "__init__.py" in files:
+                    generated.append(folder / file)
+        return generated
 
 
 @dataclass(frozen=True)
@@ -263,9 +270,23 @@ def _differing_from_commit(repository: Path) -> set[str]:
         variables = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
         git = [part for name in _MARKING_SETTINGS for part in ("-c", f"{name}=false")]
         run_git(repository, *git, "read-tree", "HEAD", variables=variables)
-        options = ("-z", "--untracked-files=no", "--ignore-submodules=dirty")
-        status = run_git(repository, *git, *_STATUS, *options, variables=variables)
-    return {line[3:] for line in status.split("\0") if line}
+        options = ("--porcelain=v2", "-z", "--untracked-files=no", "--ignore-submodules=dirty")
+        status = run_git(repository, *git, "status", *options, variables=variables)
+    differing, blobs = set(), {}
+    for line in status.split("\0"):
+        if line.startswith("1 "):
+            _, _, _, mode, _, mode_on_disk, blob, _, name = line.split(" ", 8)
+            differing.add(name)
+            if mode == mode_on_disk and mode.startswith("100"):
+                blobs[name] = blob
+    if blobs:
+        # git also reports a file that was committed with other line endings than it asks for.
+        paths = "".join(f"{name}\n" for name in blobs)
+        hashes = run_git(repository, "hash-object", "--no-filters", "--stdin-paths", input=paths)
+        differing -= {
+            name for name, raw in zip(blobs, hashes.split(), strict=True) if raw == blobs[name]
+        }
+    return differing
 
 
 def _describe(path: Path, tracked: _Tracked | None) -> SourceFile | None:

@@ -16,7 +16,8 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from .. import sdists
 from ..requirements import required_name
-from ..stamp import Stamped, StampedSdist, make_plan, stamp, stamp_sdists
+from ..stamp import Stamped, make_plan, stamp
+from ..stamp.sdist import StampedSdist, stamp_sdists
 from ..verify import VerifyOptions, verify
 from .building import NO_SDIST, SOURCES, BackendError, Build, Builder
 from .checking import CheckedRelease

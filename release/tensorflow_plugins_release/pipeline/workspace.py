@@ -29,7 +29,6 @@ from ..index import redact
 from ..progress import Progress
 
 _MAX_FOLDER_NAME = 24
-_SHOWN_FILES = 5
 
 _LAST_LINES = 20
 _CAUSE_LINES = 15
@@ -224,13 +223,6 @@ def advising(advice: str) -> Iterator[None]:
     except Error as error:
         error.args = (f"{error}\n{advice}",)
         raise
-
-
-def first_few(names: Sequence[str]) -> str:
-    """A list of file names for a message."""
-    shown = ", ".join(names[:_SHOWN_FILES])
-    more = len(names) - _SHOWN_FILES
-    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def short_name(name: str) -> str:
