@@ -70,11 +70,13 @@ def comparisons(scratch):
         distribution, _, tags = wheel.name.split("-", 2)
         renamed = scratch / f"{distribution}-98.0-{tags}"
         renamed.symlink_to(wheel)
-        ours = {
-            "tfplug": command(BIN / "tfplug", "stamp", renamed, "--version", VERSION, "-o", output),
+        repairs = {
+            "stamp": command(BIN / "tfplug", "stamp", renamed, "--version", VERSION, "-o", output),
             "stamp()": call(stamp, renamed, Scheme.explicit(VERSION), output=output),
         }
-        yield compare(f"`stamp`: {name}, renamed by hand", ours, runs=3, before=empty_output)
+        for way, repair in repairs.items():
+            job = f"`{way}`: {name}, renamed by hand"
+            yield compare(job, {way: repair}, runs=3, before=empty_output)
 
 
 def _editwheel_accepts(wheel, output):

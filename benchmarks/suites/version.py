@@ -29,14 +29,11 @@ def comparisons(scratch):
     for count in (10, 2000):
         project = versioned_project(scratch / f"locked-{count}", 2)
         (project / "uv.lock").write_text(lock_text(count))
-        yield compare(
-            f"version bump, beside a uv.lock of {count} packages",
-            {
-                "tfplug": command(TFPLUG, "version", "bump", "patch", "--dry-run", cwd=project),
-                "bump_version()": call(bump_version, "patch", project, dry_run=True),
-            },
-            runs=3,
-        )
+        job = f"beside a uv.lock of {count} packages"
+        bump = command(TFPLUG, "version", "bump", "patch", "--dry-run", cwd=project)
+        yield compare(f"version bump, {job}", {"tfplug": bump}, runs=3)
+        bump = call(bump_version, "patch", project, dry_run=True)
+        yield compare(f"`bump_version()`, {job}", {"bump_version()": bump}, runs=3)
 
     project = versioned_project(scratch / "shown", 5)
     yield compare(

@@ -47,7 +47,7 @@ _RENEWING_COMMANDS = {
     "Cargo.lock": "cargo update --workspace",
 }
 # In TOML and in YAML, all of these write a package's version right after its name.
-_LOCKED_PACKAGE = r"""\bname(?: =|:) "?([\w.-]+)"?\s+version(?: =|:) ["']?([\w.!+-]+)"""
+_LOCKED_PACKAGE = r"""name(?: =|:) "?([\w.-]+)"?\s+version(?: =|:) ["']?([\w.!+-]+)"""
 
 
 class ProjectVersion(NamedTuple):
