@@ -9,7 +9,8 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.sdists import read_pkg_info, unpack
-from tensorflow_plugins_release.stamp import stamp, stamp_sdists
+from tensorflow_plugins_release.stamp import stamp
+from tensorflow_plugins_release.stamp.sdist import stamp_sdists
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import member, write
 from tests.stamp.archives import NIGHTLY

@@ -7,7 +7,6 @@ for the Python code, and `compiled_versions` for code that checks the version ag
 
 from .outputs import MemberChange, Stamped
 from .plan import make_plan
-from .sdist import StampedSdist, stamp_sdists
 from .stamping import stamp
 
-__all__ = ["MemberChange", "Stamped", "StampedSdist", "make_plan", "stamp", "stamp_sdists"]
+__all__ = ["MemberChange", "Stamped", "make_plan", "stamp"]

@@ -20,7 +20,6 @@ from ..versions import Scheme
 from ..wheels.names import SDIST_ENDING, FileName, distribution_paths
 from .outputs import Stamped, check_outputs, writing_outputs
 from .plan import NewName, Projects, Release, StampPlan, make_plan, release_of
-from .sdist import stamp_proven_sdist
 from .wheel import RenamedWheelError, release_in_metadata, stamp_wheel
 
 MAX_THREADS = 4
@@ -110,5 +109,7 @@ def _stamp_all(
         stamped = in_parallel(stamp_one, wheels, threads)
         results = dict(zip(wheels, stamped, strict=True))
         for source in sdists:
+            from .sdist import stamp_proven_sdist  # tarfile and the rest would slow every wheel.
+
             results[source] = stamp_proven_sdist(source, targets[source], plan, stamped, pending)
     return [results[source] for source in releases]
