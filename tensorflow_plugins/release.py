@@ -43,9 +43,10 @@ if TYPE_CHECKING:
         release,
     )
     from tensorflow_plugins_release.progress import Progress
-    from tensorflow_plugins_release.project_version import (
+    from tensorflow_plugins_release.project.version import (
         Place,
         ProjectVersion,
+        StaleLock,
         VersionChange,
         bump_version,
         read_version,
@@ -83,6 +84,7 @@ __all__ = [
     "ReleasedFile",
     "Retention",
     "Scheme",
+    "StaleLock",
     "Stamped",
     "StepError",
     "Verdict",
@@ -116,7 +118,8 @@ _FEATURES = {
     "check_locks lock",
     "pipeline": "Manifest Release ReleasedFile StepError release",
     "progress": "Progress",
-    "project_version": "Place ProjectVersion VersionChange bump_version read_version set_version",
+    "project.version": "Place ProjectVersion StaleLock VersionChange bump_version read_version "
+    "set_version",
     "stamp": "MemberChange Stamped stamp",
     "verify": "Finding Verification VerifyOptions verify",
     "versions": "Scheme",

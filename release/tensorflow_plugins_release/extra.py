@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 from tensorflow_plugins_loader.support.errors import InputError
 
@@ -19,18 +18,8 @@ def needs_extra() -> Iterator[None]:
     except ImportError as error:
         if not error.name or error.name.startswith("tensorflow_plugins"):
             raise
-        raise _missing(error.name) from error
-
-
-# MOVED: delete the calls; needs_extra() at the boundary does this.
-def require_extra(*modules: str) -> None:
-    if missing := [module for module in modules if find_spec(module) is None]:
-        raise _missing(", ".join(missing))
-
-
-def _missing(module: str) -> InputError:
-    return InputError(
-        f"This needs the [release] extra of tensorflow-plugins (missing: {module}). "
-        'Install it again with the extra: pip install "CHECKOUT[release]", or '
-        'pip install "tensorflow-plugins[release] @ git+URL"'
-    )
+        raise InputError(
+            f"This needs the [release] extra of tensorflow-plugins (missing: {error.name}). "
+            'Install it again with the extra: pip install "CHECKOUT[release]", or '
+            'pip install "tensorflow-plugins[release] @ git+URL"'
+        ) from error

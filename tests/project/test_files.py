@@ -15,7 +15,7 @@ from tensorflow_plugins_loader.support.files import (
     write_all,
 )
 from tensorflow_plugins_loader.support.text import first_few
-from tensorflow_plugins_release.settings import find_project, read_section
+from tensorflow_plugins_release.project import Project, find_project
 from tests.support.processes import run
 
 
@@ -94,7 +94,7 @@ def test_settings_are_found_from_a_subfolder_and_read_as_windows_saves_them(tmp_
     text = '[tool.tfplug.lock]\r\npythons = ["3.11"]\r\n'
     (tmp_path / "pyproject.toml").write_bytes(text.encode("utf-8-sig"))
     (tmp_path / "dist").mkdir()
-    section = read_section(find_project(tmp_path / "dist"), "lock", ["pythons"])
+    section = Project.read(find_project(tmp_path / "dist")).settings("lock", ["pythons"])
     assert section.strings("pythons") == ("3.11",)
 
 
@@ -110,7 +110,7 @@ def test_settings_are_found_from_a_subfolder_and_read_as_windows_saves_them(tmp_
 def test_a_wrong_setting_is_explained(tmp_path, text, message):
     (tmp_path / "pyproject.toml").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_section(tmp_path, "lock", ["pythons"]).strings("pythons")
+        Project.read(tmp_path).settings("lock", ["pythons"]).strings("pythons")
 
 
 def test_a_long_list_of_choices_is_cut_short():
