@@ -43,6 +43,7 @@ Origin = Literal["index", "archive", "folder", "git", "conda", "system"]
 _ANSWER_SECONDS = 60
 _ANSWER_MARK = "tfplug-answer:"
 _INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+_METADATA_FOLDER = re.compile(r"site-packages/([^/\n]+\.(?:dist|egg)-info)")
 _ACTIVE_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 
@@ -58,6 +59,8 @@ class Distribution:
     info: str
     """The name of its dist-info or egg-info folder."""
     is_from_conda: bool = False
+    is_conda_dependency: bool = False
+    """Whether another conda package needs it, which Python's metadata may not say."""
     locate: Callable[[str], list[Path]] | None = field(default=None, compare=False, repr=False)
     """Finds the folders of a top-level package, for an editable install."""
 
@@ -221,8 +224,13 @@ class Environment:
         found = []
         for folder in folders.values():
             for distribution in distributions_in(folder):
-                is_from_conda = distribution.info in from_conda
-                found.append(replace(distribution, is_from_conda=is_from_conda, locate=self.locate))
+                completed = replace(
+                    distribution,
+                    is_from_conda=distribution.info in from_conda,
+                    is_conda_dependency=from_conda.get(distribution.info, False),
+                    locate=self.locate,
+                )
+                found.append(completed)
         return tuple(distribution for distribution in found if distribution not in self.hidden)
 
     @cached_property
@@ -363,14 +371,20 @@ def _is_tool_environment(prefix: Path) -> bool:
     return any(file.exists() for file in (*receipts, *cache_tags))
 
 
-def _conda_metadata_folders(prefix: Path) -> set[str]:
-    """The metadata folders that conda installed. Their INSTALLER often names the build's tool."""
-    names = set()
+def _conda_metadata_folders(prefix: Path) -> dict[str, bool]:
+    """The metadata folders that conda installed, and whether each is another's dependency.
+
+    Their own INSTALLER often names the tool that built the conda package.
+    """
+    packages = {}
+    needed = set()
     for listing in prefix.glob("conda-meta/*.json"):
-        with suppress(OSError):
-            text = listing.read_text("utf-8", "replace")
-            names.update(re.findall(r'site-packages/([^/"]+\.(?:dist|egg)-info)', text))
-    return names
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            record = json.loads(listing.read_bytes())
+            needed.update(line.partition(" ")[0] for line in record.get("depends", ()))
+            for info in _METADATA_FOLDER.findall("\n".join(record["files"])):
+                packages[info] = record["name"]
+    return {info: name in needed for info, name in packages.items()}
 
 
 def _environment_from(facts: Mapping[str, Any]) -> Environment:

@@ -23,7 +23,7 @@ from tensorflow_plugins_loader.support.text import shortened
 from tensorflow_plugins_release.environment import Distribution
 
 from .findings import Cause, Finding
-from .inventory import Inventory, Overlap, generated_for, is_changed, some
+from .inventory import Inventory, Overlap, generated_for, is_changed, module_of, some
 from .probe import OFFLINE, STANDARD_LIBRARY
 from .processes import Failure
 
@@ -113,18 +113,17 @@ def _is_named(evidence: Evidence, distribution: Distribution, file: str) -> bool
     """Whether the failure is about this file. Many files are missed by nothing."""
     text = evidence.text
     name = os.path.basename(file)
-    if evidence.failure.busy == str(distribution.site / file):
-        return True
-    if distribution.site / file in evidence.refused:
+    path = distribution.site / file
+    if evidence.failure.busy == str(path) or path in evidence.refused:
         return True
     if name.endswith(".py") or evidence.inventory.is_extension(file):
-        module = evidence.inventory.module_of(distribution, file) or name
+        module = module_of(file) or name
         package, _, last = module.rpartition(".")
         is_empty = evidence.failure.error.startswith(f"{module} imports as")
         is_asked_for = f"'{last}' from" in text and f"'{package}'" in text
         if f"'{module}'" in text or is_empty or is_asked_for:
             return True
-    return file in text.replace("\\", "/") or f"{name}: " in text
+    return str(path) in text or (file in distribution.libraries and name in text)
 
 
 def _changed_file(evidence: Evidence) -> Finding | None:
@@ -166,13 +165,15 @@ def _shared_files(evidence: Evidence) -> Finding | None:
 
 
 def explain_overlap(inventory: Inventory, overlap: Overlap) -> Finding:
-    """Keep the one that other packages require, or else the one whose files are in use."""
-    keep, drop = overlap.winner, overlap.overwritten
-    if drop.name in inventory.required and keep.name not in inventory.required:
-        keep, drop = drop, keep
+    """Keep the one that others require, or that has more packages, or whose files are in use."""
+
+    def worth(distribution: Distribution) -> tuple[bool, int]:
+        packages = set(inventory.outermost_modules(distribution))
+        return distribution.name in inventory.required, len(packages)
+
+    keep, drop = sorted((overlap.winner, overlap.overwritten), key=worth, reverse=True)
     names = sorted({keep.name, drop.name})
-    is_required = keep.name in inventory.required and drop.name not in inventory.required
-    again = f"{keep.name}, which other packages require" if is_required else "just one"
+    again = "just one" if worth(keep) == worth(drop) else f"{keep.name} alone"
     message = (
         f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
         f'{some(overlap.files, 1)}. Run "pip uninstall {" ".join(names)}", then install {again}.'
@@ -354,40 +355,47 @@ def _missing_module(evidence: Evidence) -> Finding | None:
                     missing_module=module,
                 )
     source = "setuptools" if is_of_setuptools else "the package that provides it"
-    message = f"{start}, which is not installed. Install {source}."
+    message = f"{start}, which is not installed. Install {source}, or another {user.name}."
     return Finding("missing-module", message, suspects=(user.name,), missing_module=module)
 
 
 def _from_traceback(evidence: Evidence) -> Finding:
     """With no sign in the files, the traceback tells which two do not fit."""
+    inventory, failure, innermost = evidence.inventory, evidence.failure, evidence.stack[0]
+    importer = inventory.owner(failure.importer) if failure.importer else None
+    if failure.provider and not evidence.provider:
+        python = f"Python {inventory.environment.python_version}"
+        source = python if failure.provider == STANDARD_LIBRARY else failure.provider
+        pair = [innermost]
+        message = f"{innermost} asks for something that {source} does not have."
+    elif evidence.provider and evidence.provider != innermost:
+        pair = [innermost, evidence.provider]
+        message = f"{innermost} asks for something that {evidence.provider} does not have."
+    elif importer and importer != innermost:
+        pair = [importer, innermost]
+        message = f"{importer} asks {innermost} for something that it refuses."
+    else:
+        return _alone_in_traceback(evidence)
+    suspects = _names([*reversed(pair), *evidence.stack])
+    message = f"{message} {_try_another(_names(pair))}"
+    return Finding("import", message, suspects=suspects, missing_module=failure.missing_module)
+
+
+def _alone_in_traceback(evidence: Evidence) -> Finding:
+    """The error names no second party, so what the failing file uses is suspected."""
     failure, user = evidence.failure, evidence.stack[0]
-    used = [] if evidence.provider in (None, user) else [evidence.provider]
-    if evidence.provider == user and len(evidence.stack) > 1 and _is_lookup(failure):
-        user, used = evidence.stack[1], [user]  # Its module-level `__getattr__` raised.
-    others = used or _used_at_failure(evidence, user)
-    suspects = _names([*used, user, *others, *evidence.stack])
+    used = _used_at_failure(evidence, user)
     if failure.died:
         loading = f" while loading {failure.busy}" if failure.busy else ""
         message = f"a process that imports {user} {failure.error}{loading}."
-    elif used:
-        message = f"{user} asks for something that {used[0]} does not have."
-    elif failure.provider and not evidence.provider:
-        python = evidence.inventory.environment.python_version
-        is_standard = failure.provider == STANDARD_LIBRARY
-        source = f"Python {python}" if is_standard else failure.provider
-        message = f"{user} asks for something that {source} does not have."
     else:
         message = f"{user} raises an error as it is imported."
-    if others and not used:
-        message += f" It uses {some([str(other) for other in others])}."
-    if others or failure.provider or failure.died:
-        message += f" {_try_another(_names([user, *others[:1]]))}"
+    if used:
+        message += f" It uses {some([str(each) for each in used])}."
+    if used or failure.died:
+        message += f" {_try_another(_names([user, *used[:1]]))}"
     cause: Cause = "crash" if failure.died else "import"
-    return Finding(cause, message, suspects=suspects, missing_module=failure.missing_module)
-
-
-def _is_lookup(failure: Failure) -> bool:
-    return failure.error.startswith("AttributeError") and failure.provider == failure.files[0]
+    return Finding(cause, message, suspects=_names([user, *used, *evidence.stack]))
 
 
 def _used_at_failure(evidence: Evidence, user: Distribution) -> list[Distribution]:

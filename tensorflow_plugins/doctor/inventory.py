@@ -33,8 +33,8 @@ _GENERATED_VERSION = re.compile(
     rb"ValidateProtobufRuntimeVersion\([^,]+,\s*(\d+),\s*(\d+),\s*(\d+)"
 )
 _GENERATED_HEADER_BYTES = 4096
-# Top-level names that wheels ship by mistake. Importing one could run anything.
-_STRAY_NAMES = re.compile(r"(tests?|testing|docs?|examples?|benchmarks?|scripts|setup|conftest)\b")
+# Modules that are not for users to import. Doing so could run anything.
+_STRAY_NAME = re.compile(r"\b(tests?|testing|docs?|examples?|benchmarks?|scripts|setup|conftest)\b")
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ class Inventory:
             for file, sharing in owners.items():
                 if len(sharing) > 1 and is_code(file):
                     for one, other in combinations(sharing, 2):
-                        if one.record.get(file) != other.record.get(file):
+                        rows = {one.record.get(file), other.record.get(file)}
+                        if len(rows) == 2 and None not in rows:
                             shared[one, other].append(file)
         overlaps = []
         for (one, other), files in shared.items():
@@ -114,14 +115,16 @@ class Inventory:
     @cached_property
     def roots(self) -> set[str]:
         """What the user installed: all that nothing requires, or only a circle of such."""
-        names = self.environment.distributions.keys()
-        roots = names - self.required.keys()
-        reached = set(roots)
+        installed = self.environment.distributions
+        unrequired = installed.keys() - self.required.keys()
+        reached = set(unrequired)
         while True:
             further = {name for name, by in self.required.items() if by & reached} - reached
             if not further:
-                return roots | (names - reached)
+                break
             reached |= further
+        roots = unrequired | (installed.keys() - reached)
+        return {name for name in roots if not installed[name].is_conda_dependency}
 
     def unmet(self, distribution: Distribution) -> list[Requirement]:
         """Its requirements that are missing or have another version. Any flavour is TensorFlow."""
@@ -206,26 +209,13 @@ class Inventory:
                     fitting.add(os.path.basename(file))
         return [file for file in newer if os.path.basename(file) not in fitting]
 
-    def module_of(self, distribution: Distribution, file: str) -> str | None:
-        """The name by which a code file is imported, if it can be."""
-        parts = file.split("/")
-        if os.path.isabs(file):  # Of an editable install: from its outermost package.
-            top = Path(file).parent
-            while (top.parent / "__init__.py").is_file() and top != top.parent:
-                top = top.parent
-            parts = list(Path(file).relative_to(top.parent).parts)
-        parts[-1] = parts[-1].partition(".")[0]
-        if parts[-1] == "__init__":
-            parts.pop()
-        return ".".join(parts) if parts and all(map(str.isidentifier, parts)) else None
-
     def main_module(self, distribution: Distribution) -> str | None:
         """The module that users import: the one of its own name, or else its largest."""
         sizes: Counter[str] = Counter()
-        for module in self._outermost_modules(distribution):
+        for module in self.outermost_modules(distribution):
             if normalize(module) == distribution.name:
                 return module
-            if not _STRAY_NAMES.match(module) and "__" not in module:
+            if not is_stray(module) and "__" not in module:
                 sizes[module] += 1
         return max(sizes, key=lambda module: (module[0] != "_", sizes[module]), default=None)
 
@@ -235,11 +225,11 @@ class Inventory:
         for depth in range(1, len(parts)):
             init = "/".join([*parts[:depth], "__init__.py"])
             if self._lists(distribution, init):
-                return self.module_of(distribution, init)
+                return module_of(init)
         is_module = len(parts) == 1 and (file.endswith(".py") or self.is_extension(file))
-        return self.module_of(distribution, file) if is_module else None
+        return module_of(file) if is_module else None
 
-    def _outermost_modules(self, distribution: Distribution) -> Iterator[str]:
+    def outermost_modules(self, distribution: Distribution) -> Iterator[str]:
         """For each code file, the package that holds it."""
         packages: dict[str, str | None] = {}
         for file in filter(is_code, distribution.files):
@@ -254,8 +244,26 @@ class Inventory:
         return distribution in self._owners[distribution.site].get(file, ())
 
 
+def module_of(file: str) -> str | None:
+    """The name by which a code file is imported, if it can be."""
+    parts = file.split("/")
+    if os.path.isabs(file):  # Of an editable install: from its outermost package.
+        top = Path(file).parent
+        while (top.parent / "__init__.py").is_file() and top != top.parent:
+            top = top.parent
+        parts = list(Path(file).relative_to(top.parent).parts)
+    parts[-1] = parts[-1].partition(".")[0]
+    if parts[-1] == "__init__":
+        parts.pop()
+    return ".".join(parts) if parts and all(map(str.isidentifier, parts)) else None
+
+
 def is_code(file: str) -> bool:
     return file.endswith(".py") or (not file.endswith((".pyc", ".h")) and is_library_name(file))
+
+
+def is_stray(module: str) -> bool:
+    return _STRAY_NAME.search(module) is not None
 
 
 def is_changed(distribution: Distribution, file: str) -> bool:

@@ -23,7 +23,7 @@ from tensorflow_plugins_release.environment import Distribution
 from tensorflow_plugins_release.parallel import in_parallel
 from tensorflow_plugins_release.progress import Progress
 
-from .inventory import Inventory, is_code
+from .inventory import Inventory, is_code, is_stray, module_of
 from .plugins import NO_RUN, TensorFlowRun
 from .processes import Failure, Prober, Run, Step
 
@@ -129,8 +129,8 @@ def _suspected(inventory: Inventory, distribution: Distribution) -> tuple[str, .
     )
     suspected = []
     for files in kinds:
-        modules = dict.fromkeys(inventory.module_of(distribution, file) for file in files)
-        suspected += list(filter(None, modules))[:_MAX_SUSPECTED]
+        modules = dict.fromkeys(filter(None, map(module_of, files)))
+        suspected += [module for module in modules if not is_stray(module)][:_MAX_SUSPECTED]
     return tuple(dict.fromkeys(suspected))
 
 

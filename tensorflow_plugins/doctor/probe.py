@@ -160,9 +160,9 @@ def describe(error: BaseException) -> dict[str, Any]:
             break
         chain.append(wrapped)
     root = chain[-1]
-    files = []
-    for link in chain:
-        files += [frame.f_code.co_filename for frame, _ in traceback.walk_tb(link.__traceback__)]
+    codes = [frame.f_code for link in chain for frame, _ in traceback.walk_tb(link.__traceback__)]
+    files = [code.co_filename for code in codes]
+    importers = [code.co_filename for code in codes if code.co_name == "<module>"]
     if isinstance(root, SyntaxError) and root.filename:
         files.append(root.filename)
     messages = ["".join(traceback.format_exception_only(type(link), link)) for link in chain]
@@ -171,6 +171,7 @@ def describe(error: BaseException) -> dict[str, Any]:
         "error": messages[-1].strip()[:_MAX_MESSAGE],
         "text": "".join(message[:_MAX_MESSAGE] for message in messages),
         "files": [file for file in reversed(files) if file != __file__ and file[:1] != "<"],
+        "importer": importers[-1] if importers else None,
         "provider": _provider(root),
         "missing_module": getattr(root, "name", None) if is_missing else None,
     }

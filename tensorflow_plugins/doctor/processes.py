@@ -65,6 +65,8 @@ class Failure:
     """The files in the traceback, innermost first."""
     provider: str | None = None
     """The file of the module that lacked what was asked of it."""
+    importer: str | None = None
+    """The file of the innermost module that was being imported."""
     missing_module: str | None = None
     died: bool = False
     busy: str | None = None

@@ -142,6 +142,21 @@ def test_an_earlier_import_does_not_rescue_a_package(empty):
     assert (needy.cause, needy.requirements) == ("requirement", ("gone-dist>=2",))
 
 
+def test_an_error_inside_a_call_names_the_caller_too(empty):
+    unpack(empty.site, "base", "def __getattr__(name): raise AttributeError('removed in 2')", "2.0")
+    unpack(empty.site, "app", "import base; base.float_", requires=["base"])
+    assert only_finding(empty).suspects == ("base", "app")
+
+
+def test_of_two_that_share_a_package_the_one_with_more_is_kept(empty):
+    unpack(
+        empty.site, "mongo", {"mongo/__init__.py": "from bson import A", "bson/__init__.py": "A=1"}
+    )
+    unpack(empty.site, "bson", "")
+    finding = only_finding(empty)
+    assert (finding.uninstall, finding.reinstall) == (("bson",), ("mongo",))
+
+
 def test_a_name_comes_from_metadata_and_is_never_guessed(empty):
     unpack(empty.site, "guesser", "import yaml")
     unpack(empty.site, "namer", "import tf_keras", requires=["tf-keras>=2.16; extra == 'tf'"])

@@ -35,7 +35,7 @@ def test_each_distribution_tells_where_it_came_from(empty):
     for name in ("index", "conda", "system"):
         install(empty.site, name, {"{dist_info}/INSTALLER": "pip\n"})
     (empty.site / "system-1.0.dist-info" / "RECORD").unlink()
-    listing = {"files": ["lib/python3/site-packages/conda-1.0.dist-info/METADATA"]}
+    listing = {"name": "conda", "files": ["lib/python3/site-packages/conda-1.0.dist-info/METADATA"]}
     write(empty.prefix / "conda-meta" / "conda-1.0-0.json", json.dumps(listing))
 
     found = choose_environment(empty.prefix).distributions
