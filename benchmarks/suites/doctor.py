@@ -4,7 +4,7 @@ import sys
 
 from benchmarks.measure import BIN, call, command, compare, in_turn
 from tensorflow_plugins.doctor import diagnose
-from tensorflow_plugins.doctor.inventory import Inventory
+from tensorflow_plugins.doctor.survey import Survey
 from tensorflow_plugins_release.environment import read_environment
 from tests.doctor import healthy_environments
 
@@ -35,8 +35,8 @@ def _doctor(environment):
 
 def _importing_each(environment, scratch):
     """One process for the main module of each distribution."""
-    inventory = Inventory(read_environment(environment.prefix))
-    modules = set(map(inventory.main_module, inventory.environment.distributions.values()))
+    survey = Survey(read_environment(environment.prefix))
+    modules = set(map(survey.main_module, survey.environment.distributions.values()))
     options = {"env": {"PYTHONDONTWRITEBYTECODE": ""}, "cwd": scratch}
     programs = (f"import {module}" for module in sorted(modules - {None}))
     return in_turn(*(command(environment.python, "-c", each, **options) for each in programs))

@@ -2,7 +2,7 @@
 
 A real failure decides, and static checks pick suspects and explain it:
 
-    inventory.py   what RECORDs, requirements and libraries show without running anything
+    survey.py      what RECORDs, requirements and libraries show without running anything
     jobs.py        what to import and load of each distribution, and in which processes
     plugins.py     TensorFlow's import, and the plugins that break it
     processes.py   running probe.py in the examined interpreter
@@ -25,14 +25,16 @@ from tensorflow_plugins_loader.plugin import Plugin
 from tensorflow_plugins_loader.runtime.flavours import NO_TENSORFLOW
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.text import first_few
 from tensorflow_plugins_release.environment import Distribution, Environment, choose_environment
 from tensorflow_plugins_release.progress import Progress, silent
+from tensorflow_plugins_release.sizes import counted
 
 from .findings import Diagnosis, Finding, Hook, PackageHealth
-from .inventory import Inventory, some
 from .jobs import Job, Result, choose_jobs, forks_for, run_jobs
 from .plugins import TensorFlowRun, run_tensorflow
 from .processes import probing
+from .survey import Survey
 from .verdicts import (
     judge,
     judge_tensorflow,
@@ -70,8 +72,8 @@ def diagnose(
     if not timeout > 0:
         raise InputError(f"The timeout must be above 0 seconds, not {timeout:g}.")
     environment = python if isinstance(python, Environment) else choose_environment(python)
-    inventory = Inventory(environment)
-    scope = _scope(inventory, only, ignore)
+    survey = Survey(environment)
+    scope = _scope(survey, only, ignore)
 
     with probing(environment, timeout) as prober:
         prober = prober.without(scope.ignored_plugins)
@@ -81,12 +83,12 @@ def diagnose(
             started = TensorFlowRun.never(scope.plugins)
         results = run_jobs(prober, scope.jobs, started, progress)
 
-    verdicts = [judge(inventory, result) for result in results]
+    verdicts = [judge(survey, result) for result in results]
     if scope.tensorflow:
-        verdicts.insert(0, judge_tensorflow(inventory, scope.tensorflow, started))
-    findings = merged(inventory, verdicts)
-    findings += plugin_findings(inventory, started.outcomes)
-    findings += overlap_findings(inventory, scope.names, scope.ignored, findings)
+        verdicts.insert(0, judge_tensorflow(survey, scope.tensorflow, started))
+    findings = merged(survey, verdicts)
+    findings += plugin_findings(survey, started.outcomes)
+    findings += overlap_findings(survey, scope.names, scope.ignored, findings)
     hook = _hook(environment)
     if only is None and hook == "not started":
         findings.append(Finding("setup", _HOOK_NOT_STARTED))
@@ -94,7 +96,7 @@ def diagnose(
         findings.append(Finding("setup", NO_TENSORFLOW))
 
     notes = [note for verdict in verdicts for note in verdict.notes]
-    notes += static_notes(inventory, scope.names, findings)
+    notes += static_notes(survey, scope.names, findings)
     return Diagnosis(
         tensorflow=environment.tensorflow,
         hook=hook,
@@ -122,19 +124,19 @@ class _Scope:
     ignored_plugins: list[Plugin]
 
 
-def _scope(inventory: Inventory, only: Iterable[str] | None, ignore: Iterable[str]) -> _Scope:
-    installed = inventory.environment.distributions
-    tensorflow = _runnable_tensorflow(inventory)
+def _scope(survey: Survey, only: Iterable[str] | None, ignore: Iterable[str]) -> _Scope:
+    installed = survey.environment.distributions
+    tensorflow = _runnable_tensorflow(survey)
     ignored = set(map(normalize, ignore))
     if tensorflow and "tensorflow" in ignored:
         ignored.add(tensorflow.name)
     asked = set(installed if only is None else map(normalize, only)) - ignored
     names = [name for name in installed if name in asked]
 
-    declared = inventory.environment.plugins()
+    declared = survey.environment.plugins()
     ignored_plugins = [each for each in declared if {each.name, each.distribution} & ignored]
     plugins = [plugin for plugin in declared if plugin not in ignored_plugins]
-    jobs = choose_jobs(inventory, names, only is not None, declared)
+    jobs = choose_jobs(survey, names, only is not None, declared)
     if tensorflow:
         jobs = [job for job in jobs if not job.distribution.is_tensorflow]
         is_asked = only is None or tensorflow.name in asked
@@ -144,12 +146,12 @@ def _scope(inventory: Inventory, only: Iterable[str] | None, ignore: Iterable[st
     return _Scope(names, jobs, plugins, tensorflow, ignored, ignored_plugins)
 
 
-def _runnable_tensorflow(inventory: Inventory) -> Distribution | None:
+def _runnable_tensorflow(survey: Survey) -> Distribution | None:
     """TensorFlow, unless it has lost its `__init__.py`. Then it is tried like any other package."""
-    folder = inventory.environment.tensorflow_folder
+    folder = survey.environment.tensorflow_folder
     if folder is None or not any(folder.glob("__init__.py*")):
         return None
-    return inventory.tensorflow or Distribution("tensorflow", f"in {folder}", folder.parent, "")
+    return survey.tensorflow or Distribution("tensorflow", f"in {folder}", folder.parent, "")
 
 
 def _hook(environment: Environment) -> Hook:
@@ -161,20 +163,16 @@ def _hook(environment: Environment) -> Hook:
 
 
 def _checked(scope: _Scope, results: Sequence[Result], started: TensorFlowRun) -> Iterator[str]:
-    yield f"the files and requirements of {_count(len(scope.names), 'distribution')}"
+    yield f"the files and requirements of {counted(len(scope.names), 'distribution')}"
     if started.works:
         yield "TensorFlow's import, tf.keras and an op"
     if started.opened_cuda_libraries:
         yield "the CUDA libraries that TensorFlow opens"
     jobs = [result.job for result in results if not result.unchecked]
-    modules = _count(len({step for job in jobs for step in job.imports}), "module")
+    modules = counted(len({step for job in jobs for step in job.imports}), "module")
     yield f"the import of {modules}{' after TensorFlow' if started.works else ''}"
     with_libraries = [job.distribution.name for job in jobs if job.libraries]
     if with_libraries:
-        yield f"the native libraries of {some(with_libraries)}"
+        yield f"the native libraries of {first_few(with_libraries)}"
     if scope.ignored:
         yield f"but not {', '.join(sorted(scope.ignored))}, as asked"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -19,13 +19,13 @@ from packaging.requirements import Requirement
 
 from tensorflow_plugins_loader.runtime.link_errors import LinkFailure, demangle, parse_link_error
 from tensorflow_plugins_loader.support.names import normalize
-from tensorflow_plugins_loader.support.text import shortened
+from tensorflow_plugins_loader.support.text import first_few, shortened
 from tensorflow_plugins_release.environment import Distribution
 
 from .findings import Cause, Finding
-from .inventory import Inventory, Overlap, generated_for, is_changed, module_of, some
 from .probe import OFFLINE, STANDARD_LIBRARY
 from .processes import Failure
+from .survey import Overlap, Survey, generated_for, is_changed, module_of
 
 _MAX_QUOTE = 300
 _GPU_DRIVER = re.compile(r"(?i)libcuda\.so|libnvidia-|nvcuda\.dll|\b(nvidia|cuda|gpu) driver")
@@ -38,7 +38,7 @@ _MODULES_OF_SETUPTOOLS = ("pkg_resources", "distutils")
 class Evidence:
     """A failure, and the environment in which it happened."""
 
-    inventory: Inventory
+    survey: Survey
     subject: Distribution
     """The distribution that was being tried."""
     failure: Failure
@@ -50,13 +50,13 @@ class Evidence:
     @cached_property
     def stack(self) -> list[Distribution]:
         """The owners of the traceback's files, innermost first, and lastly the subject."""
-        owners = map(self.inventory.owner, self.failure.files)
+        owners = map(self.survey.owner, self.failure.files)
         return list(dict.fromkeys(filter(None, [*owners, self.subject])))
 
     @cached_property
     def provider(self) -> Distribution | None:
         """The owner of the module that lacked what was asked of it."""
-        return self.inventory.owner(self.failure.provider) if self.failure.provider else None
+        return self.survey.owner(self.failure.provider) if self.failure.provider else None
 
     @cached_property
     def involved(self) -> list[Distribution]:
@@ -94,12 +94,12 @@ def explain(evidence: Evidence) -> Finding:
 
 
 def _damaged_files(evidence: Evidence) -> Finding | None:
-    inventory = evidence.inventory
+    survey = evidence.survey
     # Files that are gone leave no frame in the traceback, so the others' must be looked at too.
-    for distribution in (*evidence.involved, *inventory.environment.distributions.values()):
-        for file in inventory.damaged(distribution):
+    for distribution in (*evidence.involved, *survey.environment.distributions.values()):
+        for file in survey.damaged(distribution):
             if _is_named(evidence, distribution, file):
-                others = [other for other in inventory.damaged(distribution) if other != file]
+                others = [other for other in survey.damaged(distribution) if other != file]
                 if (distribution.site / file).exists():
                     return _reinstall(distribution, f"has a damaged file, {file}")
                 if not others:
@@ -116,7 +116,7 @@ def _is_named(evidence: Evidence, distribution: Distribution, file: str) -> bool
     path = distribution.site / file
     if evidence.failure.busy == str(path) or path in evidence.refused:
         return True
-    if name.endswith(".py") or evidence.inventory.is_extension(file):
+    if name.endswith(".py") or evidence.survey.is_extension(file):
         module = module_of(file) or name
         package, _, last = module.rpartition(".")
         is_empty = evidence.failure.error.startswith(f"{module} imports as")
@@ -128,7 +128,7 @@ def _is_named(evidence: Evidence, distribution: Distribution, file: str) -> bool
 
 def _changed_file(evidence: Evidence) -> Finding | None:
     for path in filter(None, [evidence.failure.provider, *evidence.failure.files[:1]]):
-        owner = evidence.inventory.owner(path)
+        owner = evidence.survey.owner(path)
         # conda rewrites files as it installs them, and `strip` changes libraries.
         if owner and not owner.is_from_conda and path.endswith(".py"):
             file = path.removeprefix(f"{owner.site}{os.sep}").replace(os.sep, "/")
@@ -139,7 +139,7 @@ def _changed_file(evidence: Evidence) -> Finding | None:
 
 def _another_python(evidence: Evidence) -> Finding | None:
     for distribution in evidence.involved:
-        files = evidence.inventory.for_another_python(distribution)
+        files = evidence.survey.for_another_python(distribution)
         if files and not evidence.failure.died:
             what = f"was built for another Python or platform ({os.path.basename(files[0])})"
             return replace(_reinstall(distribution, what), cause="wrong-python")
@@ -157,26 +157,26 @@ def _reinstall(distribution: Distribution, what: str) -> Finding:
 
 def _shared_files(evidence: Evidence) -> Finding | None:
     nearest = {evidence.provider, evidence.stack[0]}
-    for overlap in evidence.inventory.overlaps:
+    for overlap in evidence.survey.overlaps:
         pair = {overlap.overwritten, overlap.winner}
         if pair & (set(evidence.involved) if overlap.is_harmful else nearest):
-            return explain_overlap(evidence.inventory, overlap)
+            return explain_overlap(evidence.survey, overlap)
     return None
 
 
-def explain_overlap(inventory: Inventory, overlap: Overlap) -> Finding:
+def explain_overlap(survey: Survey, overlap: Overlap) -> Finding:
     """Keep the one that others require, or that has more packages, or whose files are in use."""
 
     def worth(distribution: Distribution) -> tuple[bool, int]:
-        packages = set(inventory.outermost_modules(distribution))
-        return distribution.name in inventory.required, len(packages)
+        packages = set(survey.outermost_modules(distribution))
+        return distribution.name in survey.required, len(packages)
 
     keep, drop = sorted((overlap.winner, overlap.overwritten), key=worth, reverse=True)
     names = sorted({keep.name, drop.name})
     again = "just one" if worth(keep) == worth(drop) else f"{keep.name} alone"
     message = (
         f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
-        f'{some(overlap.files, 1)}. Run "pip uninstall {" ".join(names)}", then install {again}.'
+        f'{first_few(overlap.files, 1)}. Run "pip uninstall {" ".join(names)}", then install {again}.'
     )
     uninstall = () if drop.name == keep.name else (drop.name,)
     return Finding("shared-files", message, reinstall=(keep.name,), uninstall=uninstall)
@@ -185,8 +185,8 @@ def explain_overlap(inventory: Inventory, overlap: Overlap) -> Finding:
 def _numpy_abi(evidence: Evidence) -> Finding | None:
     is_about_numpy = evidence.failure.died or re.search(r"(?i)numpy|_ARRAY_API", evidence.text)
     for distribution in evidence.involved if is_about_numpy else ():
-        if evidence.inventory.built_for_numpy_1(distribution):
-            numpy = evidence.inventory.environment.distributions["numpy"]
+        if evidence.survey.built_for_numpy_1(distribution):
+            numpy = evidence.survey.environment.distributions["numpy"]
             message = (
                 f"{distribution} was built for NumPy 1, and {numpy} is installed. "
                 f'Install a newer {distribution.name}, or "numpy<2".'
@@ -196,12 +196,12 @@ def _numpy_abi(evidence: Evidence) -> Finding | None:
 
 
 def _protobuf(evidence: Evidence) -> Finding | None:
-    inventory = evidence.inventory
-    protobuf = inventory.environment.distributions.get("protobuf")
+    survey = evidence.survey
+    protobuf = survey.environment.distributions.get("protobuf")
     generated = [file for file in evidence.failure.files if file.endswith("_pb2.py")]
     if not generated or protobuf not in (evidence.provider, evidence.stack[0]):
         return None
-    owner = inventory.owner(generated[0]) or evidence.subject
+    owner = survey.owner(generated[0]) or evidence.subject
     version = generated_for(Path(generated[0]))
     wanted = f"protobuf {version} or later" if version else "another protobuf"
     message = (
@@ -212,7 +212,7 @@ def _protobuf(evidence: Evidence) -> Finding | None:
 
 
 def _link(evidence: Evidence) -> Finding | None:
-    inventory = evidence.inventory
+    survey = evidence.survey
     refusal = _root_refusal(evidence)
     if refusal is None:
         return None
@@ -221,11 +221,11 @@ def _link(evidence: Evidence) -> Finding | None:
     user = evidence.subject if library else _owner_of_refused_library(evidence)
     supplier = evidence.supplier if user == evidence.subject else None
     if link and link.blames_tensorflow and not user.is_tensorflow:
-        supplier = inventory.tensorflow
+        supplier = survey.tensorflow
     if link and link.kind == "library":
-        absent = [each for each in inventory.unmet(user) if not inventory.installed_for(each)]
+        absent = [each for each in survey.unmet(user) if not survey.installed_for(each)]
         if absent:
-            return _unmet_finding(inventory, user, absent)
+            return _unmet_finding(survey, user, absent)
 
     if link and supplier and (link.blames_tensorflow or _is_suppliers(evidence, link)):
         lacking = shortened(demangle(link.name), _MAX_QUOTE)
@@ -233,9 +233,7 @@ def _link(evidence: Evidence) -> Finding | None:
         reason = f"{user} was built for another version of {supplier.name}: {supplier} lacks {what}"
         remedy = None
     else:
-        reason = (
-            f"{user} has a library that does not load: {link_words(library, message, inventory)}"
-        )
+        reason = f"{user} has a library that does not load: {link_words(library, message, survey)}"
         if supplier and not supplier.is_tensorflow:
             reason += f". It links against {supplier}"
         remedy = link.own_remedy if link else None
@@ -281,48 +279,48 @@ def _is_suppliers(evidence: Evidence, link: LinkFailure | None) -> bool:
     return link.kind == "symbol"
 
 
-def link_words(library: Path | None, message: str, inventory: Inventory) -> str:
+def link_words(library: Path | None, message: str, survey: Survey) -> str:
     """A linker's message as a clause about the library or its package."""
     name = str(library or "one of its libraries")
     link = parse_link_error(message, name)
     if link is None:
         return f"{name} cannot be loaded ({shortened(message, _MAX_QUOTE)})"
-    return link.cause(name, inventory.tensorflow.version if inventory.tensorflow else "")
+    return link.cause(name, survey.tensorflow.version if survey.tensorflow else "")
 
 
 def _unmet_requirement(evidence: Evidence) -> Finding | None:
     """An unmet requirement counts if the failure leads to both ends of it."""
-    inventory = evidence.inventory
+    survey = evidence.survey
     missing_module = evidence.failure.missing_module
     for holder in evidence.stack:
-        unmet = inventory.unmet(holder)
+        unmet = survey.unmet(holder)
         related = [
             requirement
             for requirement in unmet
-            if inventory.installed_for(requirement) in evidence.involved
+            if survey.installed_for(requirement) in evidence.involved
             or normalize(requirement.name) in evidence.words
         ]
         if not related and missing_module and not evidence.provider and holder == evidence.stack[0]:
-            related = [each for each in unmet if inventory.installed_for(each) is None]
+            related = [each for each in unmet if survey.installed_for(each) is None]
         if related:
-            return _unmet_finding(inventory, holder, related)
+            return _unmet_finding(survey, holder, related)
     return None
 
 
-def _unmet_finding(inventory: Inventory, holder: Distribution, unmet: list[Requirement]) -> Finding:
+def _unmet_finding(survey: Survey, holder: Distribution, unmet: list[Requirement]) -> Finding:
     wanted = tuple(map(_without_marker, unmet))
-    present = [inventory.installed_for(requirement) for requirement in unmet]
-    found = some([str(distribution) for distribution in present if distribution])
+    present = [survey.installed_for(requirement) for requirement in unmet]
+    found = first_few([str(distribution) for distribution in present if distribution])
     state = f"and {found} is installed" if found else "which is not installed"
     install = " ".join(f'"{requirement}"' for requirement in wanted)
-    message = f"{holder} requires {some(wanted)}, {state}. Install {install}."
+    message = f"{holder} requires {first_few(wanted)}, {state}. Install {install}."
     suspects = _names([*present, holder])
     return Finding("requirement", message, suspects=suspects, requirements=wanted)
 
 
 def _missing_module(evidence: Evidence) -> Finding | None:
     """A whole package is missing. Its name is taken from metadata or TensorFlow, never guessed."""
-    inventory, user = evidence.inventory, evidence.stack[0]
+    survey, user = evidence.survey, evidence.stack[0]
     module = evidence.failure.missing_module
     advised = re.search(r"pip install ([A-Za-z0-9][\w.-]*\w)", evidence.failure.text)
     if advised and user.is_tensorflow:
@@ -333,16 +331,16 @@ def _missing_module(evidence: Evidence) -> Finding | None:
         return None
 
     start = f"{user} imports {module}"
-    setuptools = inventory.environment.distributions.get("setuptools")
+    setuptools = survey.environment.distributions.get("setuptools")
     is_of_setuptools = module.partition(".")[0] in _MODULES_OF_SETUPTOOLS
     if is_of_setuptools and setuptools:
         message = f"{start}, which {setuptools} no longer has. Install an older setuptools."
         suspects = ("setuptools", user.name)
         return Finding("missing-module", message, suspects=suspects, missing_module=module)
     name = "setuptools" if is_of_setuptools else normalize(module.partition(".")[0])
-    for holder in (*evidence.stack, *inventory.environment.distributions.values()):
+    for holder in (*evidence.stack, *survey.environment.distributions.values()):
         for requirement in holder.requirements:
-            if normalize(requirement.name) == name and not inventory.installed_for(requirement):
+            if normalize(requirement.name) == name and not survey.installed_for(requirement):
                 wanted = _without_marker(requirement)
                 message = (
                     f'{start}, which is not installed. Install "{wanted}", as {holder} names it.'
@@ -361,10 +359,10 @@ def _missing_module(evidence: Evidence) -> Finding | None:
 
 def _from_traceback(evidence: Evidence) -> Finding:
     """With no sign in the files, the traceback tells which two do not fit."""
-    inventory, failure, innermost = evidence.inventory, evidence.failure, evidence.stack[0]
-    importer = inventory.owner(failure.importer) if failure.importer else None
+    survey, failure, innermost = evidence.survey, evidence.failure, evidence.stack[0]
+    importer = survey.owner(failure.importer) if failure.importer else None
     if failure.provider and not evidence.provider:
-        python = f"Python {inventory.environment.python_version}"
+        python = f"Python {survey.environment.python_version}"
         source = python if failure.provider == STANDARD_LIBRARY else failure.provider
         pair = [innermost]
         message = f"{innermost} asks for something that {source} does not have."
@@ -391,7 +389,7 @@ def _alone_in_traceback(evidence: Evidence) -> Finding:
     else:
         message = f"{user} raises an error as it is imported."
     if used:
-        message += f" It uses {some([str(each) for each in used])}."
+        message += f" It uses {first_few([str(each) for each in used])}."
     if used or failure.died:
         message += f" {_try_another(_names([user, *used[:1]]))}"
     cause: Cause = "crash" if failure.died else "import"
@@ -400,18 +398,18 @@ def _alone_in_traceback(evidence: Evidence) -> Finding:
 
 def _used_at_failure(evidence: Evidence, user: Distribution) -> list[Distribution]:
     """What `user` links against, and those of its requirements that the failing file imports."""
-    inventory = evidence.inventory
+    survey = evidence.survey
     source = ""
     for file in evidence.failure.files:
-        if inventory.owner(file) == user:
+        if survey.owner(file) == user:
             with suppress(OSError):
                 source = Path(file).read_text(errors="replace")
             break
     imported = set(re.findall(r"(?m)^\s*(?:from|import) (\w+)", source))
     used = [evidence.supplier] if evidence.supplier else []
-    for requirement in inventory.environment.requirements_of(user):
-        installed = inventory.installed_for(requirement)
-        module = inventory.main_module(installed) if installed else None
+    for requirement in survey.environment.requirements_of(user):
+        installed = survey.installed_for(requirement)
+        module = survey.main_module(installed) if installed else None
         if installed and module and module.partition(".")[0] in imported:
             used.append(installed)
     return [distribution for distribution in dict.fromkeys(used) if distribution != user]

@@ -23,9 +23,9 @@ from tensorflow_plugins_release.environment import Distribution
 from tensorflow_plugins_release.parallel import in_parallel
 from tensorflow_plugins_release.progress import Progress
 
-from .inventory import Inventory, is_code, is_stray, module_of
 from .plugins import NO_RUN, TensorFlowRun
 from .processes import Failure, Prober, Run, Step
+from .survey import Survey, is_code, is_stray, module_of
 
 _LABEL = "Importing the installed packages"
 _MAX_PROCESSES = min(4, os.cpu_count() or 1)
@@ -82,40 +82,40 @@ class Result:
 
 
 def choose_jobs(
-    inventory: Inventory, names: Collection[str], forced: bool, plugins: Sequence[Plugin]
+    survey: Survey, names: Collection[str], forced: bool, plugins: Sequence[Plugin]
 ) -> list[Job]:
     """Jobs for those of `names` that the user installed, have native code or look wrong.
 
     With `forced`, all of them get one.
     """
-    libraries = InstalledLibraries(inventory.environment)
-    not_imported = _imported_by_tensorflow(inventory)
-    overlapping = {one for pair in inventory.overlaps for one in (pair.overwritten, pair.winner)}
+    libraries = InstalledLibraries(survey.environment)
+    not_imported = _imported_by_tensorflow(survey)
+    overlapping = {one for pair in survey.overlaps for one in (pair.overwritten, pair.winner)}
     jobs = []
     for name in names:
-        distribution = inventory.environment.distributions[name]
-        main = inventory.main_module(distribution)
-        job = Job(distribution, (main,) if main else (), _suspected(inventory, distribution))
-        job = _with_op_libraries(inventory, job, plugins)
+        distribution = survey.environment.distributions[name]
+        main = survey.main_module(distribution)
+        job = Job(distribution, (main,) if main else (), _suspected(survey, distribution))
+        job = _with_op_libraries(survey, job, plugins)
         if job.is_op_package:
             job = replace(job, modules=tuple(m for m in job.modules if m not in not_imported))
         elif libraries.suppliers(name):
-            job = _with_broken_links(inventory, job, libraries)
-        if inventory.unmet(distribution):
+            job = _with_broken_links(survey, job, libraries)
+        if survey.unmet(distribution):
             job = replace(job, needs_own_process=True)
         looks_wrong = job.suspected or job.needs_own_process or distribution in overlapping
-        looks_wrong = looks_wrong or any(map(is_code, inventory.damaged(distribution)))
-        is_chosen = forced or name in inventory.roots or distribution.libraries or looks_wrong
+        looks_wrong = looks_wrong or any(map(is_code, survey.damaged(distribution)))
+        is_chosen = forced or name in survey.roots or distribution.libraries or looks_wrong
         if is_chosen and job.steps:
             jobs.append(job)
     return jobs
 
 
-def _suspected(inventory: Inventory, distribution: Distribution) -> tuple[str, ...]:
+def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
     # A folder that is wholly gone was stripped on purpose, as tests are. If it is needed, the main
     # module fails. A single file is needed if the package around it fails.
     around_damage = []
-    for file in filter(is_code, inventory.damaged(distribution)):
+    for file in filter(is_code, survey.damaged(distribution)):
         init = f"{file.rpartition('/')[0]}/__init__.py"
         if (distribution.site / file).exists():
             around_damage.append(file)
@@ -123,9 +123,9 @@ def _suspected(inventory: Inventory, distribution: Distribution) -> tuple[str, .
             around_damage.append(init)
     kinds = (
         around_damage,
-        inventory.for_another_python(distribution),
-        inventory.built_for_numpy_1(distribution),
-        inventory.newer_than_protobuf(distribution),
+        survey.for_another_python(distribution),
+        survey.built_for_numpy_1(distribution),
+        survey.newer_than_protobuf(distribution),
     )
     suspected = []
     for files in kinds:
@@ -134,7 +134,7 @@ def _suspected(inventory: Inventory, distribution: Distribution) -> tuple[str, .
     return tuple(dict.fromkeys(suspected))
 
 
-def _with_op_libraries(inventory: Inventory, job: Job, plugins: Sequence[Plugin]) -> Job:
+def _with_op_libraries(survey: Survey, job: Job, plugins: Sequence[Plugin]) -> Job:
     """Add the libraries that link to TensorFlow, but for those that are loaded as plugins."""
     distribution = job.distribution
     users = tensorflow_users(distribution)
@@ -148,34 +148,34 @@ def _with_op_libraries(inventory: Inventory, job: Job, plugins: Sequence[Plugin]
     if not libraries:
         return job
     files = [file for file in distribution.libraries if distribution.site / file in libraries]
-    holders = dict.fromkeys(inventory.package_around(distribution, file) for file in files)
+    holders = dict.fromkeys(survey.package_around(distribution, file) for file in files)
     modules = tuple(filter(None, holders)) or job.modules
-    supplier = inventory.tensorflow
+    supplier = survey.tensorflow
     return replace(job, modules=modules, libraries=libraries, is_op_package=True, supplier=supplier)
 
 
-def _with_broken_links(inventory: Inventory, job: Job, libraries: InstalledLibraries) -> Job:
+def _with_broken_links(survey: Survey, job: Job, libraries: InstalledLibraries) -> Job:
     """Add the libraries that seem not to link against another distribution's."""
     name = job.distribution.name
     broken = libraries.broken_links(name)
     supplier_name = broken[0].supplier if broken else min(libraries.suppliers(name))
-    supplier = inventory.environment.distributions.get(supplier_name)
+    supplier = survey.environment.distributions.get(supplier_name)
     return replace(
         job,
         libraries=tuple(dict.fromkeys(link.library for link in broken)),
         supplier=supplier,
-        supplier_module=inventory.main_module(supplier) if supplier else None,
+        supplier_module=survey.main_module(supplier) if supplier else None,
         # A library that an earlier import had opened would be found without a search.
         needs_own_process=True,
     )
 
 
-def _imported_by_tensorflow(inventory: Inventory) -> list[str]:
+def _imported_by_tensorflow(survey: Survey) -> list[str]:
     """The modules that its `__init__` imports in a mode of their own, and that raise in any other.
 
     tensorflow-io-gcs-filesystem is one. conda's TensorFlow does not require them all.
     """
-    folder = inventory.environment.tensorflow_folder
+    folder = survey.environment.tensorflow_folder
     if folder:
         with suppress(OSError):
             source = (folder / "__init__.py").read_text(errors="replace")

@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tensorflow_plugins_loader.plugin import Outcome
-from tensorflow_plugins_loader.support.text import shortened
+from tensorflow_plugins_loader.support.text import first_few, shortened
 from tensorflow_plugins_release.environment import Distribution
 
 from .causes import Evidence, excuse, explain, explain_overlap, link_words
 from .findings import Finding, PackageFault, PackageHealth, PackageStatus
-from .inventory import Inventory, is_code, some
 from .jobs import Job, Result
 from .plugins import TensorFlowRun
 from .processes import Failure, Step
+from .survey import Survey, is_code
 
 _MAX_QUOTE = 400
 _CAUSES_OF_SUSPICION = ("damaged-files", "wrong-python", "numpy-abi", "protobuf")
@@ -39,7 +39,7 @@ class Verdict:
         return self.is_checked and not self.findings
 
 
-def judge(inventory: Inventory, result: Result) -> Verdict:
+def judge(survey: Survey, result: Result) -> Verdict:
     """The first failure that counts decides. Failing that, a refused library does."""
     job, distribution = result.job, result.job.distribution
     if result.unchecked:
@@ -54,18 +54,18 @@ def judge(inventory: Inventory, result: Result) -> Verdict:
         lacking = excuse(failure)
         if lacking and is_required:
             return _unchecked(job, f"{lacking}.")
-        finding = explain(Evidence(inventory, distribution, failure, refused, job.supplier))
+        finding = explain(Evidence(survey, distribution, failure, refused, job.supplier))
         if not is_required and finding.cause not in _CAUSES_OF_SUSPICION:
             continue
         if result.only_after_tensorflow:
-            finding = _after_tensorflow(inventory, result, finding)
+            finding = _after_tensorflow(survey, result, finding)
             health = _health(job, "works", reason="it must be imported before TensorFlow.")
         if finding.cause != "import-order":
             cause = _kind_of_fault(finding, failure, bool(refused))
             health = _health(job, "broken", cause, finding.message)
         return Verdict(distribution, [_with_check(finding, distribution, failure)], health=health)
 
-    remark = _remark(inventory, result)
+    remark = _remark(survey, result)
     notes = [f"{distribution} works, but {remark}"] if remark else []
     return Verdict(distribution, notes=notes, health=_health(job, "works", reason=remark))
 
@@ -103,17 +103,17 @@ def _with_check(finding: Finding, distribution: Distribution, failure: Failure) 
     )
 
 
-def _after_tensorflow(inventory: Inventory, result: Result, finding: Finding) -> Finding:
+def _after_tensorflow(survey: Survey, result: Result, finding: Finding) -> Finding:
     """The finding for an import that fails only after TensorFlow's."""
     distribution, module = result.job.distribution, result.failures[0].step.argument
-    tensorflow = inventory.tensorflow.name if inventory.tensorflow else "tensorflow"
+    tensorflow = survey.tensorflow.name if survey.tensorflow else "tensorflow"
     # Some packages import more once TensorFlow is there. What they then lack is the cause.
     if finding.cause in ("import", "crash", "link"):
         if result.works_before_tensorflow:
             remedy = f"Import {module} before tensorflow, or try another version of either."
         else:
             remedy = "They fail in the other order too. Try another version of either."
-        after = inventory.tensorflow or "TensorFlow"
+        after = survey.tensorflow or "TensorFlow"
         message = (
             f"{distribution} imports alone, but not after {after}: the order matters. {remedy}"
         )
@@ -121,7 +121,7 @@ def _after_tensorflow(inventory: Inventory, result: Result, finding: Finding) ->
     return replace(finding, distributions=(tensorflow,), checks=(f"import tensorflow, {module}",))
 
 
-def _remark(inventory: Inventory, result: Result) -> str | None:
+def _remark(survey: Survey, result: Result) -> str | None:
     """Words on the libraries that do not link, and that a user may yet miss."""
     missed = [library for library, why in result.excused.items() if why != "unused"]
     if not missed:
@@ -130,46 +130,44 @@ def _remark(inventory: Inventory, result: Result) -> str | None:
     is_variant = result.excused[first] == "variant"
     name = f"{first.parent.name}/{first.name}" if is_variant else first.name
     more = f", nor do {len(others)} more of its libraries" if others else ""
-    return (
-        f"its {name} does not load ({link_words(first, result.refused[first], inventory)}){more}."
-    )
+    return f"its {name} does not load ({link_words(first, result.refused[first], survey)}){more}."
 
 
-def judge_tensorflow(
-    inventory: Inventory, tensorflow: Distribution, started: TensorFlowRun
-) -> Verdict:
+def judge_tensorflow(survey: Survey, tensorflow: Distribution, started: TensorFlowRun) -> Verdict:
     findings = []
     failure = started.failure or started.run.failures.get(Step("keras"))
     if failure:
         # TensorFlow logs what to install, and then raises a vaguer error.
         logged = re.findall(r"(?m)^WARNING:tensorflow:.*pip install.*", started.run.output)
         failure = replace(failure, text="\n".join([failure.text, *logged]))
-        evidence = Evidence(inventory, tensorflow, failure)
+        evidence = Evidence(survey, tensorflow, failure)
         findings.append(_with_check(explain(evidence), tensorflow, failure))
 
     not_installed = []
     unopened = _CUDA_FAILURE.findall(started.run.output) if started.opened_cuda_libraries else []
     for library, message in dict(unopened).items():
         failure = Failure(Step("cuda"), message)
-        finding = _cuda_finding(inventory, tensorflow, library, failure)
+        finding = _cuda_finding(survey, tensorflow, library, failure)
         if finding:
             findings.append(_with_check(finding, tensorflow, failure))
         elif not excuse(failure):
             not_installed.append(library)
-    notes = [f"TensorFlow will use no GPU without {some(not_installed)}."] if not_installed else []
+    notes = (
+        [f"TensorFlow will use no GPU without {first_few(not_installed)}."] if not_installed else []
+    )
     return Verdict(tensorflow, findings, notes)
 
 
 def _cuda_finding(
-    inventory: Inventory, tensorflow: Distribution, library: str, failure: Failure
+    survey: Survey, tensorflow: Distribution, library: str, failure: Failure
 ) -> Finding | None:
     """A library that TensorFlow cannot open is a problem if a wheel has installed it."""
-    for name, wheel in inventory.environment.distributions.items():
+    for name, wheel in survey.environment.distributions.items():
         for file in wheel.libraries if name.startswith("nvidia-") else ():
             if not file.endswith(f"/{library}"):
                 continue
-            if file in inventory.damaged(wheel):
-                return explain(Evidence(inventory, wheel, failure))
+            if file in survey.damaged(wheel):
+                return explain(Evidence(survey, wheel, failure))
             message = (
                 f"{tensorflow} cannot open {library}, which {wheel} has installed, so it will use "
                 f"no GPU. Add {(wheel.site / file).parent} to LD_LIBRARY_PATH, "
@@ -179,7 +177,7 @@ def _cuda_finding(
     return None
 
 
-def merged(inventory: Inventory, verdicts: Sequence[Verdict]) -> list[Finding]:
+def merged(survey: Survey, verdicts: Sequence[Verdict]) -> list[Finding]:
     """One finding for each fault, however many packages it breaks."""
     groups: dict[str, list[Finding]] = {}
     for verdict in verdicts:
@@ -193,14 +191,14 @@ def merged(inventory: Inventory, verdicts: Sequence[Verdict]) -> list[Finding]:
         first = group[0]
         names = dict.fromkeys(name for finding in group for name in finding.distributions)
         others = [finding.distributions[0] for finding in group[1:]]
-        subject = inventory.environment.distributions.get(first.distributions[0], "TensorFlow")
+        subject = survey.environment.distributions.get(first.distributions[0], "TensorFlow")
         lines = [f"{subject} does not work: {reason}"]
         if reason.startswith(f"{subject} "):
             lines = [f"{subject} does not work: it {reason.removeprefix(f'{subject} ')}"]
         if first.error:
             lines.append(f"  {first.checks[0]}: {first.error}")
         if others:
-            lines.append(f"  This also breaks {some(others, 5)}.")
+            lines.append(f"  This also breaks {first_few(others)}.")
         checks = tuple(dict.fromkeys(check for finding in group for check in finding.checks))
         findings.append(
             replace(first, message="\n".join(lines), distributions=tuple(names), checks=checks)
@@ -208,8 +206,8 @@ def merged(inventory: Inventory, verdicts: Sequence[Verdict]) -> list[Finding]:
     return findings
 
 
-def plugin_findings(inventory: Inventory, outcomes: Sequence[Outcome]) -> Iterator[Finding]:
-    tensorflow = (inventory.tensorflow.name,) if inventory.tensorflow else ()
+def plugin_findings(survey: Survey, outcomes: Sequence[Outcome]) -> Iterator[Finding]:
+    tensorflow = (survey.tensorflow.name,) if survey.tensorflow else ()
     for outcome in outcomes:
         if outcome.status == "failed":
             owner = outcome.plugin.distribution
@@ -219,7 +217,7 @@ def plugin_findings(inventory: Inventory, outcomes: Sequence[Outcome]) -> Iterat
 
 
 def overlap_findings(
-    inventory: Inventory, names: Collection[str], ignored: set[str], known: Sequence[Finding]
+    survey: Survey, names: Collection[str], ignored: set[str], known: Sequence[Finding]
 ) -> list[Finding]:
     """Overwritten libraries are the one problem that needs no failed import.
 
@@ -227,33 +225,33 @@ def overlap_findings(
     """
     findings = []
     explained = [{*each.reinstall, *each.uninstall} for each in known]
-    for overlap in inventory.overlaps:
+    for overlap in survey.overlaps:
         pair = (overlap.overwritten.name, overlap.winner.name)
         is_wanted = any(name in names for name in pair) and ignored.isdisjoint(pair)
         if overlap.is_harmful and is_wanted and set(pair) not in explained:
-            finding = explain_overlap(inventory, overlap)
+            finding = explain_overlap(survey, overlap)
             findings.append(replace(finding, distributions=pair, checks=("compare the RECORDs",)))
     return findings
 
 
 def static_notes(
-    inventory: Inventory, names: Collection[str], findings: Sequence[Finding]
+    survey: Survey, names: Collection[str], findings: Sequence[Finding]
 ) -> Iterator[str]:
     """What looks wrong in distributions that have no problem."""
     troubled: set[str] = set()
     for finding in findings:
         troubled.update(finding.distributions, finding.reinstall, finding.uninstall)
-    distributions = [inventory.environment.distributions[n] for n in names if n not in troubled]
-    stripped = [each.name for each in distributions if any(map(is_code, inventory.damaged(each)))]
+    distributions = [survey.environment.distributions[n] for n in names if n not in troubled]
+    stripped = [each.name for each in distributions if any(map(is_code, survey.damaged(each)))]
     if stripped:
-        yield f"Files are missing from {some(stripped, 5)}, and no import has missed them."
-    for overlap in inventory.overlaps:
+        yield f"Files are missing from {first_few(stripped)}, and no import has missed them."
+    for overlap in survey.overlaps:
         if overlap.overwritten in distributions and not overlap.is_harmful:
             yield (
-                f"{overlap.winner} has replaced {some(overlap.files, 1)} of {overlap.overwritten}."
+                f"{overlap.winner} has replaced {first_few(overlap.files, 1)} of {overlap.overwritten}."
             )
     for distribution in distributions:
-        for requirement in inventory.unmet(distribution):
-            installed = inventory.installed_for(requirement)
+        for requirement in survey.unmet(distribution):
+            installed = survey.installed_for(requirement)
             state = f"{installed} is installed" if installed else "that is not installed"
             yield f"{distribution} requires {requirement.name}{requirement.specifier}, and {state}."

@@ -7,13 +7,13 @@ from tensorflow_plugins_loader.planning.builds import fitting_builds
 from tensorflow_plugins_loader.plugin import Outcome
 from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.text import first_few
 from tensorflow_plugins_release.environment import Environment, choose_environment
+from tensorflow_plugins_release.sizes import counted
 
 from ...doctor import DEFAULT_TIMEOUT, Diagnosis, diagnose
 from ..output import ProgressDisplay, add_json_option, print_json, print_table, print_text
 from .list import add_python_option
-
-_MAX_NAMES = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -103,8 +103,7 @@ def _show(diagnosis: Diagnosis, environment: Environment) -> None:
 
 
 def _last_line(diagnosis: Diagnosis, python: str | None) -> str:
-    count = len(diagnosis.findings)
-    found = "1 problem found." if count == 1 else f"{count} problems found."
+    found = f"{counted(len(diagnosis.findings), 'problem')} found."
     if not any(each.suspects or each.reinstall or each.requirements for each in diagnosis.findings):
         return found
     command = f"tfplug doctor --fix --python {python}" if python else "tfplug doctor --fix"
@@ -113,7 +112,7 @@ def _last_line(diagnosis: Diagnosis, python: str | None) -> str:
 
 def _row(outcome: Outcome, tensorflow: TensorFlow | None) -> tuple[str, ...]:
     registered = [
-        f"{what}: {_some(names)}" for what, names in asdict(outcome.registered).items() if names
+        f"{what}: {first_few(names)}" for what, names in asdict(outcome.registered).items() if names
     ]
     if outcome.status == "loaded" and tensorflow:
         fitting = fitting_builds(outcome.plugin.builds, tensorflow.version)
@@ -126,8 +125,3 @@ def _row(outcome: Outcome, tensorflow: TensorFlow | None) -> tuple[str, ...]:
         "\n".join(registered) or "-",
         f"{outcome.seconds * 1000:.0f} ms" if outcome.seconds else "-",
     )
-
-
-def _some(names: tuple[str, ...]) -> str:
-    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
-    return " ".join(names[:_MAX_NAMES]) + more

@@ -10,7 +10,7 @@ import mmap
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -57,7 +57,7 @@ class Overlap:
         return any(map(is_library_name, self.files))
 
 
-class Inventory:
+class Survey:
     """The facts of one environment. Each is worked out once, when first asked for."""
 
     def __init__(self, environment: Environment) -> None:
@@ -305,10 +305,3 @@ def _listing(folder: Path) -> set[str]:
         return set(os.listdir(folder))
     except OSError:
         return set()
-
-
-def some(names: Sequence[str], limit: int = 3) -> str:
-    """A list for a sentence: "a, b, c and 4 more"."""
-    if len(names) > limit:
-        return f"{', '.join(names[:limit])} and {len(names) - limit} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
