@@ -181,14 +181,9 @@ class Environment:
     """Its `sys.path`."""
     markers: Mapping[str, str] = field(compare=False)
     """The values of the environment markers, for `Marker.evaluate`."""
-    platform: str
-    """What `sysconfig.get_platform()` gives, such as "linux-x86_64"."""
     extension_suffixes: tuple[str, ...]
     site_packages: Path
     """Where its installer puts packages."""
-    is_virtual: bool
-    is_externally_managed: bool
-    """Whether the system's package manager forbids pip to install here (PEP 668)."""
     tensorflow_folder: Path | None
     """The package that `import tensorflow` would run. It may lack even its `__init__.py`."""
     has_loader: bool = False
@@ -209,10 +204,6 @@ class Environment:
     def python_version(self) -> str:
         """Such as "3.11"."""
         return self.markers["python_version"]
-
-    @property
-    def is_conda(self) -> bool:
-        return (self.prefix / "conda-meta").is_dir()
 
     @cached_property
     def installed(self) -> tuple[Distribution, ...]:
@@ -396,11 +387,8 @@ def _environment_from(facts: Mapping[str, Any]) -> Environment:
         prefix=Path(facts["prefix"]),
         path=tuple(map(Path, facts["path"])),
         markers=facts["markers"],
-        platform=facts["platform"],
         extension_suffixes=tuple(facts["extension_suffixes"]),
         site_packages=Path(facts["site_packages"]),
-        is_virtual=facts["is_virtual"],
-        is_externally_managed=facts["is_externally_managed"],
         tensorflow_folder=real[0] if real else None,
         has_loader=facts["has_loader"],
         is_hook_started=facts["is_hook_started"],
@@ -455,17 +443,12 @@ def _facts(package: str) -> dict[str, Any]:
         if spec is None and hasattr(finder, "find_spec") and not is_too_simple:
             spec = finder.find_spec(package, None)
     loader = "tensorflow_plugins_loader"
-    is_virtual = sys.prefix != sys.base_prefix
-    managed_mark = os.path.join(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
     return {
         "python": sys.executable,
         "prefix": sys.prefix,
         "path": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
-        "platform": sysconfig.get_platform(),
         "extension_suffixes": importlib.machinery.EXTENSION_SUFFIXES,
         "site_packages": sysconfig.get_path("purelib"),
-        "is_virtual": is_virtual,
-        "is_externally_managed": not is_virtual and os.path.isfile(managed_mark),
         "folders": list(spec.submodule_search_locations or ()) if spec else [],
         "has_loader": importlib.util.find_spec(loader) is not None,
         "is_hook_started": any(type(finder).__module__ == loader for finder in sys.meta_path),

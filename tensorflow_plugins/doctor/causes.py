@@ -172,11 +172,12 @@ def explain_overlap(survey: Survey, overlap: Overlap) -> Finding:
         return distribution.name in survey.required, len(packages)
 
     keep, drop = sorted((overlap.winner, overlap.overwritten), key=worth, reverse=True)
+    files = first_few(overlap.files, 1)
     names = sorted({keep.name, drop.name})
     again = "just one" if worth(keep) == worth(drop) else f"{keep.name} alone"
     message = (
         f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
-        f'{first_few(overlap.files, 1)}. Run "pip uninstall {" ".join(names)}", then install {again}.'
+        f'{files}. Run "pip uninstall {" ".join(names)}", then install {again}.'
     )
     uninstall = () if drop.name == keep.name else (drop.name,)
     return Finding("shared-files", message, reinstall=(keep.name,), uninstall=uninstall)

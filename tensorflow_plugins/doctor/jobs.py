@@ -103,8 +103,8 @@ def choose_jobs(
             job = _with_broken_links(survey, job, libraries)
         if survey.unmet(distribution):
             job = replace(job, needs_own_process=True)
-        looks_wrong = job.suspected or job.needs_own_process or distribution in overlapping
-        looks_wrong = looks_wrong or any(map(is_code, survey.damaged(distribution)))
+        has_bad_files = distribution in overlapping or survey.has_lost_code(distribution)
+        looks_wrong = has_bad_files or job.suspected or job.needs_own_process
         is_chosen = forced or name in survey.roots or distribution.libraries or looks_wrong
         if is_chosen and job.steps:
             jobs.append(job)
@@ -253,7 +253,8 @@ def _settle(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Res
         return first_try
 
     alone = _with_excuses(_run_alone(prober, job))
-    if alone.failures or imports_work or not tensorflow_runs or not job.modules:
+    is_broken = alone.failures or alone.refused.keys() - alone.excused.keys()
+    if is_broken or imports_work or not tensorflow_runs or not job.modules:
         return alone
     tensorflow = prober.tensorflow_step
     imports = [Step("import", module) for module in job.modules]

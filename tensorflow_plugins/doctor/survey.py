@@ -163,6 +163,9 @@ class Survey:
                 damaged.append(file)
         return damaged + [file for file in distribution.libraries if _is_cut(distribution, file)]
 
+    def has_lost_code(self, distribution: Distribution) -> bool:
+        return any(map(is_code, self.damaged(distribution)))
+
     def for_another_python(self, distribution: Distribution) -> list[str]:
         """Its extension modules, if each is named for another interpreter."""
         if b"py3-none" in distribution.read("WHEEL"):  # Then they are optional accelerators.

@@ -15,7 +15,7 @@ from .findings import Finding, PackageFault, PackageHealth, PackageStatus
 from .jobs import Job, Result
 from .plugins import TensorFlowRun
 from .processes import Failure, Step
-from .survey import Survey, is_code
+from .survey import Survey
 
 _MAX_QUOTE = 400
 _CAUSES_OF_SUSPICION = ("damaged-files", "wrong-python", "numpy-abi", "protobuf")
@@ -242,14 +242,13 @@ def static_notes(
     for finding in findings:
         troubled.update(finding.distributions, finding.reinstall, finding.uninstall)
     distributions = [survey.environment.distributions[n] for n in names if n not in troubled]
-    stripped = [each.name for each in distributions if any(map(is_code, survey.damaged(each)))]
+    stripped = [each.name for each in distributions if survey.has_lost_code(each)]
     if stripped:
         yield f"Files are missing from {first_few(stripped)}, and no import has missed them."
     for overlap in survey.overlaps:
         if overlap.overwritten in distributions and not overlap.is_harmful:
-            yield (
-                f"{overlap.winner} has replaced {first_few(overlap.files, 1)} of {overlap.overwritten}."
-            )
+            files = first_few(overlap.files, 1)
+            yield f"{overlap.winner} has replaced {files} of {overlap.overwritten}."
     for distribution in distributions:
         for requirement in survey.unmet(distribution):
             installed = survey.installed_for(requirement)
