@@ -197,6 +197,10 @@ class Uv:
                 _require_reachable(runner, guard)
             yield cls(project, client, own, places, replace(runner, log=log), lines)
 
+    @property
+    def is_guarded(self) -> bool:
+        return self._runner.guard is not None
+
     def run(self, *arguments: Argument, failure: str = "uv failed") -> str:
         """Run a command of uv's that needs no index, such as `venv`, and return its stdout."""
         return self._runner.run(arguments, failure)[0]

@@ -1,5 +1,7 @@
 import io
 import re
+import shutil
+import sys
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +10,7 @@ import pytest
 
 from tensorflow_plugins.cli import main
 from tests.support.index import LoopbackIndex, isolated
+from tests.support.processes import uv
 
 PASSWORD = "s3cr3t/p@ss"
 
@@ -75,13 +78,36 @@ class Project:
         return outcome.text
 
 
+@pytest.fixture(scope="session")
+def uv_cache(tmp_path_factory):
+    """A cache in which uv knows this interpreter and no more. Asking it is half of a small lock."""
+    folder = tmp_path_factory.mktemp("uv-cache")
+    uv(
+        "pip",
+        "compile",
+        "-",
+        "--python",
+        sys.executable,
+        env=isolated(UV_CACHE_DIR=folder),
+        input="",
+    )
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def _only_loopback(monkeypatch, tmp_path):
+def _only_loopback(monkeypatch, tmp_path, uv_cache):
     """Hide the machine's configuration. Until a test names an index, it is an empty folder."""
     (tmp_path / "no-index").mkdir()
+    shutil.copytree(uv_cache, tmp_path / "uv-cache")
     variables = isolated(
         PIP_INDEX_URL=(tmp_path / "no-index").as_uri(),
         UV_NO_CONFIG=None,
+        # uv parses these at each start. A test of certificates sets its own.
+        SSL_CERT_FILE=None,
+        SSL_CERT_DIR=None,
+        REQUESTS_CA_BUNDLE=None,
+        CURL_CA_BUNDLE=None,
+        UV_TLS_CA_STORE="bundled",
         UV_NO_SYSTEM_CONFIG="1",
         UV_CACHE_DIR=tmp_path / "uv-cache",
         PIP_CACHE_DIR=tmp_path / "pip-cache",

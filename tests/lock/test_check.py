@@ -116,8 +116,11 @@ def test_a_missing_lock(published):
     [
         "pip-compile",
         "uv",
-        "uv --universal --python-version 3.10",
-        "uv --python-version 3.13 --python-platform windows --annotation-style line",
+        pytest.param("uv --universal --python-version 3.10", marks=pytest.mark.wide),
+        pytest.param(
+            "uv --python-version 3.13 --python-platform windows --annotation-style line",
+            marks=pytest.mark.wide,
+        ),
     ],
 )
 def test_the_locks_of_other_tools(published, index, tool):

@@ -239,8 +239,7 @@ def company(tmp_path_factory):
 def test_what_pip_trusts_is_trusted(
     project, company, tmp_path, monkeypatch, resolver, variable, path
 ):
-    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("UV_TLS_CA_STORE")
     with LoopbackIndex(tmp_path / "index", pem=company / "server.pem") as index:
         index.add("a")
         project.write(f"-i {index.url}\na\nb @ {index.links_url}{index.add('b').name}\n")

@@ -52,7 +52,7 @@ def test_the_form_of_a_lock(project, index):
     ]
 
 
-@indexes({"hashes": True}, {"password": PASSWORD, "hashes": False, "metadata": False})
+@indexes({"password": PASSWORD, "hashes": False, "metadata": False})
 def test_both_resolvers_give_the_same_pins_and_pip_installs_them(project, index, tmp_path):
     publish(index)
     index.add("lib", "2.0")

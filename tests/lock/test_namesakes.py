@@ -153,7 +153,31 @@ def test_an_unordered_place_in_the_projects_settings_is_guarded(project, index, 
     assert "two places" in project.refuse("--upgrade")
 
 
-def test_nor_is_one_whose_folder_is_missing(project, index):
+def test_uvs_sources_by_marker_and_by_extra_in_one_lock(project, index, other):
+    other.add("corp", "1.0+cpu")
+    index.add("corp", "9.0")
+    index.add("app", "1", "corp")
+    settings = f"""
+        [project]
+        name = "p"
+        dependencies = ["app"]
+        optional-dependencies = {{ cpu = ["corp"], any = ["corp"] }}
+        [tool.uv]
+        index = [{{ name = "cpu", url = "{other.url}", explicit = true }}]
+        sources.corp = [{{ index = "cpu", extra = "cpu", marker = "sys_platform == 'linux'" }}]
+    """
+    project.write(settings, "pyproject.toml")
+    project.lock("--extra=cpu")
+    linux, elsewhere = "sys_platform == 'linux'", "sys_platform != 'linux'"
+    assert project.pins() == ["app==1", f"corp==1.0+cpu ; {linux}", f"corp==9.0 ; {elsewhere}"]
+    project.run("--check", "--online")
+    project.lock("--extra=any", "-o", "any.txt")
+    assert project.pins("any.txt") == ["app==1", "corp==9.0"]
+    project.edit('extra = "cpu", ', "", "pyproject.toml")
+    assert "applies to direct requirements only" in project.refuse("-o", "indirect.txt")
+
+
+def test_a_missing_folder_in_uvs_settings_is_not_passed_over(project, index):
     index.add("corp", "99.0")
     project.write("[tool.uv]\nfind-links = ['./private']", "pyproject.toml")
     project.write("corp\n")

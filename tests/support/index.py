@@ -27,7 +27,7 @@ from tests.support.wheels import make_wheel
 
 USER = "reader"
 # Tests hide these, but a judge is installed from the machine's own index.
-_MACHINE = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
+_MACHINE = {name: value for name, value in os.environ.items() if name.startswith(("PIP_", "SSL_"))}
 
 
 def isolated(**variables):

@@ -17,6 +17,7 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..parallel import in_parallel
 from ..platforms import Platform
 from ..requirements import all_of, format_requirement
 from ..versions import public_version
@@ -80,12 +81,13 @@ def first_gaps(
 
 def later_gaps(resolver: Resolver, resolution: Resolution) -> Iterator[Gap]:
     """The gaps on later Pythons of a range, where other versions of the project have wheels."""
-    for _, *later in _candidates(resolution, resolution.target.platforms):
-        for gap in later:
-            if gap.pin.version and _is_open(gap, resolver):
-                wheels = resolver.releases(gap.pin.name)
-                if any(f"-cp3{gap.minor}-" in file.filename for file in wheels):
-                    yield gap
+    candidates = _candidates(resolution, resolution.target.platforms)
+    gaps = [gap for _, *later in candidates for gap in later if _is_open(gap, resolver)]
+    names = sorted({gap.pin.name for gap in gaps if gap.pin.version})
+    releases = dict(zip(names, in_parallel(resolver.releases, names, len(names)), strict=True))
+    for gap in gaps:
+        if any(f"-cp3{gap.minor}-" in file.filename for file in releases.get(gap.pin.name, [])):
+            yield gap
 
 
 def _without_first_gaps(resolver: Resolver, task: Task) -> tuple[Task, Resolution]:

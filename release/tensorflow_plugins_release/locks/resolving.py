@@ -11,7 +11,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,13 +20,13 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..index.options import IndexChoice, is_absent, pip_options, url_filename
+from ..index.options import IndexChoice, is_absent, local_path, pip_options, url_filename
 from ..index.pages import IndexFile
 from ..index.sources import split_assignment, uv_sources
 from ..parallel import in_parallel
 from ..progress import Progress
 from ..requirements import all_of, any_of, format_requirement
-from ..uv import INPUT_PROJECT, Uv, UvError
+from ..uv import INPUT_PROJECT, Resolved, Uv, UvError
 from .controls import NO_UV_SETTINGS, OFF, cutoff, uv_settings_digest
 from .inputs import Inputs
 from .lockfile import Pin, parse_pins
@@ -206,16 +206,9 @@ class Resolver:
 
     def _with_files(self, pins: list[Pin], target: Target) -> tuple[list[Pin], frozenset[str]]:
         """The pins with the files that uv lists for them, and the pins that it warns are yanked."""
-        requirements = [pin.requirement for pin in pins]
-        with _in_our_terms(target):
-            packages = self.uv.resolve(
-                requirements,
-                *("--no-deps", *self._uv_flags(target), *self._refresh),
-                # These hold an override to the version that was chosen.
-                constraints=[pin.requirement for pin in pins if pin.version],
-                extras=self._chosen,
-            )
         listed = {digest.removeprefix("sha256:") for pin in pins for digest in pin.hashes}
+        with _in_our_terms(target):
+            packages = self._list_files(pins, target, listed)
         files = [file for package in packages for file in package.files if _fits(file, target)]
         verified = in_parallel(partial(self._verified, listed), files, PARALLEL_REQUESTS)
         by_pin: dict[tuple[str, Version | None], set[IndexFile]] = defaultdict(set)
@@ -228,6 +221,25 @@ class Resolver:
         return [
             pin._replace(files=frozenset(by_pin[pin.name, pin.version])) for pin in pins
         ], yanked
+
+    def _list_files(self, pins: list[Pin], target: Target, listed: set[str]) -> list[Resolved]:
+        """Ask uv for a pylock of the pins. `listed` are the hashes that it has just printed."""
+        ask = partial(
+            self.uv.resolve,
+            [pin.requirement for pin in pins],
+            *("--no-deps", *self._uv_flags(target)),
+            # These hold an override to the version that was chosen.
+            constraints=[pin.requirement for pin in pins if pin.version],
+            extras=self._chosen,
+        )
+        # uv has just cached the pages, unless an index forbids that. The guard does.
+        if listed and not self.uv.is_guarded:
+            with suppress(UvError):
+                packages = ask("--offline")
+                remote = [f for each in packages for f in each.files if not local_path(f.url)]
+                if all(file.sha256 in listed for file in remote):
+                    return packages
+        return ask(*self._refresh)
 
     def _verified(self, listed: set[str], file: IndexFile) -> IndexFile:
         """The file with a SHA-256 that can be relied on.
