@@ -473,6 +473,12 @@ def test_condas_tensorflow_is_never_replaced(broken):
     assert compat().install == ()
 
 
+def test_the_metadata_of_a_tensorflow_that_is_ruled_out_is_not_fetched(broken):
+    broken.tensorflow("2.19.1")
+    assert pins(compat()) == ("tensorflow-cpu==2.18.1",)
+    assert not [path for path in broken.index.requests if "2.19.1" in path]
+
+
 def test_a_pin_to_the_installed_version_is_met_by_it(broken):
     assert pins(compat(["acme==1.0", "acme>=1"])) == ("tensorflow-cpu==2.18.1",)
 

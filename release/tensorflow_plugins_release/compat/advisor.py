@@ -108,6 +108,8 @@ class Search:
             if not blamed or any(n in keep or not try_version(versions.get(n, "")) for n in blamed):
                 return None
             asked += [f"{name}!={versions[name]}" for name in blamed]
+            # What had to make way once need not be found again.
+            asked += [c.name for c in changes if c.old and c.name not in asked]
         return None
 
 

@@ -49,6 +49,7 @@ class IndexWheels(ExitStack):
         self._uv: Uv | None = None
         self._opening = Lock()
         self.package = cache(self._read_package)
+        self.requires = cache(self._read_requires)
         self._read = cache(self._read_build)
 
     @property
@@ -117,7 +118,7 @@ class IndexWheels(ExitStack):
             wheels += [_newest(allowed or files, python), _newest(files, python)]
         return list(dict.fromkeys(wheels))
 
-    def requires(self, file: IndexFile) -> list[str]:
+    def _read_requires(self, file: IndexFile) -> list[str]:
         """A wheel's Requires-Dist lines, read without a download where the index allows."""
         return header_values(self.uv.client.metadata(file), "Requires-Dist")
 

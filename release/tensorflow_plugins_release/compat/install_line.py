@@ -105,8 +105,9 @@ class Remedies:
         candidates = [self._as_installed(_Candidate.of(build)) for build in first]
         reasons = []
         for tensorflow in chain(candidates, self._nearby(flavour, candidates) if flavour else ()):
-            resolver = Resolver(self._target, self._index.uv, self._fixed(packages, tensorflow))
-            outcome = self._search(resolver, packages, asked, tensorflow)
+            outcome: Remedy | list[str] | str = self._asked_with(tensorflow, packages)
+            if isinstance(outcome, list):
+                outcome = self._search(packages, [*outcome, *asked], tensorflow)
             if isinstance(outcome, Remedy):
                 return outcome
             reasons.append(f"With {tensorflow.flavour} {tensorflow.version}: {outcome}")
@@ -115,10 +116,7 @@ class Remedies:
 
     def alternative(self, package: Package, build: TensorFlowBuild) -> str | None:
         """A pin to the newest version of a package that fits a build, whatever is installed."""
-        if package.origin == "file" or package.version is None or package.inherited:
-            return None
-        home = package.environment
-        if home and Resolver(Target.of(home), self._index.uv).why_fixed(package.name):
+        if package.inherited or not self._other_versions(package):
             return None
         empty = replace(self._target, environment=None, tensorflow=build.version)
         asked = [f"{package.name}!={package.version}"]
@@ -131,15 +129,30 @@ class Remedies:
         changes = Search(Resolver(empty, self._index.uv), judge).settle(asked, widen=False)
         return next((change.pin for change in changes or () if change.name == package.name), None)
 
+    def _asked_with(self, tensorflow: _Candidate, packages: Sequence[Package]) -> list[str] | str:
+        """The requirements that a new TensorFlow brings, or why it is not worth a search.
+
+        Metadata rules most releases out, which saves asking uv about each version in turn.
+        """
+        if tensorflow.is_in_place:
+            return []
+        asked = [tensorflow.pin]
+        for package in (self._working | {each.name: each for each in packages}).values():
+            doubt = self._doubt(package.name, package, tensorflow)
+            if doubt:
+                others = self._other_versions(package)
+                unfit = [v for v in others if self._doubt(package.name, v, tensorflow)]
+                if unfit == others:
+                    return doubt
+                asked += [f"{package.name}!={version}" for version in (package.version, *unfit)]
+        return asked
+
     def _search(
-        self,
-        resolver: Resolver,
-        packages: Sequence[Package],
-        asked: Sequence[str],
-        tensorflow: _Candidate,
+        self, packages: Sequence[Package], asked: Sequence[str], tensorflow: _Candidate
     ) -> Remedy | str:
         """The remedy with this TensorFlow, or why there is none."""
         named = {package.name: package for package in packages}
+        resolver = Resolver(self._target, self._index.uv, self._fixed(packages, tensorflow))
         files = {name: p for name, p in named.items() if p.origin == "file"}
         damaged = [
             package
@@ -168,8 +181,7 @@ class Remedies:
             return None
 
         search = Search(resolver, judge)
-        pin = [] if tensorflow.is_in_place else [tensorflow.pin]
-        changes = search.settle([*pin, *asked], widen=True, keep=files)
+        changes = search.settle(asked, widen=True, keep=files)
         if changes is None:
             return " ".join(dict.fromkeys(attempt.reason for attempt in search.tried[-2:]))
 
@@ -181,8 +193,19 @@ class Remedies:
         options = ["--no-deps", "--force-reinstall"] if repairs else ["--no-deps"]
         install = (*options, *arguments, *repairs) if arguments or repairs else ()
         present = [d.name for d in flavours_beside(self._current.folder)] if self._current else []
-        uninstall = to_uninstall(present, {tensorflow.flavour, *changed}) if pin else ()
+        is_new = not tensorflow.is_in_place
+        uninstall = to_uninstall(present, {tensorflow.flavour, *changed}) if is_new else ()
         return Remedy(tensorflow.pin, install, uninstall, tuple(verdicts))
+
+    def _other_versions(self, package: Package) -> list[str]:
+        """The releases that could take a package's place."""
+        if package.origin == "file" or package.version is None:
+            return []
+        home, uv = package.environment, self._index.uv
+        if home and Resolver(Target.of(home), uv).why_fixed(package.name):
+            return []
+        releases = map(str, Resolver(self._target, uv).releases(package.name))
+        return [version for version in releases if version != package.version]
 
     def _link(
         self, chosen: Mapping[str, Package | str], tensorflow: _Candidate
