@@ -41,6 +41,13 @@ def test_each_series_is_tried_once_and_nearest_first(index, site, ask):
     assert words(advice.tried) == [f"arrays 2.3 -> {new}: It fails." for new in ("2.2.1", "2.1")]
 
 
+def test_the_newest_has_a_turn_when_the_nearest_fail(index, site, ask):
+    wheels = [index.add("web", f"0.{minor}") for minor in range(1, 30)]
+    unpack(site, wheels[0])
+    advice = ask(["web"], "web==0.29")
+    assert (words(advice.changes), len(advice.tried)) == (["web 0.1 -> 0.29"], 3)
+
+
 def test_what_is_in_the_way_moves_last_and_unmet_pins_stay(index, site, ask):
     unpack(site, index.add("frames", "1.0"), index.add("arrays", "1.0"), index.add("text", "1.0"))
     unpack(site, index.add("app", "1.0", "frames", "text>=5", "gone"))

@@ -36,6 +36,8 @@ _MAX_ROUNDS = 40
 _MAX_UNMET_SHOWN = 3
 _MAX_SERIES = 12
 """How many minor series of a package are considered in each direction."""
+_REJECTIONS_BEFORE_NEWEST = 3
+"""After this many on the way up, the newest series has a turn, in case the mend is far off."""
 _REJECTIONS_IN_A_MAJOR = 2
 """After this many, the other major versions are tried before the rest of this one."""
 
@@ -235,6 +237,8 @@ def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[
     rejections: Counter[int] = Counter()
     for _ in range(min(len(waiting), _MAX_SERIES)):
         series = min(waiting, key=lambda series: rejections[series[0]] // _REJECTIONS_IN_A_MAJOR)
+        if upward and rejections.total() == _REJECTIONS_BEFORE_NEWEST:
+            series = waiting[-1]
         waiting.remove(series)
         wanted = f"{start.name}=={series[0]}.{series[1]}.*"
         wanted += f",>{start.version.public}" if upward else ""
