@@ -214,18 +214,17 @@ class Uv:
         build_constraints: Iterable[str] = (),
         excludes: Iterable[str] = (),
         sourced: Iterable[str] = (),
-        project: Project | None = None,
         extras: Collection[str] = (),
         failure: str = "The packages could not be installed",
     ) -> None:
         """`uv pip install`, of requirement lines and of the paths of wheels.
 
         uv applies `[tool.uv.sources]` to direct requirements only, so `sourced` repeats those that
-        a wheel or a lock brings. The sources are those of `project`, with its `extras` chosen.
+        a wheel or a lock brings. `extras` choose among sources that name an extra or a group.
         """
         lines = [each.as_uri() if isinstance(each, Path) else each for each in requirements]
         arguments = ["pip", "install", "--python", python, *options]
-        for file in self._inputs(lines, [*constraints], sourced, project or self.project, extras):
+        for file in self._inputs(lines, [*constraints], sourced, extras):
             arguments += ["--requirements", file]
         lists = self._lists(UV_BUILD_CONSTRAINT=build_constraints, UV_EXCLUDE=excludes)
         self._runner.run(arguments, failure, **lists)
@@ -241,7 +240,7 @@ class Uv:
         extras: Collection[str] = (),
     ) -> str:
         """`uv pip compile` into `output`, whose pins are preferences. Returns uv's warnings."""
-        files = self._inputs([*requirements], [*constraints], (), self.project, extras)
+        files = self._inputs([*requirements], [*constraints], (), extras)
         arguments: list[Argument] = [
             "pip",
             "compile",
@@ -308,14 +307,12 @@ class Uv:
         """A scratch file in a folder of its own, which lasts as long as this object."""
         return self._runner.write(name, lines)
 
-    def write_project(
-        self, table: Mapping[str, object], project: Project, extras: Collection[str]
-    ) -> Path:
-        """A pyproject.toml with `table` in its `[project]`, and with a project's sources for uv."""
-        sources = uv_sources(project, extras)
+    def write_project(self, table: Mapping[str, object], extras: Collection[str]) -> Path:
+        """A pyproject.toml with `table` in its `[project]`, and the project's sources for uv."""
+        sources = uv_sources(self.project, extras)
         theirs = {name: sources[name] for name in sources if name not in self.places.sources}
         # The empty workspace keeps uv from looking for one above the file.
-        tool = {"uv": {"sources": theirs, "index": uv_indexes(project), "workspace": {}}}
+        tool = {"uv": {"sources": theirs, "index": uv_indexes(self.project), "workspace": {}}}
         document = {"project": {"name": INPUT_PROJECT, "version": "0", **table}, "tool": tool}
         return self.write("pyproject.toml", [tomlkit.dumps(document)])
 
@@ -367,12 +364,11 @@ class Uv:
         requirements: list[str],
         constraints: list[str],
         sourced: Iterable[str],
-        project: Project,
         extras: Collection[str],
     ) -> list[Path]:
         """uv's input files. Requirements that have one of its sources go in a pyproject.toml."""
         by_url = {required_name(line) for line in (*requirements, *constraints) if "@" in line}
-        with_source = uv_sources(project, extras).keys() - by_url - self.places.sources.keys()
+        with_source = uv_sources(self.project, extras).keys() - by_url - self.places.sources.keys()
         lines = [line for line in requirements if required_name(line) not in with_source]
         if constraints:
             # The flag would set aside the user's UV_CONSTRAINT.
@@ -380,7 +376,7 @@ class Uv:
         files = [self.write("requirements.in", [*self._place_lines, *lines])]
         direct = [line for line in (*requirements, *sourced) if required_name(line) in with_source]
         if direct:
-            files.append(self.write_project({"dependencies": direct}, project, extras))
+            files.append(self.write_project({"dependencies": direct}, extras))
         return files
 
     def _lists(self, **lists: Iterable[str]) -> Variables:

@@ -152,9 +152,7 @@ class Resolver:
         markers = [platform.marker for platform in target.platforms]
         marker = all_of("" if is_open_ended else target.python_marker, *markers)
         table = {"optional-dependencies": {"all": list(map(str, inputs.requirements))}}
-        project = (
-            f" @ {self.uv.write_project(table, self.uv.project, self._chosen).parent.as_uri()}"
-        )
+        project = f" @ {self.uv.write_project(table, self._chosen).parent.as_uri()}"
         requirements = [
             format_requirement(INPUT_PROJECT, ["all"], project, marker),
             format_requirement(INPUT_PROJECT, [], project, ""),
