@@ -36,6 +36,9 @@ def _no_outside_settings(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("TF_PLUG", "ML_WHEEL_", "SOURCE_DATE_EPOCH", "TWINE_")):
                 patch.delenv(name)
+        # An environment with no TensorFlow would have doctor examine the developer's active one.
+        patch.delenv("VIRTUAL_ENV", raising=False)
+        patch.delenv("CONDA_PREFIX", raising=False)
         patch.setenv("TF_PLUGINS_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 

@@ -72,7 +72,7 @@ def test_a_reader_that_has_gone_causes_no_traceback():
 def test_a_terminated_command_cleans_up(tmp_path):
     (tmp_path / "tensorflow").mkdir()
     (tmp_path / "tensorflow" / "__init__.py").write_text(
-        "import time; open('started', 'w'); time.sleep(60)"
+        f"import time; open({str(tmp_path / 'started')!r}, 'w'); time.sleep(60)"
     )
     (tmp_path / "temporary").mkdir()
     command = [sys.executable, "-m", "tensorflow_plugins", "doctor"]
