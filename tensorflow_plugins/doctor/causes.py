@@ -165,22 +165,41 @@ def _shared_files(evidence: Evidence) -> Finding | None:
 
 
 def explain_overlap(survey: Survey, overlap: Overlap) -> Finding:
-    """Keep the one that others require, or that has more packages, or whose files are in use."""
-
-    def worth(distribution: Distribution) -> tuple[bool, int]:
-        packages = set(survey.outermost_modules(distribution))
-        return distribution.name in survey.required, len(packages)
-
-    keep, drop = sorted((overlap.winner, overlap.overwritten), key=worth, reverse=True)
+    pair = (overlap.winner, overlap.overwritten)
+    keep = _one_to_keep(survey, *pair)
+    names = sorted({distribution.name for distribution in pair})
     files = first_few(overlap.files, 1)
-    names = sorted({keep.name, drop.name})
-    again = "just one" if worth(keep) == worth(drop) else f"{keep.name} alone"
+    again = f"{keep.name} alone" if keep else "just one"
     message = (
         f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
         f'{files}. Run "pip uninstall {" ".join(names)}", then install {again}.'
     )
-    uninstall = () if drop.name == keep.name else (drop.name,)
+    if keep is None:
+        return Finding("shared-files", message)
+    uninstall = tuple(name for name in names if name != keep.name)
     return Finding("shared-files", message, reinstall=(keep.name,), uninstall=uninstall)
+
+
+def _one_to_keep(survey: Survey, one: Distribution, other: Distribution) -> Distribution | None:
+    """The one that others require, or that has all the other's parts and more, as a GPU build has.
+
+    None where these disagree or say nothing: which to give up is then the user's choice.
+    """
+
+    def parts(distribution: Distribution) -> set[str]:
+        # A library's name without its version, or the hash that a repair tool adds.
+        libraries = (
+            re.split(r"[.-]", os.path.basename(file))[0] for file in distribution.libraries
+        )
+        return {*survey.outermost_modules(distribution), *libraries}
+
+    if one.name == other.name:
+        return one
+    preferred = set()
+    for candidate, rival in ((one, other), (other, one)):
+        if candidate.name in survey.required or parts(candidate) > parts(rival):
+            preferred.add(candidate)
+    return preferred.pop() if len(preferred) == 1 else None
 
 
 def _numpy_abi(evidence: Evidence) -> Finding | None:

@@ -224,12 +224,14 @@ def overlap_findings(
     The import succeeds, but runs the other distribution's code, which may lack the GPU.
     """
     findings = []
-    explained = [{*each.reinstall, *each.uninstall} for each in known]
     for overlap in survey.overlaps:
         pair = (overlap.overwritten.name, overlap.winner.name)
         is_wanted = any(name in names for name in pair) and ignored.isdisjoint(pair)
-        if overlap.is_harmful and is_wanted and set(pair) not in explained:
-            finding = explain_overlap(survey, overlap)
+        if not (overlap.is_harmful and is_wanted):
+            continue
+        finding = explain_overlap(survey, overlap)
+        reason = finding.message.removeprefix(str(overlap.winner))
+        if not any(reason in other.message for other in known):
             findings.append(replace(finding, distributions=pair, checks=("compare the RECORDs",)))
     return findings
 

@@ -198,8 +198,19 @@ def test_an_overwritten_library_is_a_problem_though_the_import_works(empty):
     finding = only_finding(empty)
 
     assert finding.message.startswith("runtime 1.0 was installed over runtime-gpu 1.0")
-    assert (finding.uninstall, finding.reinstall) == (("runtime-gpu",), ("runtime",))
+    assert (finding.uninstall, finding.reinstall) == ((), ()), "the user must choose"
     assert diagnose(empty.python, ignore=["runtime-gpu"]).ok
+
+
+def test_a_gpu_build_is_never_given_up_for_the_one_that_overwrote_it(empty):
+    gpu, cpu = compile_library("int gpu;"), compile_library("int cpu;")
+    unpack(empty.site, "runtime-gpu", {"rt/__init__.py": "", "rt/lib.so": gpu, "rt/cuda.so": gpu})
+    unpack(empty.site, "runtime", {"rt/__init__.py": "", "rt/lib.so": cpu})
+    finding = only_finding(empty)
+    assert (finding.uninstall, finding.reinstall) == (("runtime",), ("runtime-gpu",))
+
+    unpack(empty.site, "app", "", requires=["runtime"])
+    assert only_finding(empty).uninstall == ()
 
 
 def test_a_library_is_linked_against_the_distribution_that_supplies_it(empty):
