@@ -208,12 +208,12 @@ class Environment:
     @cached_property
     def installed(self) -> tuple[Distribution, ...]:
         """Every metadata folder on the path, in its order, with those that another shadows."""
-        from_conda = _conda_metadata_folders(self.prefix)
         folders: dict[str, Path] = {}
         for entry in self.path:  # A folder may have two names, as lib and lib64.
             folders.setdefault(os.path.realpath(entry), entry)
         found = []
         for folder in folders.values():
+            from_conda = _conda_metadata_folders(folder)
             for distribution in distributions_in(folder):
                 completed = replace(
                     distribution,
@@ -362,14 +362,17 @@ def _is_tool_environment(prefix: Path) -> bool:
     return any(file.exists() for file in (*receipts, *cache_tags))
 
 
-def _conda_metadata_folders(prefix: Path) -> dict[str, bool]:
+def _conda_metadata_folders(site: Path) -> dict[str, bool]:
     """The metadata folders that conda installed, and whether each is another's dependency.
 
     Their own INSTALLER often names the tool that built the conda package.
     """
+    # Not from `sys.prefix`, since a virtual environment may see the packages of a conda one.
+    prefixes = site.parents[:3] if site.name == "site-packages" else ()
+    listings = [file for prefix in prefixes for file in prefix.glob("conda-meta/*.json")]
     packages = {}
     needed = set()
-    for listing in prefix.glob("conda-meta/*.json"):
+    for listing in listings:
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads(listing.read_bytes())
             needed.update(line.partition(" ")[0] for line in record.get("depends", ()))
