@@ -74,7 +74,7 @@ def _show_tried(tried: Sequence[str]) -> None:
     if tried:
         _show_list("Tried:", [shortened(line, _MAX_LINE) for line in tried])
     else:
-        print("Nothing was tried: no installed package is suspected, or names what is missing.")
+        print("Nothing was tried: no one change of packages follows from the problem.")
 
 
 def _show_result(after: Diagnosis) -> None:

@@ -11,12 +11,13 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
@@ -75,7 +76,8 @@ def find_fix(
         search = _Search(examine, uv, _left_alone(environment, ignore), scratch_folders, progress)
         start = state = search.start(environment, diagnosis)
         while True:
-            waiting = [finding for finding in state.findings if _key(finding) not in attempted]
+            findings = [*_common_suspects(state), *state.findings]
+            waiting = [finding for finding in findings if _key(finding) not in attempted]
             if not waiting:
                 break
             # While files are missing, no version can be judged.
@@ -293,6 +295,19 @@ def _dependents(environment: Environment, names: Collection[str]) -> set[str]:
         for requirement in distribution.requirements
         if normalize(requirement.name) in names
     }
+
+
+def _common_suspects(state: _State) -> Iterator[Finding]:
+    """A finding for each package that several trip on, as NumPy 2: one change may mend them all.
+
+    Not for link errors, where that package is a framework, and it is the others that should follow.
+    """
+    unclear = [each for each in state.findings if each.cause != "link" and not each.requirements]
+    for name in sorted(state.imported):
+        sharing = [finding for finding in unclear if name in finding.suspects]
+        if len(sharing) > 1 and not is_flavour(name):
+            failing = tuple(each for finding in sharing for each in finding.distributions)
+            yield replace(sharing[0], distributions=failing, suspects=(name,))
 
 
 def _key(finding: Finding) -> tuple[object, ...]:

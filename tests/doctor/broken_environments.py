@@ -54,9 +54,10 @@ class Case:
     snippet: str
     steps: tuple[str, ...]
     """Arguments of `uv pip`, or "truncate GLOB" for files that a full disk cut short."""
+    python: str
 
     def create(self, folder):
-        uv("venv", "--python", find_python("3.11"), folder)
+        uv("venv", "--python", find_python(self.python), folder)
         environment = Environment(folder)
         for step in self.steps:
             action, *arguments = shlex.split(step)
@@ -98,8 +99,8 @@ class Case:
         return set(self.culprits) <= set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", prose))
 
 
-def _case(name, cause, culprits, snippet, *steps):
-    return Case(name, cause, tuple(culprits.split()), snippet, steps)
+def _case(name, cause, culprits, snippet, *steps, python="3.11"):
+    return Case(name, cause, tuple(culprits.split()), snippet, steps, python)
 
 
 REMOVED_NAME = "a dependency with no upper bound removed a name"
@@ -218,6 +219,13 @@ SMALL = (
         "install shapely==2.0.1 numpy==2.2.6",
     ),
     _case(
+        "two-extensions-numpy",
+        NUMPY,
+        "h5py shapely numpy",
+        "import h5py, shapely",
+        "install h5py==3.10.0 shapely==2.0.1 numpy==2.2.6",
+    ),
+    _case(
         "pandas-numpy",
         NUMPY,
         "pandas numpy",
@@ -270,8 +278,8 @@ SMALL = (
         OVERWRITTEN,
         "onnxruntime onnxruntime-gpu",
         "import onnxruntime; assert 'CUDA' in str(onnxruntime.get_available_providers())",
-        "install onnxruntime-gpu==1.20.1 numpy==2.2.6",
-        "install onnxruntime==1.20.1",
+        "install onnxruntime-gpu==1.22.0 numpy==2.2.6",
+        "install onnxruntime==1.22.0",
     ),
     _case(
         "truncated-extension",
@@ -294,6 +302,14 @@ SMALL = (
         "urllib3",
         "import requests; requests.Session()",
         "install requests==2.18.4",
+    ),
+    _case(
+        "httpx-older-than-python",
+        PYTHON,
+        "httpx",
+        "import httpx; httpx.URL('http://localhost')",
+        "install httpx==0.13.3",
+        python="3.13",
     ),
     _case(
         "two-faults",

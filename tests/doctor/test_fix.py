@@ -152,6 +152,16 @@ def test_two_faults_behind_one_import_are_both_mended(venv, index, fix):
     venv.run("-c", "import top")
 
 
+def test_one_change_that_mends_two_packages_is_preferred(venv, index, fix):
+    publish(index, "app", "1.1", "from lib import new", "lib")
+    publish(index, "tool", "1.0", "from lib import old", "lib")
+    publish(index, "tool", "1.1", "from lib import new", "lib")
+    publish(index, "lib", "2.1", NEW_NAME)
+    install(venv, "app==1.0", "tool==1.0", "lib==2.1")
+    fix("--yes")
+    assert versions(venv) == {"app": "1.0", "tool": "1.0", "lib": "1.1"}
+
+
 def test_a_partial_fix_is_applied_and_is_no_success(venv, index, fix):
     publish(index, "hopeless", "1.0", "1 / 0")
     install(venv, "app", "hopeless")
@@ -214,6 +224,14 @@ def test_a_twin_that_overwrote_a_dependency_is_removed(venv, index, fix):
     assert "remove twin 1.0" in fix("--yes")
     assert versions(venv) == {"app": "1.0", "lib": "1.0"}
     venv.run("-c", "import app")
+
+
+def test_the_choice_between_equal_twins_is_left_to_the_user(venv, index, fix):
+    for name in ("left", "right"):
+        index.add(name, files={"both/__init__.py": f"# {name}", "both/libcore.so": name})
+        install(venv, name)
+    assert "No fix was proved" in fix("--yes", status=1)
+    assert versions(venv) == {"left": "1.0", "right": "1.0"}
 
 
 def test_a_result_that_differs_from_the_proof_is_undone(venv, index, fix):
