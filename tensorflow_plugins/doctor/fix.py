@@ -257,9 +257,10 @@ class _Search:
         broken = after.failing - before.failing
         broken |= before.imported.intersection(trial.distributions) - after.imported
 
-        # What had not been imported may have failed all along, and is then no concern of ours.
-        failed_before = self._state_of(before.environment, broken - known).failing - known
-        harmed = sorted(broken - failed_before)
+        # One that had not been imported yet counts only if it is new, or did work.
+        worked = before.imported | self._state_of(before.environment, broken - known).imported
+        added = changed - before.environment.distributions.keys()
+        harmed = sorted(broken & (worked | added))
         findings = [each for each in after.findings if before.failing & set(each.distributions)]
         findings += [each for each in before.findings if not each.distributions]
         harm = f"it breaks {', '.join(harmed)}" if harmed else None
