@@ -15,6 +15,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import Literal
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
@@ -399,7 +401,7 @@ def _install(
         return
 
     # pip does not know uv's settings, so by itself it might fetch a namesake from another index.
-    wheels = uv.new_folder()
+    wheels = Path(mkdtemp(dir=uv.scratch))
     for package in uv.resolve(pins, "--python", python, "--no-deps", "--only-binary=:all:"):
         for file in package.files:
             uv.client.download(file, wheels)

@@ -315,7 +315,8 @@ def test_a_kill_after_the_consent_finds_the_undo_line_printed(pip_venv, index, t
         text=True,
     ) as process:
         try:
-            assert downloading.wait(120)
+            while not downloading.wait(0.1):
+                assert process.poll() is None
         finally:
             process.send_signal(number)
             printed = process.communicate()[0]
