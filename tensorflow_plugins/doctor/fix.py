@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
@@ -401,12 +401,13 @@ def _install(
         return
 
     # pip does not know uv's settings, so by itself it might fetch a namesake from another index.
-    wheels = Path(mkdtemp(dir=uv.scratch))
-    for package in uv.resolve(pins, "--python", python, "--no-deps", "--only-binary=:all:"):
-        for file in package.files:
-            uv.client.download(file, wheels)
-    variables = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels.as_uri()}
-    for command in _commands(environment, installer, changes):
-        finished = processes.run(command, env=variables)
-        if finished.status != 0:
-            raise Error(f"{failure}.\n{uv.redact(finished.stderr.decode(errors='replace'))}")
+    with TemporaryDirectory(prefix="tfplug-") as wheels:
+        for package in uv.resolve(pins, "--python", python, "--no-deps", "--only-binary=:all:"):
+            for file in package.files:
+                uv.client.download(file, wheels)
+        variables = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": Path(wheels).as_uri()}
+        for command in _commands(environment, installer, changes):
+            finished = processes.run(command, env=variables)
+            if finished.status != 0:
+                said = uv.redact(finished.stderr.decode(errors="replace"))
+                raise Error(f"{failure}.\n{said}")
