@@ -2,8 +2,7 @@
 
 import pytest
 
-from tensorflow_plugins_loader.runtime.library_names import CC
-from tensorflow_plugins_loader.runtime.symbols import library_defining
+from tensorflow_plugins_loader.runtime.libraries import CC, library_defining
 from tensorflow_plugins_release.stamp import stamp
 from tensorflow_plugins_release.verify import VerifyOptions, verify
 from tensorflow_plugins_release.versions import Scheme
