@@ -88,7 +88,8 @@ def test_an_isolated_child_opens_the_libraries_as_the_import_does(environment, w
     #include <string.h>
     void TF_InitKernel(void) {
       for (struct link_map* library = _r_debug.r_map; library; library = library->l_next)
-        if (strstr(library->l_name, "/tensorflow/")) witness(strrchr(library->l_name, '/') + 1);
+        if (strstr(library->l_name, "-packages/tensorflow/"))
+          witness(strrchr(library->l_name, '/') + 1);
     }
     """
     drop(environment.site, "lister", native.plain(source))
@@ -99,7 +100,8 @@ def test_an_isolated_child_opens_the_libraries_as_the_import_does(environment, w
 
     opened = {}
     for name, process in map(str.split, witness.read_text().splitlines()):
-        opened.setdefault(process, []).append(name)
+        if name != "_pywrap_tf2.so":  # 2.15 opens it first, and it links to none of the others.
+            opened.setdefault(process, []).append(name)
     in_child, in_import = opened.values()
     end = in_import.index("_pywrap_tensorflow_internal.so") + 1
     assert in_child[0] == "_pywrap_cpu_feature_guard.so"
