@@ -7,12 +7,11 @@ import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
 from tensorflow_plugins.cli import main
-from tests.support.environments import Environment
+from tests.support.environments import Environment, Installation
 from tests.support.index import LoopbackIndex
 from tests.support.processes import run, uv
 
@@ -51,9 +50,7 @@ def venv(index, tmp_path):
 @pytest.fixture
 def pip_venv(venv):
     """One that borrows our pip, and in which pip installed the broken `app`."""
-    import pip
-
-    site = Path(pip.__file__).parents[1]
+    site = Installation.running().site
     for folder in (site / "pip", *site.glob("pip-*.dist-info")):
         (venv.site / folder.name).symlink_to(folder)
     venv.run("-m", "pip", "install", "app")
