@@ -284,10 +284,32 @@ def test_uvs_own_settings_decide_what_is_built_with_and_tested(tmp_path, monkeyp
 sources.corp = [{{ index = "ours", marker = "sys_platform == '{sys.platform}'" }}]
 index = [{{ name = "ours", url = "{ours.url}", explicit = true }}]
 """
-        made = release(scripted_project(project, script, settings, ["corp"]), NIGHTLY)
-    assert list(made.manifest.build_environments.values()) == [{"corp": "1.0"}]
-    assert made.manifest.files[0].smoke_tests
+        scripted_project(project, script, settings, ["corp"])
+        made = json.loads(tfplug("release", project, "--nightly", "--json").stdout)["manifest"]
+    assert list(made["build_environments"].values()) == [{"corp": "1.0"}]
+    assert made["files"][0]["smoke_tests"]
     assert not [path for path in public.requests if path.endswith(".whl")]
+
+
+def test_a_build_lock_is_installed_from_the_sources_of_its_extra(tmp_path, monkeypatch):
+    with LoopbackIndex(tmp_path / "ours") as ours, LoopbackIndex(tmp_path / "public") as public:
+        ours.add("corp", "1.0")
+        public.add("corp", "9.0")
+        use_only(public, monkeypatch)
+        monkeypatch.delenv("UV_NO_CONFIG")
+        settings = f"""build-lock = "requirements_lock.txt"
+[project]
+name = "acme"
+version = "1.0"
+optional-dependencies.cpu = ["corp"]
+[tool.uv]
+sources.corp = [{{ index = "ours", extra = "cpu" }}]
+index = [{{ name = "ours", url = "{ours.url}", explicit = true }}]
+"""
+        project = scripted_project(tmp_path / "project", "make_wheel(folder)", settings, ["corp"])
+        tfplug("lock", "--extra", "cpu", cwd=project)
+        made = release(project, NIGHTLY, smoke=False)
+    assert list(made.manifest.build_environments.values()) == [{"corp": "1.0"}]
 
 
 def test_each_configured_python_builds_what_it_needs_and_tests_it(tmp_path):

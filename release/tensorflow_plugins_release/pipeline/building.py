@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -23,10 +24,11 @@ from packaging.markers import Marker
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_flavour, usual_flavour
 from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.text import first_few
 
 from .. import sdists
-from ..locks import read_requirements
+from ..locks.lockfile import read_lockfile, read_requirements
 from ..project import Project
 from ..requirements import parse_requirement, required_name
 from ..wheels.wheel import open_wheel
@@ -147,12 +149,15 @@ class Builder:
     def _install_lock(self, lock: Path) -> None:
         if not lock.is_file():
             raise InputError(f'The build lock {lock} does not exist. Run "tfplug lock".')
+        command = read_lockfile(lock, only_header=True).command or ()
+        chosen = [value for flag, value in pairwise(command) if flag in ("--extra", "--group")]
         self.environment.install(
             f"{lock.name} could not be installed for Python {self.python.name}",
             [],
             *("--require-hashes", "--requirements", lock),
             excludes=sorted(FLAVOURS) if self.tensorflow else (),
             sourced=map(str, read_requirements(lock).requirements),
+            extras=list(map(normalize, chosen)),
         )
 
     def _provide(self, requirements: Collection[str]) -> None:

@@ -113,8 +113,12 @@ class Virtualenv:
         constraints: Iterable[str] = (),
         excludes: Iterable[str] = (),
         sourced: Iterable[str] = (),
+        extras: Sequence[str] = (),
     ) -> None:
-        """`sourced` are indirect requirements to which `[tool.uv.sources]` must apply too."""
+        """`sourced` are indirect requirements to which `[tool.uv.sources]` must apply too.
+
+        A source for an extra or a group applies only if that is among `extras`.
+        """
         pins = [f"{name} @ {wheel.as_uri()}" for name, wheel in self.offered.items()]
         self.uv.install(
             self.python,
@@ -124,6 +128,7 @@ class Virtualenv:
             build_constraints=pins,
             excludes=list(excludes),
             sourced=list(sourced),
+            extras=extras,
             failure=failure,
         )
 
