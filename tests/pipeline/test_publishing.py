@@ -1,9 +1,9 @@
 """Uploads, each to a server that the test itself runs."""
 
 import re
+import sys
 
 import pytest
-from pip._internal.models.index import PyPI
 from twine.utils import DEFAULT_REPOSITORY
 
 from tensorflow_plugins_release.pipeline import StepError, release
@@ -12,7 +12,7 @@ from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import NIGHTLY, pure_project, snapshot, write
 from tests.pipeline.server import Server
 from tests.support.index import USER, LoopbackIndex, devpi
-from tests.support.processes import tfplug
+from tests.support.processes import run, tfplug
 from tests.support.wheels import make_wheel
 
 WHEEL, SDIST = "acme-1.2.0.dev20250131-py3-none-any.whl", "acme-1.2.0.dev20250131.tar.gz"
@@ -173,4 +173,7 @@ def test_the_usual_place_of_the_listing(upload, listing):
 
 
 def test_pypi_is_listed_where_installers_look():
-    assert usual_index_urls(DEFAULT_REPOSITORY)[0] == PyPI.simple_url + "/"
+    # In a child, since importing pip here would switch off setuptools' distutils for other tests.
+    code = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
+    pips_default = run(sys.executable, "-c", code).stdout.strip()
+    assert usual_index_urls(DEFAULT_REPOSITORY)[0] == f"{pips_default}/"
