@@ -233,6 +233,7 @@ def _build_project(
     epoch: int,
     subject: str,
 ) -> Build:
+    """Build for each TensorFlow, and for each Python that no wheel so far installs on."""
     workspace, settings, sources = installer.workspace, project.settings, project.sources
     assert sources
     wheels: list[PackageFile] = []

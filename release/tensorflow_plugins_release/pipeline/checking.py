@@ -123,13 +123,14 @@ def _check_project(
         wheel = next(file for file in inputs if file.is_wheel)
         pythons = choose_pythons(settings.pythons, wheel.requires_python)
     else:
-        sources = _whole_sources(checkout)
+        sources = _complete_sources(checkout)
         changes = list(sources.changes)  # Those outside the project too: a build may read them.
         pythons = _pythons_that_can_build(folder, settings)
     if changes and makes_release(scheme):
+        hint = _assume_unchanged_hint(changes, checkout)
         raise Error(
             "A release is made from a commit, but there are uncommitted changes: "
-            f"{first_few(changes)}. Commit, ignore or remove them.{_hidden_hint(changes, checkout)}"
+            f"{first_few(changes)}. Commit, ignore or remove them.{hint}"
         )
     return ReleaseProject(
         name=project_name(folder),
@@ -144,7 +145,7 @@ def _check_project(
     )
 
 
-def _whole_sources(checkout: Checkout) -> Sources:
+def _complete_sources(checkout: Checkout) -> Sources:
     if not any((checkout.project / file).is_file() for file in ("pyproject.toml", "setup.py")):
         raise InputError(
             f"{checkout.project} is not a project: it has no pyproject.toml or setup.py. "
@@ -166,7 +167,7 @@ def _whole_sources(checkout: Checkout) -> Sources:
     return sources
 
 
-def _hidden_hint(changes: Sequence[str], checkout: Checkout) -> str:
+def _assume_unchanged_hint(changes: Sequence[str], checkout: Checkout) -> str:
     if set(changes).issubset(checkout.changes):
         return ""
     return ' "git status" hides a file that is marked --assume-unchanged or --skip-worktree.'

@@ -22,8 +22,8 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.support.errors import Error
-from tensorflow_plugins_loader.support.names import normalize
 
+from ..environment import distributions_in
 from ..git import GIT_LOCATION_VARIABLES
 from ..index.sources import split_assignment
 from ..uv import Uv, without_logins
@@ -134,12 +134,9 @@ class Virtualenv:
 
     def installed(self) -> dict[str, str]:
         """The version of each distribution, by its normalised name."""
-        versions = {}
-        for site in ("lib/*/site-packages", "Lib/site-packages"):
-            for dist_info in self.folder.glob(f"{site}/*.dist-info"):
-                name, _, version = dist_info.stem.rpartition("-")
-                versions[normalize(name)] = version
-        return dict(sorted(versions.items()))
+        sites = [*self.folder.glob("lib/*/site-packages"), self.folder / "Lib/site-packages"]
+        found = [distribution for site in sites for distribution in distributions_in(site)]
+        return {distribution.name: distribution.version for distribution in found}
 
     def tensorflow(self) -> str | None:
         """The TensorFlow that is installed, such as "tensorflow-cpu==2.18.1"."""

@@ -203,9 +203,9 @@ class Promotion:
         """A nightly's bounds are widened, and not every one can be narrowed again."""
         if not self.requirements.get(project):
             return
-        required = list(map(_meaning, _requirements_of(wheels)))
+        required = list(map(_normalised, _requirements_of(wheels)))
         for text in self.requirements[project]:
-            if _meaning(text) not in required:
+            if _normalised(text) not in required:
                 raise Error(f"The nightly cannot be made to require {text} again. {_NO_PROMOTION}")
 
 
@@ -224,7 +224,7 @@ def _requirements_of(files: Iterable[PackageFile]) -> list[str]:
     return [text for file in files if file.is_wheel for text in file.requirements]
 
 
-def _meaning(text: str) -> object:
+def _normalised(text: str) -> object:
     """A value that is equal for two spellings of one requirement."""
     try:
         parsed = parse_requirement(text)

@@ -110,12 +110,12 @@ def release(
     """
     if publish == "" or (check_url and not publish):
         raise InputError("--publish needs a repository, and --check-url goes with --publish.")
-    folders = ProjectFolders.find([Path(folder) for folder in _each(project)])
+    folders = ProjectFolders.find([Path(folder) for folder in _as_tuple(project)])
     output = folders.home / "dist" if output is None else Path(output)
     output_folder.check_usable(output)
     output = output.resolve()
-    overrides = _overrides(_each(pythons), _each(tensorflows), smoke)
-    inputs = [Path(path).resolve() for path in _each(built)]
+    overrides = _overrides(_as_tuple(pythons), _as_tuple(tensorflows), smoke)
+    inputs = [Path(path).resolve() for path in _as_tuple(built)]
 
     with Workspace.open(project_name(folders.home), progress) as workspace, ExitStack() as stack:
         with workspace.step("check", "Checking the checkout, versions and locks"):
@@ -126,7 +126,7 @@ def release(
                 products.append(destination.folder)
             # uv is asked for its settings while git is asked about the checkout.
             opening = workspace.background.submit(
-                Installer.open, stack, workspace, folders, _each(sources)
+                Installer.open, stack, workspace, folders, _as_tuple(sources)
             )
             try:
                 checked = check_release(folders, scheme, overrides, inputs, products)
@@ -148,7 +148,7 @@ class _Options:
     force: bool
 
 
-def _each(values: Any) -> tuple[Any, ...]:
+def _as_tuple(values: Any) -> tuple[Any, ...]:
     """One name or path, or several, as a tuple."""
     return (values,) if isinstance(values, str | os.PathLike) else tuple(values)
 

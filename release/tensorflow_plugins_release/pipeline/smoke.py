@@ -59,7 +59,7 @@ class _Test:
     siblings: tuple[PackageFile, ...]
     """The other projects' wheels, which are installed only if they are required."""
     claim: str | None
-    """The TensorFlow that a wheel has a build for, such as "tensorflow-cpu==2.18.1"."""
+    """The TensorFlow that a wheel claims to have a build for, such as "tensorflow-cpu==2.18.1"."""
 
     @property
     def tensorflow_versions(self) -> str:
@@ -122,11 +122,12 @@ class _Contents:
 def smoke_test(
     installer: Installer, stamped: StampedWheels, builds: Mapping[ReleaseProject, Build]
 ) -> SmokeResults:
+    """Run every test. A TensorFlow may be unavailable on some Pythons, but not on all."""
     workspace = installer.workspace
     passed: dict[PackageFile, list[dict[str, str | None]]] = {}
     notes: list[str] = []
     tested, unavailable = set(), {}
-    for test in _tests(stamped.wheels):
+    for test in _plan_tests(stamped.wheels):
         with workspace.step("smoke", test.label):
             contents = _Contents.of(test.wheels)
             offered = {wheel.name: wheel.path for wheel in test.siblings}
@@ -140,7 +141,7 @@ def smoke_test(
             with advising(_ADVICE.format(_ADDS)):
                 _install(environment, test, contents, builds[test.project], stamped.former_names)
             tensorflow = environment.tensorflow()
-            notes += _use(environment, test, contents, stamped.originals)
+            notes += _run_checks(environment, test, contents, stamped.originals)
             workspace.discard(environment.folder)
         tested.add((test.wheels, test.claim))
         for wheel in test.wheels:
@@ -174,7 +175,7 @@ def top_level_modules(paths: Iterable[str]) -> list[str]:
     return found
 
 
-def _tests(files: FilesByProject) -> Iterator[_Test]:
+def _plan_tests(files: FilesByProject) -> Iterator[_Test]:
     for project, own in files.items():
         if not project.settings.smoke:
             continue
@@ -183,19 +184,22 @@ def _tests(files: FilesByProject) -> Iterator[_Test]:
             fitting, offered = wheels_for(python, own), wheels_for(python, others)
             for label in sorted({variant_label(wheel.version) for wheel in fitting}):
                 wheels = [wheel for wheel in fitting if variant_label(wheel.version) in (label, "")]
-                variant, siblings = _preferring(label, wheels), _preferring(label, offered)
-                for claim in _claims(variant):
+                variant, siblings = (
+                    _one_wheel_per_name(label, wheels),
+                    _one_wheel_per_name(label, offered),
+                )
+                for claim in _tensorflows_built_for(variant):
                     yield _Test(project, python, variant, siblings, claim)
 
 
-def _claims(wheels: Iterable[PackageFile]) -> Sequence[str | None]:
+def _tensorflows_built_for(wheels: Iterable[PackageFile]) -> Sequence[str | None]:
     """A requirement for each TensorFlow that the wheels have a build for, or else only None."""
     claims = [claim for wheel in wheels for claim in claimed_tensorflows(wheel.path)]
     named = [claim if required_name(claim) else usual_flavour() + claim for claim in claims]
     return list(dict.fromkeys(named)) or (None,)
 
 
-def _preferring(label: str, wheels: Iterable[PackageFile]) -> tuple[PackageFile, ...]:
+def _one_wheel_per_name(label: str, wheels: Iterable[PackageFile]) -> tuple[PackageFile, ...]:
     """One wheel for each name: that of this label, else the one without a label, else any."""
 
     def rank(wheel: PackageFile) -> tuple[bool, bool, str]:
@@ -286,7 +290,7 @@ def _tensorflow_and_lock(test: _Test, contents: _Contents, build: Build) -> tupl
     return flavour + contents.tensorflow_range, lock
 
 
-def _use(
+def _run_checks(
     environment: Virtualenv, test: _Test, contents: _Contents, originals: Mapping[Path, PackageFile]
 ) -> list[str]:
     """Run the default checks and the project's own, and return any notes."""

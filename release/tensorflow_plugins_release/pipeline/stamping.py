@@ -53,6 +53,7 @@ class StampedWheels:
 def stamp_wheels(
     workspace: Workspace, checked: CheckedRelease, built: FilesByProject
 ) -> StampedWheels:
+    """Stamp all projects in one call, so that the pins between them move too."""
     owners = {wheel.path: project for project, wheels in built.items() for wheel in wheels}
     next_versions = {}
     for wheel in all_files(built):

@@ -104,7 +104,7 @@ def _has_build_label(version: Version) -> bool:
 class _Tags:
     """The names of the release tags, by version."""
 
-    every: Mapping[Version, str]
+    anywhere: Mapping[Version, str]
     at_head: Mapping[Version, str]
 
 
@@ -112,14 +112,16 @@ def _check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> N
     """Projects that share tags may each have another version, so the tags need fit only one."""
     first = next(iter(versions))
     root, prefix = first.checkout.root, first.settings.tag_prefix
-    every = release_tags(root, prefix) if first.checkout.commit else {}
-    if not every:
+    anywhere = release_tags(root, prefix) if first.checkout.commit else {}
+    if not anywhere:
         return
-    tags = _Tags(every, release_tags(root, prefix, at_head=True))
+    tags = _Tags(anywhere, release_tags(root, prefix, at_head=True))
     faults = [(project, _reused_tag(tags, scheme, old)) for project, old in versions.items()]
-    misfits = {project: _misfit(tags, scheme, old, project) for project, old in versions.items()}
-    if all(misfits.values()):
-        faults += misfits.items()
+    conflicts = {
+        project: _tag_conflict(tags, scheme, old, project) for project, old in versions.items()
+    }
+    if all(conflicts.values()):
+        faults += conflicts.items()
     for project, fault in faults:
         if fault and project.folder != root and not prefix:
             raise Error(f"{fault} If the tag is not of {project.name}, set its tag-prefix.")
@@ -129,25 +131,27 @@ def _check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> N
 
 def _reused_tag(tags: _Tags, scheme: Scheme, old: Version) -> str | None:
     new = public_version(scheme.apply(old))
-    if makes_release(scheme, old) and new in tags.every and new not in tags.at_head:
+    if makes_release(scheme, old) and new in tags.anywhere and new not in tags.at_head:
         return (
-            f"The tag {tags.every[new]} names another commit. Check that one out, or "
-            f"{_way_past(new)} to release this one under a new version."
+            f"The tag {tags.anywhere[new]} names another commit. Check that one out, or "
+            f"{_advice_for_new_version(new)} to release this one under a new version."
         )
     return None
 
 
-def _way_past(taken: Version) -> str:
+def _advice_for_new_version(taken: Version) -> str:
     if taken.pre:
         return f"give --suffix {taken.pre[0]}{taken.pre[1] + 1}"
     return 'run "tfplug version bump patch"'
 
 
-def _misfit(tags: _Tags, scheme: Scheme, old: Version, project: ReleaseProject) -> str | None:
+def _tag_conflict(tags: _Tags, scheme: Scheme, old: Version, project: ReleaseProject) -> str | None:
     """Why the tags and the new version contradict each other, if they do."""
     new = scheme.apply(old)
     if scheme.kind == "nightly":
-        return _sorts_below(tags, new, from_tags=bool(project.declared and project.declared.tag))
+        return _nightly_below_tag(
+            tags, new, from_tags=bool(project.declared and project.declared.tag)
+        )
     if not makes_release(scheme, old) or not tags.at_head:
         return None
     tagged = f"This commit is tagged {', '.join(tags.at_head.values())}"
@@ -165,12 +169,12 @@ def _misfit(tags: _Tags, scheme: Scheme, old: Version, project: ReleaseProject) 
     return None
 
 
-def _sorts_below(tags: _Tags, nightly: Version, from_tags: bool) -> str | None:
-    newest = max(tags.every)
+def _nightly_below_tag(tags: _Tags, nightly: Version, from_tags: bool) -> str | None:
+    newest = max(tags.anywhere)
     if newest <= nightly:
         return None
     if from_tags:  # That release was tagged on another branch.
-        prefix = tags.every[newest].partition(str(newest.major))[0]
+        prefix = tags.anywhere[newest].partition(str(newest.major))[0]
         command = f"git tag {prefix}{bumped(newest, 'minor')}.dev0"
     elif newest.pre:  # A bump would pass over the final release, which is still to come.
         command = f"tfplug version set {newest.base_version}{newest.pre[0]}{newest.pre[1] + 1}.dev0"
@@ -179,6 +183,6 @@ def _sorts_below(tags: _Tags, nightly: Version, from_tags: bool) -> str | None:
         parts = [part for part in ("patch", "minor", "major") if bumped(nightly, part) >= target]
         command = f"tfplug version bump {parts[0]}" if parts else f"tfplug version set {target}"
     return (
-        f"The nightly {nightly} would sort below the release tagged {tags.every[newest]}, so "
+        f"The nightly {nightly} would sort below the release tagged {tags.anywhere[newest]}, so "
         f'installers would pass it over. Run "{command}" first.'
     )
