@@ -601,3 +601,20 @@ def test_a_requirements_file_is_checked_before_it_is_installed(
     printed = tfplug_compat("-r", tmp_path / "requirements.txt", status=status)
     assert expected in printed.out + printed.err
     assert "plain-1.0" not in world.downloads
+
+
+@pytest.mark.parametrize("variable", ["UV_INDEX", "UV_DEFAULT_INDEX"])
+def test_the_pip_line_warns_of_an_index_that_only_uv_knows(
+    broken, tmp_path, monkeypatch, tfplug_compat, variable
+):
+    broken.package("2.0", 20)
+    assert "namesake" not in tfplug_compat(status=1).out
+
+    with LoopbackIndex(tmp_path / "public") as public:
+        monkeypatch.setenv("PIP_INDEX_URL", public.url)
+        monkeypatch.setenv(variable, broken.index.url)
+        output = tfplug_compat(status=1).out
+
+    assert re.search(r"acme comes from \S*127.0.0.1", output)
+    assert "could install a namesake" in output
+    assert [path for path in public.requests if "acme" in path] == []

@@ -439,6 +439,9 @@ def _remedy_warnings(question: _Question, remedy: Remedy) -> Iterator[str]:
                 f"The wheel of {verdict.flavour} {verdict.version} that was examined is for "
                 f"Python {_only_python(verdict.wheel)}, not {python}."
             )
+    pinned = [argument.partition("==")[0] for argument in remedy.install if "==" in argument]
+    if pinned:
+        yield from question.index.pip_warnings(pinned)
     flavours = question.flavours
     if remedy.tensorflow in remedy.install:
         if any(each.origin == "conda" for each in flavours):

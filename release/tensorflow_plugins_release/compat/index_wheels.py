@@ -65,6 +65,14 @@ class IndexWheels(ExitStack):
                 self._uv = self.enter_context(opened)
             return self._uv
 
+    def pip_warnings(self, names: Sequence[str]) -> list[str]:
+        """For each package that a plain `pip install` would look for somewhere else."""
+        if self._uv is None:  # Only files were examined.
+            return []
+        from .namesakes import namesake_warnings  # Late, as `Uv` is.
+
+        return namesake_warnings(self.uv, names, "pip", self._options)
+
     def wheels(self, project: str) -> list[IndexFile]:
         return [file for file in self.uv.files(project) if file.is_wheel]
 
