@@ -19,6 +19,7 @@ from functools import cached_property
 from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -124,6 +125,19 @@ class Distribution:
         return isinstance(folder, dict) and bool(folder.get("editable"))
 
     @property
+    def project_folder(self) -> Path | None:
+        """The folder that an editable install runs from. It may be gone."""
+        if not self.is_editable:
+            return None
+        path = unquote(urlsplit(str(self.direct_url.get("url"))).path)
+        return Path(path.lstrip("/") if os.name == "nt" else path)
+
+    @property
+    def top_level(self) -> list[str]:
+        """The top-level modules that it declares, or else the one that its name suggests."""
+        return self.text("top_level.txt").split() or [self.name.replace("-", "_")]
+
+    @property
     def is_tensorflow(self) -> bool:
         """Whether it is a flavour, or an in-house build under a name of its own."""
         runtime = f"\ntensorflow/{RUNTIME_MODULE}.".encode()
@@ -145,11 +159,11 @@ class Distribution:
 
         `site / file` is the file. Those outside `site` are absolute.
         """
-        files = list(self.record)
-        if self.is_editable or not files:
-            for name in self.text("top_level.txt").split() or [self.name.replace("-", "_")]:
-                files += self._files_of_package(name)
-        return tuple(dict.fromkeys(files))
+        return tuple(dict.fromkeys([*self.record, *self._unrecorded]))
+
+    def import_path(self, file: str) -> str:
+        """One of `files`, relative to the folder that Python imports it from."""
+        return self._unrecorded.get(file, file)
 
     @cached_property
     def libraries(self) -> tuple[str, ...]:
@@ -157,17 +171,38 @@ class Distribution:
         likely = (file for file in self.files if not file.endswith((".py", ".pyc", ".h")))
         return tuple(file for file in likely if is_library_name(file))
 
-    def _files_of_package(self, name: str) -> list[str]:
-        if (self.site / f"{name}.py").is_file():
-            return [f"{name}.py"]
-        tops = [self.site / name]
-        if not tops[0].is_dir() and name.isidentifier() and self.locate:
-            tops = self.locate(name)
-        paths = [Path(at, file) for top in tops for at, _, files in os.walk(top) for file in files]
-        return [
-            (path.relative_to(self.site) if path.is_relative_to(self.site) else path).as_posix()
-            for path in paths
+    @cached_property
+    def _unrecorded(self) -> Mapping[str, str]:
+        """The `files` that RECORD does not list, each with its `import_path`."""
+        if self.record and not self.is_editable:
+            return {}
+        files = {}
+        for top in self._top_level_paths():
+            below = [Path(at, file) for at, _, names in os.walk(top) for file in names]
+            for path in [top] if top.is_file() else below:
+                listed = path.relative_to(self.site) if path.is_relative_to(self.site) else path
+                files[listed.as_posix()] = path.relative_to(top.parent).as_posix()
+        return files
+
+    def _top_level_paths(self) -> list[Path]:
+        """Where its top-level packages and modules are."""
+        lines = [
+            line
+            for file in self.record
+            if file.endswith(".pth") and "/" not in file
+            for line in _text_of(self.site / file).splitlines()
         ]
+        added = [self.site / line for line in lines if line and os.path.isdir(self.site / line)]
+        paths = []
+        for name in filter(str.isidentifier, self.top_level):
+            found = _module_in([*added, self.site], name)
+            if not found and self.locate:
+                found = self.locate(name)
+            if not found and self.project_folder:  # `locate` finds no single module.
+                found = _module_in([self.project_folder], name)
+            paths += found
+        # Most back ends declare no names, and a package need not be named as its project is.
+        return paths or [init.parent for folder in added for init in folder.glob("*/__init__.py")]
 
 
 @dataclass(frozen=True)
@@ -349,6 +384,19 @@ def distributions_in(folder: Path) -> list[Distribution]:
             name, version = site.identity(info)
             found.append(Distribution(name, version or "0", folder.absolute(), info))
     return sorted(found, key=lambda distribution: distribution.name)
+
+
+def _module_in(folders: Iterable[Path], name: str) -> list[Path]:
+    """The first package or module of this name in the folders, as a list of one or none."""
+    candidates = [folder / entry for folder in folders for entry in (name, f"{name}.py")]
+    return [path for path in candidates if path.exists()][:1]
+
+
+def _text_of(file: Path) -> str:
+    try:
+        return file.read_text("utf-8-sig", "surrogateescape")
+    except OSError:
+        return ""
 
 
 def _interpreter_in(folder: Path) -> Path | None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -25,11 +26,12 @@ from tensorflow_plugins_release.environment import Distribution
 from .findings import Cause, Finding
 from .probe import OFFLINE, STANDARD_LIBRARY
 from .processes import Failure
-from .survey import Overlap, Survey, generated_for, is_changed, module_of
+from .survey import Overlap, Survey, generated_for, has_lost_project, is_changed, module_of
 
 _MAX_QUOTE = 300
 _GPU_DRIVER = re.compile(r"(?i)libcuda\.so|libnvidia-|nvcuda\.dll|\b(nvidia|cuda|gpu) driver")
-_DISPLAY = re.compile(r"(?i)'DISPLAY'|\$DISPLAY|\b(X11?|to|open|no) display\b|display name")
+_DISPLAY = re.compile(r"(?i)'DISPLAY'|\$DISPLAY|\b(X11?|connect to|open|no) display\b|display name")
+_ARGUMENT_PARSERS = ("argparse.py", "optparse.py")
 # Every environment once came with setuptools, so packages use its modules and do not declare it.
 _MODULES_OF_SETUPTOOLS = ("pkg_resources", "distutils")
 
@@ -78,6 +80,11 @@ def excuse(failure: Failure) -> str | None:
         return "it uses the network as it is imported"
     if failure.died:
         return None
+    is_parsing = bool(failure.files) and os.path.basename(failure.files[0]) in _ARGUMENT_PARSERS
+    if is_parsing and failure.error.startswith("SystemExit"):
+        return "it is a program, and reads its command line as it is imported"
+    if failure.error == "EOFError: EOF when reading a line":
+        return "it is a program, and asks for input as it is imported"
     if _GPU_DRIVER.search(failure.error):
         return "it needs a GPU driver"
     if _DISPLAY.search(failure.text) and not os.environ.get("DISPLAY"):
@@ -91,6 +98,18 @@ def explain(evidence: Evidence) -> Finding:
         if finding:
             return finding
     return _from_traceback(evidence)
+
+
+def _lost_project(evidence: Evidence) -> Finding | None:
+    module = (evidence.failure.missing_module or "").partition(".")[0]
+    for distribution in evidence.survey.environment.distributions.values():
+        if has_lost_project(distribution) and module in distribution.top_level:
+            message = (
+                f"{distribution} is an editable install of {distribution.project_folder}, which is "
+                "gone. Install it again from where it is now, or uninstall it."
+            )
+            return Finding("damaged-files", message)
+    return None
 
 
 def _damaged_files(evidence: Evidence) -> Finding | None:
@@ -117,7 +136,7 @@ def _is_named(evidence: Evidence, distribution: Distribution, file: str) -> bool
     if evidence.failure.busy == str(path) or path in evidence.refused:
         return True
     if name.endswith(".py") or evidence.survey.is_extension(file):
-        module = module_of(file) or name
+        module = module_of(distribution, file) or name
         package, _, last = module.rpartition(".")
         is_empty = evidence.failure.error.startswith(f"{module} imports as")
         is_asked_for = f"'{last}' from" in text and f"'{package}'" in text
@@ -150,9 +169,14 @@ def _reinstall(distribution: Distribution, what: str) -> Finding:
     remedy = "Reinstall it."
     if distribution.origin == "index":
         pin = f"{distribution.name}=={distribution.version}"
-        remedy = f'Run "pip install --force-reinstall --no-deps {pin}".'
+        remedy = f'Run "{_pip_of(distribution)} install --force-reinstall --no-deps {pin}".'
     message = f"{distribution} {what}. {remedy}"
     return Finding("damaged-files", message, reinstall=(distribution.name,))
+
+
+def _pip_of(distribution: Distribution) -> str:
+    """An environment that uv made has no pip, so the one on PATH would change another."""
+    return "uv pip" if distribution.installer == "uv" else "pip"
 
 
 def _shared_files(evidence: Evidence) -> Finding | None:
@@ -172,7 +196,8 @@ def explain_overlap(survey: Survey, overlap: Overlap) -> Finding:
     again = f"{keep.name} alone" if keep else "just one"
     message = (
         f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
-        f'{files}. Run "pip uninstall {" ".join(names)}", then install {again}.'
+        f'{files}. Run "{_pip_of(overlap.winner)} uninstall {" ".join(names)}", '
+        f"then install {again}."
     )
     if keep is None:
         return Finding("shared-files", message)
@@ -352,29 +377,42 @@ def _missing_module(evidence: Evidence) -> Finding | None:
 
     start = f"{user} imports {module}"
     setuptools = survey.environment.distributions.get("setuptools")
-    is_of_setuptools = module.partition(".")[0] in _MODULES_OF_SETUPTOOLS
+    top = module.partition(".")[0]
+    is_of_setuptools = top in _MODULES_OF_SETUPTOOLS
     if is_of_setuptools and setuptools:
         message = f"{start}, which {setuptools} no longer has. Install an older setuptools."
         suspects = ("setuptools", user.name)
         return Finding("missing-module", message, suspects=suspects, missing_module=module)
-    name = "setuptools" if is_of_setuptools else normalize(module.partition(".")[0])
+    if not is_of_setuptools and top in sys.stdlib_module_names:
+        message = (
+            f"{start}, a standard module that this Python lacks. It may be for another system or "
+            "Python version, or this Python was built without it."
+        )
+        return Finding("missing-module", message, suspects=(user.name,), missing_module=module)
+
+    holder, wanted = _declared(evidence, "setuptools" if is_of_setuptools else normalize(top))
+    if wanted:
+        remedy = f'Install "{wanted}", as {holder} names it.'
+    else:
+        source = "setuptools" if is_of_setuptools else "the package that provides it"
+        remedy = f"Install {source}, or another version of {user.name}."
+    return Finding(
+        "missing-module",
+        f"{start}, which is not installed. {remedy}",
+        suspects=(user.name,),
+        requirements=(wanted,) if wanted else (),
+        missing_module=module,
+    )
+
+
+def _declared(evidence: Evidence, name: str) -> tuple[Distribution, str] | tuple[None, None]:
+    """A distribution that requires an absent one under any marker, and that requirement."""
+    survey = evidence.survey
     for holder in (*evidence.stack, *survey.environment.distributions.values()):
         for requirement in holder.requirements:
             if normalize(requirement.name) == name and not survey.installed_for(requirement):
-                wanted = _without_marker(requirement)
-                message = (
-                    f'{start}, which is not installed. Install "{wanted}", as {holder} names it.'
-                )
-                return Finding(
-                    "missing-module",
-                    message,
-                    suspects=(user.name,),
-                    requirements=(wanted,),
-                    missing_module=module,
-                )
-    source = "setuptools" if is_of_setuptools else "the package that provides it"
-    message = f"{start}, which is not installed. Install {source}, or another {user.name}."
-    return Finding("missing-module", message, suspects=(user.name,), missing_module=module)
+                return holder, _without_marker(requirement)
+    return None, None
 
 
 def _from_traceback(evidence: Evidence) -> Finding:
@@ -406,6 +444,8 @@ def _alone_in_traceback(evidence: Evidence) -> Finding:
     if failure.died:
         loading = f" while loading {failure.busy}" if failure.busy else ""
         message = f"a process that imports {user} {failure.error}{loading}."
+    elif failure.error.startswith("SystemExit"):
+        message = f"{user} ends the program that imports it."
     else:
         message = f"{user} raises an error as it is imported."
     if used:
@@ -445,6 +485,7 @@ def _names(distributions: Iterable[Distribution | None]) -> tuple[str, ...]:
 
 
 _RULES: tuple[Callable[[Evidence], Finding | None], ...] = (
+    _lost_project,
     _damaged_files,
     _another_python,
     _shared_files,

@@ -129,7 +129,7 @@ def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
     )
     suspected = []
     for files in kinds:
-        modules = dict.fromkeys(filter(None, map(module_of, files)))
+        modules = dict.fromkeys(filter(None, (module_of(distribution, file) for file in files)))
         suspected += [module for module in modules if not is_stray(module)][:_MAX_SUSPECTED]
     return tuple(dict.fromkeys(suspected))
 
@@ -205,19 +205,21 @@ def run_jobs(
             return "its plugin was not loaded."
         return None
 
-    def result_of(job: Job) -> Result:
-        if obstacle(job):
-            return Result(job, unchecked=obstacle(job))
-        if job.is_op_package:
-            fork = next((each for each in forks[1:] if each.reached(job.steps[-1])), Run())
-            return _settle(prober, job, fork, tensorflow.works)
-        return _settle(prober, job, shared, tensorflow.works)
-
     progress(_LABEL, 0, 1)
     forks = tensorflow.run.forks if tensorflow.works else ()
     first = [prober.tensorflow_step] if tensorflow.works else []
     plain = [job for job in jobs if not job.is_op_package and not obstacle(job)]
     shared = _run_together(prober, first, plain, forks[0] if forks else Run())
+
+    def result_of(job: Job) -> Result:
+        reason = obstacle(job)
+        if reason:
+            return Result(job, unchecked=reason)
+        if job.is_op_package:
+            fork = next((each for each in forks[1:] if each.reached(job.steps[-1])), Run())
+            return _settle(prober, job, fork, tensorflow.works)
+        return _settle(prober, job, shared, tensorflow.works)
+
     # Each process loads the plugins too, and one may hold its device or a lock file for itself.
     threads = 1 if any(plugin.libraries for plugin in loaded) else _MAX_PROCESSES
     results = in_parallel(result_of, jobs, threads)

@@ -214,6 +214,8 @@ class Survey:
 
     def main_module(self, distribution: Distribution) -> str | None:
         """The module that users import: the one of its own name, or else its largest."""
+        if has_lost_project(distribution):
+            return distribution.top_level[0]
         sizes: Counter[str] = Counter()
         for module in self.outermost_modules(distribution):
             if normalize(module) == distribution.name:
@@ -223,21 +225,27 @@ class Survey:
         return max(sizes, key=lambda module: (module[0] != "_", sizes[module]), default=None)
 
     def package_around(self, distribution: Distribution, file: str) -> str | None:
-        """The outermost regular package around a file, or the top-level module that it is."""
+        """The outermost regular package around a file, or the module that it is.
+
+        A module in a namespace package counts only if it has the distribution's name. Any other
+        may be a script in a folder of data.
+        """
         parts = file.split("/")
         for depth in range(1, len(parts)):
             init = "/".join([*parts[:depth], "__init__.py"])
             if self._lists(distribution, init):
-                return module_of(init)
-        is_module = len(parts) == 1 and (file.endswith(".py") or self.is_extension(file))
-        return module_of(file) if is_module else None
+                return module_of(distribution, init)
+        module = module_of(distribution, file)
+        if module is None or not (file.endswith(".py") or self.is_extension(file)):
+            return None
+        return module if "." not in module or normalize(module) == distribution.name else None
 
     def outermost_modules(self, distribution: Distribution) -> Iterator[str]:
         """For each code file, the package that holds it."""
         packages: dict[str, str | None] = {}
         for file in filter(is_code, distribution.files):
             folder = file.rpartition("/")[0] or file
-            if folder not in packages:
+            if not packages.get(folder):
                 packages[folder] = self.package_around(distribution, file)
             module = packages[folder]
             if module:
@@ -247,14 +255,14 @@ class Survey:
         return distribution in self._owners[distribution.site].get(file, ())
 
 
-def module_of(file: str) -> str | None:
-    """The name by which a code file is imported, if it can be."""
-    parts = file.split("/")
-    if os.path.isabs(file):  # Of an editable install: from its outermost package.
-        top = Path(file).parent
-        while (top.parent / "__init__.py").is_file() and top != top.parent:
-            top = top.parent
-        parts = list(Path(file).relative_to(top.parent).parts)
+def has_lost_project(distribution: Distribution) -> bool:
+    """Whether it is an editable install whose folder was moved or deleted."""
+    return distribution.project_folder is not None and not distribution.project_folder.exists()
+
+
+def module_of(distribution: Distribution, file: str) -> str | None:
+    """The name by which one of its code files is imported, if it can be."""
+    parts = distribution.import_path(file).split("/")
     parts[-1] = parts[-1].partition(".")[0]
     if parts[-1] == "__init__":
         parts.pop()

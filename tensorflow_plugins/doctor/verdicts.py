@@ -59,8 +59,9 @@ def judge(survey: Survey, result: Result) -> Verdict:
             continue
         if result.only_after_tensorflow:
             finding = _after_tensorflow(survey, result, finding)
+        if finding.cause == "import-order":
             health = _health(job, "works", reason="it must be imported before TensorFlow.")
-        if finding.cause != "import-order":
+        else:
             cause = _kind_of_fault(finding, failure, bool(refused))
             health = _health(job, "broken", cause, finding.message)
         return Verdict(distribution, [_with_check(finding, distribution, failure)], health=health)
@@ -254,5 +255,5 @@ def static_notes(
     for distribution in distributions:
         for requirement in survey.unmet(distribution):
             installed = survey.installed_for(requirement)
-            state = f"{installed} is installed" if installed else "that is not installed"
-            yield f"{distribution} requires {requirement.name}{requirement.specifier}, and {state}."
+            state = f"and {installed} is installed" if installed else "which is not installed"
+            yield f"{distribution} requires {requirement.name}{requirement.specifier}, {state}."

@@ -56,9 +56,8 @@ def test_the_problem_comes_first_and_names_both_sides_once(empty, capsys):
     assert lines[1].startswith("  import app: ImportError: cannot import name 'removed'")
     assert lines[2] == "  This also breaks tool."
     assert lines[4].startswith(f"Environment:    {empty.prefix} (Python 3.")
-    assert lines[-1].startswith(
-        f'1 problem found. Run "tfplug doctor --fix --python {empty.prefix}'
-    )
+    assert lines[-2].startswith("1 problem found.")
+    assert lines[-1] == f"To look for a fix, run: tfplug doctor --fix --python {empty.prefix}"
 
     assert main(["doctor", "--python", str(empty.prefix), "--json", "--ignore", "App"]) == 1
     report = json.loads(capsys.readouterr().out)

@@ -7,7 +7,7 @@ from tensorflow_plugins_loader.planning.builds import fitting_builds
 from tensorflow_plugins_loader.plugin import Outcome
 from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.text import first_few
+from tensorflow_plugins_loader.support.text import first_few, quoted
 from tensorflow_plugins_release.environment import Environment, choose_environment
 from tensorflow_plugins_release.sizes import counted
 
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json("doctor", report)
     elif not diagnosis.ok:
-        print_text(f"\n{_last_line(diagnosis, args.python)}")
+        print_text(f"\n{_next_steps(diagnosis, args)}")
     return 0 if diagnosis.ok else 1
 
 
@@ -102,12 +102,18 @@ def _show(diagnosis: Diagnosis, environment: Environment) -> None:
         print("\nNo problems found.")
 
 
-def _last_line(diagnosis: Diagnosis, python: str | None) -> str:
-    found = f"{counted(len(diagnosis.findings), 'problem')} found."
-    if not any(each.suspects or each.reinstall or each.requirements for each in diagnosis.findings):
-        return found
-    command = f"tfplug doctor --fix --python {python}" if python else "tfplug doctor --fix"
-    return f'{found} Run "{command}" to look for a change that mends the environment.'
+def _next_steps(diagnosis: Diagnosis, args: argparse.Namespace) -> str:
+    text = f"{counted(len(diagnosis.findings), 'problem')} found."
+    if any(finding.distributions for finding in diagnosis.findings):
+        text += " Use --ignore NAME for a package that you never import here."
+    if any(each.suspects or each.reinstall or each.requirements for each in diagnosis.findings):
+        words = ["tfplug", "doctor", "--fix"]
+        if args.python:
+            words += ["--python", args.python]
+        for name in args.ignore:
+            words += ["--ignore", name]
+        text += f"\nTo look for a fix, run: {' '.join(map(quoted, words))}"
+    return text
 
 
 def _row(outcome: Outcome, tensorflow: TensorFlow | None) -> tuple[str, ...]:

@@ -1,0 +1,79 @@
+"""Ordinary packages that are not one regular package in site-packages."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from tensorflow_plugins.cli import main
+from tensorflow_plugins.doctor import diagnose
+from tests.doctor.test_causes import only_finding, unpack
+
+
+def install_editable(site, name, files, top_level=""):
+    """As a back end does that puts the project's src folder on the path. Returns the project."""
+    project = site.parent / "my projects" / name
+    for file, code in files.items():
+        (project / "src" / file).parent.mkdir(parents=True, exist_ok=True)
+        (project / "src" / file).write_text(code)
+    unpack(site, name, {f"{name}.pth": f"{project / 'src'}\n"})
+    info = site / f"{name.replace('-', '_')}-1.0.dist-info"
+    origin = {"url": project.as_uri(), "dir_info": {"editable": True}}
+    (info / "direct_url.json").write_text(json.dumps(origin))
+    (info / "top_level.txt").write_text(top_level)
+    return project
+
+
+@pytest.mark.parametrize("code", ["", "import absent"], ids=["healthy", "broken"])
+def test_each_layout_is_imported(empty, code):
+    install_editable(empty.site, "renamed", {"thing/__init__.py": code, "tests/__init__.py": "1/0"})
+    install_editable(empty.site, "single", {"single.py": code, "noxfile.py": "1/0"})
+    install_editable(empty.site, "corp-tool", {"corp/tool/__init__.py": code}, top_level="corp")
+    unpack(empty.site, "space-part", {"space/helper.py": "1/0", "space/part.py": code})
+    unpack(empty.site, "data", {"share/data/convert.py": "1/0"})
+    unpack(empty.site, "types-thing", {"thing-stubs/__init__.pyi": ""})
+
+    diagnosis = diagnose(empty.python)
+
+    names = ["corp-tool", "renamed", "single", "space-part"]
+    failing = [name for finding in diagnosis.findings for name in finding.distributions]
+    assert (failing, list(diagnosis.imported)) == ((names, []) if code else ([], names))
+
+
+def test_an_editable_install_whose_folder_is_gone(empty):
+    project = install_editable(empty.site, "moved", {"moved/__init__.py": ""})
+    unpack(empty.site, "app", "import moved", requires=["moved"])
+    shutil.rmtree(project)
+    assert f"editable install of {project}, which is gone" in only_finding(empty).message
+
+
+def test_a_program_is_no_problem_for_wanting_arguments_or_input(empty):
+    parse = "import argparse; p = argparse.ArgumentParser(); p.add_argument('x'); p.parse_args()"
+    unpack(empty.site, "command", {"command.py": parse})
+    unpack(empty.site, "prompt", "input()")
+    unpack(empty.site, "quitter", "raise SystemExit('no licence')")
+
+    diagnosis = diagnose(empty.python)
+
+    (problem,) = diagnosis.problems
+    assert problem.startswith("quitter 1.0 does not work: it ends the program that imports it.")
+    assert ["it is a program" in note for note in diagnosis.notes] == [True, True]
+
+
+def test_the_word_display_in_an_error_is_no_excuse(empty, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    unpack(empty.site, "charts", "raise ImportError('pillow is needed to display images')")
+    assert only_finding(empty).distributions == ("charts",)
+
+
+def test_a_package_for_another_system_and_the_command_that_is_suggested(empty, tmp_path, capsys):
+    unpack(empty.site, "registry", "import winreg")
+    folder = empty.prefix.rename(tmp_path / "my env")
+
+    assert main(["doctor", "--python", str(folder), "--ignore", "other"]) == 1
+
+    lines = capsys.readouterr().out.splitlines()
+    assert "winreg, a standard module that this Python lacks" in lines[0]
+    command = shlex.split(lines[-1].partition("run: ")[2])
+    assert command[2:] == ["--fix", "--python", str(folder), "--ignore", "other"]
