@@ -7,12 +7,11 @@ import zipfile
 import pytest
 from packaging.version import Version
 
-from tensorflow_plugins_release import sdists
 from tensorflow_plugins_release.pipeline import StepError, release
 from tensorflow_plugins_release.project.version import NoVersionError, read_version
 from tests.pipeline.projects import NIGHTLY, commit
-from tests.support.corpus import download_sdist
 from tests.support.processes import run
+from tests.support.real_projects import real_project
 
 pytestmark = pytest.mark.wide
 
@@ -42,18 +41,6 @@ NEEDS_A_SETTING = {
 }
 
 
-def without_outside_urls(tree):
-    """No build can then reach a server of its own choosing. Lengths stay, as tables need that."""
-
-    def reserved(host):
-        return b"x".rjust(len(host[0]) - len(b".test"), b"x") + b".test"
-
-    for file in tree.rglob("*"):
-        if file.is_file() and b"://" in (data := file.read_bytes()) and b"\0" not in data:
-            file.write_bytes(re.sub(rb"(?<=://)[\w.-]+\.[A-Za-z]{2,}", reserved, data))
-    return tree
-
-
 def files_of(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = (name for name in archive.namelist() if not name.endswith("/"))
@@ -67,7 +54,7 @@ def test_nine_in_ten_need_no_setting():
 
 @pytest.mark.parametrize("requirement", [it for listed in PROJECTS.values() for it in listed])
 def test_a_nightly_has_the_files_that_build_gives(requirement, tmp_path):
-    project = without_outside_urls(sdists.unpack(download_sdist(requirement), tmp_path / "source"))
+    project = real_project(requirement, tmp_path / "source")
     version = Version(requirement.partition("==")[2])
     if requirement in VERSION_IS_COMPUTED:
         with pytest.raises(NoVersionError, match=r"\[tool.tfplug.version\] files"):

@@ -184,10 +184,8 @@ def _plan_tests(files: FilesByProject) -> Iterator[_Test]:
             fitting, offered = wheels_for(python, own), wheels_for(python, others)
             for label in sorted({variant_label(wheel.version) for wheel in fitting}):
                 wheels = [wheel for wheel in fitting if variant_label(wheel.version) in (label, "")]
-                variant, siblings = (
-                    _one_wheel_per_name(label, wheels),
-                    _one_wheel_per_name(label, offered),
-                )
+                variant = _one_wheel_per_name(label, wheels)
+                siblings = _one_wheel_per_name(label, offered)
                 for claim in _tensorflows_built_for(variant):
                     yield _Test(project, python, variant, siblings, claim)
 

@@ -149,9 +149,8 @@ def _tag_conflict(tags: _Tags, scheme: Scheme, old: Version, project: ReleasePro
     """Why the tags and the new version contradict each other, if they do."""
     new = scheme.apply(old)
     if scheme.kind == "nightly":
-        return _nightly_below_tag(
-            tags, new, from_tags=bool(project.declared and project.declared.tag)
-        )
+        from_tags = bool(project.declared and project.declared.tag)
+        return _nightly_below_tag(tags, new, from_tags)
     if not makes_release(scheme, old) or not tags.at_head:
         return None
     tagged = f"This commit is tagged {', '.join(tags.at_head.values())}"
