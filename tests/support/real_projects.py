@@ -1,4 +1,4 @@
-"""Published projects to build. Run as a module, it unpacks one into the working folder."""
+"""Published projects to build. Run as a module, it unpacks one into source/."""
 
 import re
 import sys
@@ -26,4 +26,4 @@ def without_outside_urls(tree):
 
 
 if __name__ == "__main__":
-    real_project(sys.argv[1], Path.cwd())
+    real_project(sys.argv[1], Path("source"))
