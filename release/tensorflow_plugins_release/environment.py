@@ -419,7 +419,7 @@ def _conda_metadata_folders(site: Path) -> dict[str, bool]:
     prefixes = site.parents[:3] if site.name == "site-packages" else ()
     listings = [file for prefix in prefixes for file in prefix.glob("conda-meta/*.json")]
     packages = {}
-    needed = set()
+    needed: set[str] = set()
     for listing in listings:
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads(listing.read_bytes())

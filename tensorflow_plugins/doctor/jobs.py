@@ -217,8 +217,8 @@ def run_jobs(
             return Result(job, unchecked=reason)
         if job.is_op_package:
             fork = next((each for each in forks[1:] if each.reached(job.steps[-1])), Run())
-            return _settle(prober, job, fork, tensorflow.works)
-        return _settle(prober, job, shared, tensorflow.works)
+            return _confirm(prober, job, fork, tensorflow.works)
+        return _confirm(prober, job, shared, tensorflow.works)
 
     # Each process loads the plugins too, and one may hold its device or a lock file for itself.
     threads = 1 if any(plugin.libraries for plugin in loaded) else _MAX_PROCESSES
@@ -241,7 +241,7 @@ def _run_together(prober: Prober, first: Sequence[Step], jobs: Sequence[Job], so
     return Run(values, failures)
 
 
-def _settle(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Result:
+def _confirm(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Result:
     """The result of a job, given what became of it in a fork or in the process that all shared."""
     first_try = _result(job, shared)
     imports_work = not first_try.failures and all(map(shared.reached, job.imports))
@@ -258,6 +258,8 @@ def _settle(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Res
     is_broken = alone.failures or alone.refused.keys() - alone.excused.keys()
     if is_broken or imports_work or not tensorflow_runs or not job.modules:
         return alone
+
+    # It works alone, and failed in company. TensorFlow is the only company that counts.
     tensorflow = prober.tensorflow_step
     imports = [Step("import", module) for module in job.modules]
     after = _result(job, prober.run([tensorflow, *imports]))

@@ -19,6 +19,7 @@ from .survey import Survey
 
 _MAX_QUOTE = 400
 _CAUSES_OF_SUSPICION = ("damaged-files", "wrong-python", "numpy-abi", "protobuf")
+"""Why a module is in `Job.suspected`. If it fails for another reason, it is an optional part."""
 _CUDA_FAILURE = re.compile(r"Could not load dynamic library '(.+?)'; dlerror: ([^;\n]*)")
 
 
@@ -64,7 +65,7 @@ def judge(survey: Survey, result: Result) -> Verdict:
         else:
             cause = _kind_of_fault(finding, failure, bool(refused))
             health = _health(job, "broken", cause, finding.message)
-        return Verdict(distribution, [_with_check(finding, distribution, failure)], health=health)
+        return Verdict(distribution, [_with_failure(finding, distribution, failure)], health=health)
 
     remark = _remark(survey, result)
     notes = [f"{distribution} works, but {remark}"] if remark else []
@@ -92,7 +93,7 @@ def _kind_of_fault(finding: Finding, failure: Failure, has_refused: bool) -> Pac
     return "crash" if failure.died else "import"
 
 
-def _with_check(finding: Finding, distribution: Distribution, failure: Failure) -> Finding:
+def _with_failure(finding: Finding, distribution: Distribution, failure: Failure) -> Finding:
     error = f"the process {failure.error}" if failure.died else failure.error
     if failure.died and failure.text and not failure.files:
         error += f", after printing: {failure.text}"
@@ -142,7 +143,7 @@ def judge_tensorflow(survey: Survey, tensorflow: Distribution, started: TensorFl
         logged = re.findall(r"(?m)^WARNING:tensorflow:.*pip install.*", started.run.output)
         failure = replace(failure, text="\n".join([failure.text, *logged]))
         evidence = Evidence(survey, tensorflow, failure)
-        findings.append(_with_check(explain(evidence), tensorflow, failure))
+        findings.append(_with_failure(explain(evidence), tensorflow, failure))
 
     not_installed = []
     unopened = _CUDA_FAILURE.findall(started.run.output) if started.opened_cuda_libraries else []
@@ -150,7 +151,7 @@ def judge_tensorflow(survey: Survey, tensorflow: Distribution, started: TensorFl
         failure = Failure(Step("cuda"), message)
         finding = _cuda_finding(survey, tensorflow, library, failure)
         if finding:
-            findings.append(_with_check(finding, tensorflow, failure))
+            findings.append(_with_failure(finding, tensorflow, failure))
         elif not excuse(failure):
             not_installed.append(library)
     notes = (

@@ -2,7 +2,8 @@
 
 `check` answers `tfplug compat`. It finds the packages (`arguments`, `packages`) and the builds
 (`tensorflow_builds`), links them (`verdicts`), and looks for versions that fit (`install_line`).
-`advisor` and `resolution` find those versions with uv, for `doctor --fix` as well.
+`advisor` and `resolution` find those versions with uv, for `doctor --fix` as well, and `namesakes`
+checks that a printed command would fetch the same projects.
 """
 
 from ..binaries.linker import LinkProblem

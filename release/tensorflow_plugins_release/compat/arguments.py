@@ -24,7 +24,7 @@ from ..parallel import in_parallel
 from ..requirements import PROJECT_NAME, Requirement, extras_in, parse_requirement, required_name
 from ..versions import satisfies
 from ..wheels.names import FileName, wheel_paths
-from .index_wheels import THREADS, IndexWheels, is_pinned, wheel_name
+from .index_wheels import THREADS, IndexWheels, wheel_name
 from .packages import (
     InstalledPackages,
     Package,
@@ -35,7 +35,7 @@ from .packages import (
     parsed,
     rules_out,
 )
-from .resolution import Target, gist
+from .resolution import Target, pinned_version, summarise_conflict
 
 if TYPE_CHECKING:
     from ..index import IndexFile
@@ -220,7 +220,11 @@ def _with_dependencies(
             only_sdists = set(re.findall(r"Wheels are required for `(.+?)`", error.output))
             if only_sdists <= set(unread):
                 offered = [r for r in wanted if index.matching(r, target.platform)]
-                return offered, unread, [f"These cannot be installed: {gist(error.output)}"]
+                return (
+                    offered,
+                    unread,
+                    [f"These cannot be installed: {summarise_conflict(error.output)}"],
+                )
             unread += sorted(only_sdists - set(unread))
 
 
@@ -241,7 +245,8 @@ def _is_worth_a_download(front: Package, dependency: Requirement) -> bool:
     if front.name in dependency.name:
         return True
     is_named_so = re.search(r"tensorflow|(^|-)tf", dependency.name) is not None
-    return front.origin == "index" and (is_pinned(dependency) or is_named_so)
+    is_pinned = pinned_version(dependency.specifier) is not None
+    return front.origin == "index" and (is_pinned or is_named_so)
 
 
 def is_tensorflow(argument: Argument) -> bool:

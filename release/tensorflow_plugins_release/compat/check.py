@@ -111,15 +111,16 @@ def compat(
     checked against the installed TensorFlow, and a single file or requirement against each release
     on `index`. `python` is the interpreter or folder of the environment.
     """
-    given, files = _listed(plugin), _listed(requirements)
+    given, files = _as_list(plugin), _as_list(requirements)
     own = choose_environment(python)
     arguments = [argument for argument in given if not is_tensorflow(argument)]
-    named = [*_listed(tensorflow), *_tensorflows_among(given, own)]
+    named = [*_as_list(tensorflow), *_tensorflows_among(given, own)]
     environment = own if python else _environment_of(named, own, bool(arguments or files))
     installed = InstalledPackages(environment)
     wanted = parse_platform(platform) if platform else _platform_of(named)
-    is_about_here = len(given) != 1 or (is_name(given[0]) and not _is_file(given[0]))
-    is_about_here = is_about_here and not (named or flavour or platform or files)
+    # One file or requirement alone asks for a survey. A bare name does not.
+    is_survey = len(given) == 1 and (not is_name(given[0]) or _is_file(given[0]))
+    is_about_here = not (is_survey or named or flavour or platform or files)
 
     with IndexWheels(index, sources, progress) as wheels:
         target = _target(environment, wanted, environment.python_version)
@@ -533,7 +534,7 @@ def _platform_of(named: Sequence[Argument]) -> Platform:
     return platforms[0] if platforms and host not in platforms else host
 
 
-def _listed(arguments: Arguments) -> list[Argument]:
+def _as_list(arguments: Arguments) -> list[Argument]:
     return [arguments] if isinstance(arguments, str | os.PathLike) else list(arguments)
 
 

@@ -24,6 +24,7 @@ from ..requirements import Requirement
 from ..wheels.metadata import header_values
 from ..wheels.names import FileName
 from .packages import Package, applicable, from_wheel, on_tensorflow
+from .resolution import pinned_version
 from .tensorflow_builds import OLDEST_SUPPORTED, TensorFlowBuild, known_build, read_build
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class IndexWheels(ExitStack):
         offered = [
             file
             for file in self.wheels(requirement.name)
-            if (is_pinned(requirement) or not file.yanked)
+            if (pinned_version(requirement.specifier) or not file.yanked)
             and (platform is None or wheel_name(file).runs_on(platform))
         ]
         versions = set(requirement.specifier.filter({file.version for file in offered}))
@@ -178,10 +179,6 @@ class IndexWheels(ExitStack):
 
 def wheel_name(file: IndexFile) -> FileName:
     return FileName.listed(file.filename, file.project) or FileName.parse(file.filename)
-
-
-def is_pinned(requirement: Requirement) -> bool:
-    return any(s.operator in ("==", "===") and "*" not in s.version for s in requirement.specifier)
 
 
 def _newest(files: Sequence[IndexFile], python: str) -> IndexFile:

@@ -23,7 +23,7 @@ from ..versions import try_version
 from .advisor import Rejection, Search, series_of
 from .index_wheels import IndexWheels
 from .packages import InstalledPackages, Package, rules_out
-from .resolution import Changes, Resolver, Target
+from .resolution import Changes, NoSolutionError, Resolver, Target
 from .tensorflow_builds import OLDEST_SUPPORTED, TensorFlowBuild, flavours_beside
 from .verdicts import Verdict, verdict_on, works
 
@@ -105,12 +105,11 @@ class Remedies:
         candidates = [self._as_installed(_Candidate.of(build)) for build in first]
         reasons = []
         for tensorflow in chain(candidates, self._nearby(flavour, candidates) if flavour else ()):
-            outcome: Remedy | list[str] | str = self._asked_with(tensorflow, packages)
-            if isinstance(outcome, list):
-                outcome = self._search(packages, [*outcome, *asked], tensorflow)
-            if isinstance(outcome, Remedy):
-                return outcome
-            reasons.append(f"With {tensorflow.flavour} {tensorflow.version}: {outcome}")
+            try:
+                beside = self._asked_with(tensorflow, packages)
+                return self._search(packages, [*beside, *asked], tensorflow)
+            except NoSolutionError as error:
+                reasons.append(f"With {tensorflow.flavour} {tensorflow.version}: {error}")
         others = ["No other TensorFlow that was tried does better."] if reasons[1:] else []
         raise Error(" ".join(["No set of versions that fits was found.", *reasons[:1], *others]))
 
@@ -129,8 +128,8 @@ class Remedies:
         changes = Search(Resolver(empty, self._index.uv), judge).settle(asked, widen=False)
         return next((change.pin for change in changes or () if change.name == package.name), None)
 
-    def _asked_with(self, tensorflow: _Candidate, packages: Sequence[Package]) -> list[str] | str:
-        """The requirements that a new TensorFlow brings, or why it is not worth a search.
+    def _asked_with(self, tensorflow: _Candidate, packages: Sequence[Package]) -> list[str]:
+        """The requirements that a new TensorFlow brings. Raises `NoSolutionError`.
 
         Metadata rules most releases out, which saves asking uv about each version in turn.
         """
@@ -143,14 +142,14 @@ class Remedies:
                 others = self._other_versions(package)
                 unfit = [v for v in others if self._doubt(package.name, v, tensorflow)]
                 if unfit == others:
-                    return doubt
+                    raise NoSolutionError(doubt)
                 asked += [f"{package.name}!={version}" for version in (package.version, *unfit)]
         return asked
 
     def _search(
         self, packages: Sequence[Package], asked: Sequence[str], tensorflow: _Candidate
-    ) -> Remedy | str:
-        """The remedy with this TensorFlow, or why there is none."""
+    ) -> Remedy:
+        """The remedy with this TensorFlow. Raises `NoSolutionError`."""
         named = {package.name: package for package in packages}
         resolver = Resolver(self._target, self._index.uv, self._fixed(packages, tensorflow))
         files = {name: p for name, p in named.items() if p.origin == "file"}
@@ -183,7 +182,8 @@ class Remedies:
         search = Search(resolver, judge)
         changes = search.settle(asked, widen=True, keep=files)
         if changes is None:
-            return " ".join(dict.fromkeys(attempt.reason for attempt in search.tried[-2:]))
+            reasons = dict.fromkeys(attempt.reason for attempt in search.tried[-2:])
+            raise NoSolutionError(" ".join(reasons))
 
         changed = {change.name for change in changes}
         repairs = [f"{p.name}=={p.version}" for p in damaged if p.name not in changed]
@@ -229,7 +229,7 @@ class Remedies:
                 if works(package, verdict):
                     verdicts.append(verdict)
                     continue
-            self._failures.add(_failure(name, package.version, tensorflow))
+            self._failures.add(_failure_key(name, package.version, tensorflow))
             reasons[name] = f"{package.title} does not fit."
         return Rejection(" ".join(reasons.values()), list(reasons)) if reasons else verdicts
 
@@ -238,7 +238,7 @@ class Remedies:
         if isinstance(package, Package) and tensorflow.build:
             return None
         version = package.version if isinstance(package, Package) else package
-        if _failure(name, version, tensorflow) in self._failures:
+        if _failure_key(name, version, tensorflow) in self._failures:
             return f"{name} {version} does not fit."
         if isinstance(package, Package):
             requires: Sequence[str] = package.requires
@@ -266,8 +266,10 @@ class Remedies:
         return len({version, *self._downloads.get(name, ())}) <= limit
 
     def _as_installed(self, candidate: _Candidate) -> _Candidate:
-        is_current = self._current and self._current.pin == candidate.pin
-        return _Candidate.of(self._current) if self._current and is_current else candidate
+        """The installed build in place of the same release on the index."""
+        if self._current and self._current.pin == candidate.pin:
+            return _Candidate.of(self._current)
+        return candidate
 
     def _nearby(self, flavour: str, tried: Sequence[_Candidate]) -> Iterator[_Candidate]:
         """Releases by their distance from the current one. Another flavour needs an uninstall."""
@@ -327,7 +329,7 @@ def _asked_for(package: Package) -> list[str]:
     return []
 
 
-def _failure(
+def _failure_key(
     name: str, version: str | None, tensorflow: _Candidate
 ) -> tuple[str, str | None, str, object]:
     parsed = try_version(tensorflow.version)

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import re
 import sys
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -20,6 +19,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, is_flavour, is_indirect, release_of
@@ -30,7 +30,8 @@ from ..environment import Distribution, Environment
 from ..platforms import Platform, running_platform
 from ..requirements import format_requirement, required_name
 from ..versions import satisfies, try_version
-from ..wheels.names import FileName, escaped
+from ..wheels.names import FileName
+from ..wheels.writing import write_wheel
 
 if TYPE_CHECKING:
     from ..index import IndexFile
@@ -136,7 +137,8 @@ class Resolver:
         free = set()
         for requirement in map(Requirement, asked):
             name = normalize(requirement.name)
-            if name not in installed or (name in FLAVOURS and not _pinned_version(requirement)):
+            is_any_tensorflow = name in FLAVOURS and not pinned_version(requirement.specifier)
+            if name not in installed or is_any_tensorflow:
                 continue
             reason = None if requirement.url else self._why_fixed(name)
             if reason is None:
@@ -156,7 +158,9 @@ class Resolver:
             in_the_way = {n for n in held if widen and n not in FLAVOURS and not self.why_fixed(n)}
             if not in_the_way:
                 staying = ", ".join(str(installed[name]) for name in held)
-                raise NoSolutionError(gist(explanation) + (f" Kept: {staying}." if held else ""))
+                raise NoSolutionError(
+                    summarise_conflict(explanation) + (f" Kept: {staying}." if held else "")
+                )
             free |= in_the_way
         return ()
 
@@ -185,6 +189,7 @@ class Resolver:
             return str(error).rstrip(".")
 
     def _why_fixed(self, name: str) -> str | None:
+        """As `why_fixed`, but a name that two unrelated indexes offer raises `NamesakeError`."""
         installed = self.target.distributions[name]
         if installed.origin in _FIXED_ORIGINS:
             return _FIXED_ORIGINS[installed.origin]
@@ -201,7 +206,7 @@ class Resolver:
         That is a pre-release of a project with releases, or one that pip would refuse for an upper
         bound in Requires-Python, which uv ignores.
         """
-        exact = [r for r in map(Requirement, asked) if r.url or _pinned_version(r)]
+        exact = [r for r in map(Requirement, asked) if r.url or pinned_version(r.specifier)]
         pinned = {normalize(requirement.name) for requirement in exact}
         refused: list[str] = []
         while True:
@@ -282,15 +287,16 @@ class Resolver:
         return lines
 
 
-def _pinned_version(requirement: Requirement) -> str | None:
-    pins = (pin.version for pin in requirement.specifier if pin.operator == "==")
+def pinned_version(specifier: SpecifierSet) -> str | None:
+    """The one version that a specifier asks for, if it does."""
+    pins = (clause.version for clause in specifier if clause.operator in ("==", "==="))
     return next((version for version in pins if "*" not in version), None)
 
 
 def _tensorflow_in(asked: Sequence[str]) -> tuple[str, str] | None:
     """The flavour and version that one of the requirements pins."""
     for requirement in map(Requirement, asked):
-        version = _pinned_version(requirement)
+        version = pinned_version(requirement.specifier)
         if version and is_flavour(requirement.name):
             return normalize(requirement.name), version
     return None
@@ -320,14 +326,11 @@ def _stand_in(folder: Path, name: str, version: str, requires: Sequence[str]) ->
     headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     headers += [f"Provides-Extra: {extra}" for extra in sorted(extras)]
     headers += [f"Requires-Dist: {line}" for line in requires]
-    stem = f"{escaped(name)}-{version}"
-    path = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(headers))
+    path = write_wheel(folder, name, version, {}, {"METADATA": "\n".join(headers).encode()})
     return f"{name} @ {path.as_uri()}"
 
 
-def gist(explanation: str) -> str:
+def summarise_conflict(explanation: str) -> str:
     """The requirements that uv's explanation rests on, or else its words without the hints.
 
     The rest speaks of the stand-ins as if the index had no other versions.

@@ -20,6 +20,7 @@ from tensorflow_plugins_loader.runtime.libraries import file_name
 from tensorflow_plugins_loader.runtime.link_errors import LinkFailure
 from tensorflow_plugins_loader.runtime.names import INIT_SYMBOLS, MANIFEST_FILE
 from tensorflow_plugins_loader.support import processes
+from tensorflow_plugins_loader.support.text import first_few
 
 from ..binaries.linker import LibrarySearch, LinkProblem, captured_calls, link
 from ..binaries.suppliers import ANY_TENSORFLOW, is_gpu_runtime_symbol
@@ -39,7 +40,6 @@ LAYOUT_CHANGES = {
 }
 """For each kind of plugin, what changed in the structures it fills that no symbol shows."""
 
-_SHOWN_VENDORS = 4
 _MANGLED = re.compile(r"_Z[!-~]+")
 _DEMANGLE_SECONDS = 20
 _DEMANGLE_PROGRAM = """
@@ -152,10 +152,9 @@ def package_warnings(
         )
     vendors = sorted(LibrarySearch(package.files, ANY_TENSORFLOW).vendor_libraries(examined))
     if vendors:
-        more = f" and {len(vendors) - _SHOWN_VENDORS} more" if vendors[_SHOWN_VENDORS:] else ""
         yield (
             f"{package.name} uses libraries of the system, which were not checked: "
-            f"{', '.join(vendors[:_SHOWN_VENDORS])}{more}."
+            f"{first_few(vendors)}."
         )
     # Only an author can mend this, and published op packages live with it.
     if package.origin == "file" or package.declared:
