@@ -331,3 +331,40 @@ def test_a_dry_run_tells_the_same_and_writes_nothing(tmp_path):
     (planned,) = stamp(wheel, NIGHTLY, output=tmp_path / "out", dry_run=True)
     assert list(tmp_path.iterdir()) == [wheel]
     assert planned == stamped(wheel)._replace(status="planned")
+
+
+def test_a_version_object_that_cannot_be_restated_is_pointed_out(tmp_path):
+    files = {
+        "acme/__init__.py": "from acme._version import __version__",
+        "acme/_version.py": "from lib import Version\n__version__ = Version('Acme', 1, 0, 0)",
+    }
+    (note,) = stamped(make_wheel(tmp_path, files=files)).notes
+    assert note.startswith("acme/_version.py keeps its __version__")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from importlib.metadata import version\n__version__ = version('acme')",
+        "__version__ = open(__path__[0] + '/VERSION').read()",
+        "from other import __version__",
+    ],
+)
+def test_a_version_that_follows_by_itself_gets_no_note(tmp_path, code):
+    files = {"acme/__init__.py": code, **({"acme/VERSION": "1.0"} if "VERSION" in code else {})}
+    assert stamped(make_wheel(tmp_path, files=files)).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("PROTOCOL = (3, 4)\n__version__ = '%d.%d' % PROTOCOL", "3.4"),
+        ("VERSION = (1, 0)\nAPI = 7\n__version__ = str(API)", "7"),
+        ("VERSION = (1, 0)\n__version__ = 'api/v%d' % VERSION[0]", "api/v1"),
+    ],
+)
+def test_a_dunder_version_that_is_something_else_keeps_its_value(tmp_path, code, value):
+    result = stamped(make_wheel(tmp_path, files={"acme.py": code}))
+    namespace = {}
+    exec(contents(result.output)["acme.py"], namespace)
+    assert namespace["__version__"] == value

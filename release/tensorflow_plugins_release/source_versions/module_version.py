@@ -10,8 +10,8 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -29,13 +29,12 @@ _WORDS = ("version", *_PART_POSITIONS)
 _LEVELS = {"alpha": "a", "beta": "b", "candidate": "rc", "rc": "rc", "final": None}
 
 
-@dataclass(frozen=True)
-class Restated:
+class Restated(NamedTuple):
     """The edits that make a module state a new version, and the variables that they fall in."""
 
-    edits: list[Edit] = field(default_factory=list)
-    strings: set[str] = field(default_factory=set)
-    numbers: set[str] = field(default_factory=set)
+    edits: list[Edit]
+    strings: set[str]
+    numbers: set[str]
 
 
 def is_version_name(name: str, project: str = "") -> bool:
@@ -86,7 +85,7 @@ def restate(
     data: bytes, old: Version, new: Version, project: str, further_names: Collection[str] = ()
 ) -> Restated:
     """The edits of `with_version`. `further_names` count as names of the version too."""
-    restated = Restated()
+    restated = Restated([], set(), set())
     further_names = [name for name in further_names if name.encode() in data]
     if not (further_names or b"version" in data.lower()) or not _may_state(data, old):
         return restated

@@ -17,8 +17,8 @@ import builtins
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -50,8 +50,7 @@ _LITERAL_ASSIGNMENT = rb"""(?m)^__version__(: str)? = ["'][\w.!+-]+["'][ \t\r]*(
 _DIGIT_CHECKS = ("isdigit", "isdecimal", "isnumeric")
 
 
-@dataclass(frozen=True)
-class VersionSource:
+class VersionSource(NamedTuple):
     """A variable or function that a module's `__version__` is made from."""
 
     name: str
@@ -99,6 +98,15 @@ def imported_version_files(name: str, data: bytes, member_names: Collection[str]
     sources = version_sources(path, data)
     files = (name.removesuffix(path) + file for source in sources for file in source.files)
     return [file for file in files if file in member_names]
+
+
+def computes_version(name: str, data: bytes) -> bool:
+    """Whether a module assigns `__version__` anything but a string or another name."""
+    if not version_sources(installed_path(name) or name, data):
+        return False
+    module = parse_with_inputs(data, ["__version__"])
+    values = (module.resolved(value) for _, value, _ in module.bindings.get("__version__", []))
+    return any(not dotted_name(value) and not string_value(value) for value in values)
 
 
 @lru_cache(maxsize=32)  # Each file is asked twice: for more files, and then for its edits.
@@ -230,13 +238,20 @@ def _literal_edits(
         # `consts.RELEASE` follows what it names, but `version_info.text` is computed.
         is_computed = not isinstance(text, ast.Name | ast.Attribute | ast.Tuple | ast.List)
         is_property = isinstance(text, ast.Attribute) and uses_inputs(text.value)
-        if name in aliases and (is_computed or is_property):
-            prefix = "v" if re.match(r"""f?["']v[%{"']""", module.text(text)) else ""
+        prefix = _leading_word(module.text(text))
+        # Text such as "api/v1" is made from the version, but is not the version.
+        if name in aliases and (is_computed or is_property) and prefix in ("", "v"):
             edits.append(module.replace(text, f'"{prefix}{new}"'))
             literals.add(name)
     return edits + [
         module.replace(suffix, '""') for suffix in _appended(module, literals & aliases)
     ]
+
+
+def _leading_word(expression: str) -> str:
+    """The letters with which an expression's text starts, if it opens with a string."""
+    match = re.match(r"""f?["']([A-Za-z]+)""", expression)
+    return match[1] if match else ""
 
 
 def _appended(module: ParsedModule, names: set[str]) -> Iterator[ast.expr]:

@@ -11,15 +11,20 @@ import ast
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from tensorflow_plugins_loader.runtime.libraries import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..source_versions.module_version import declared_version, states
-from ..source_versions.package_version import imported_version_files, version_edits, version_files
+from ..source_versions.package_version import (
+    computes_version,
+    imported_version_files,
+    version_edits,
+    version_files,
+)
 from ..source_versions.python_source import (
     PYTHON_SUFFIXES,
     Edit,
@@ -49,8 +54,7 @@ _LOOKUP_IMPORT = (
 Read = Callable[[str], bytes]
 
 
-@dataclass(frozen=True)
-class Restamped:
+class Restamped(NamedTuple):
     contents: dict[str, bytes]
     """The files that change."""
     notes: list[str]
@@ -69,7 +73,7 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
     files = _read_version_files(chosen, names, read)
     renames = {**plan.new_names, **move.rename}
     edits = _file_edits(files, move, renames)
-    notes += _stale_version_notes({n: data for n, data in files.items() if not edits[n]}, move)
+    notes += _stale_version_notes(files, {name for name in files if edits[name]}, move)
 
     def examine(modules: Iterable[str], find_edits: Callable[[str, bytes], list[Edit]]) -> None:
         for name in modules:
@@ -125,12 +129,35 @@ def _read_version_files(chosen: list[str], names: Collection[str], read: Read) -
     return files
 
 
-def _stale_version_notes(unchanged: Mapping[str, bytes], move: Move) -> Iterator[str]:
-    for name, data in unchanged.items():
+def _stale_version_notes(files: Mapping[str, bytes], edited: set[str], move: Move) -> Iterator[str]:
+    """A note on each module whose `__version__` will not be the new version."""
+    for name, data in files.items():
+        if name in edited or not name.endswith(".py"):
+            continue
         with reading(name):
-            stated = declared_version(data) if name.endswith(".py") else None
+            stated = declared_version(data)
         if stated and not states(stated, move.old_version):
             yield f"{name} keeps the version {stated!r}, which was not the wheel's."
+        elif move.new_version != move.old_version and _is_left_behind(name, files, edited):
+            yield (
+                f"{name} keeps its __version__, which is computed in a way that cannot be "
+                "restated. If it is the project's version, set it before building."
+            )
+
+
+def _is_left_behind(name: str, files: Mapping[str, bytes], edited: set[str]) -> bool:
+    """Whether a module computes `__version__` from nothing that stamping changes."""
+    if not computes_version(name, files[name]):
+        return False
+    inputs = _read_version_files([name], files, files.__getitem__)
+    if any(re.search(_LOOKUP_IMPORT, data) for data in inputs.values()):
+        return False  # It may ask the installed metadata.
+    # It may reach a file beside it, or a text file such as VERSION, in ways that are not followed.
+    folder = posixpath.dirname(name)
+    return not any(
+        file in inputs or posixpath.dirname(file) == folder or not file.endswith(PYTHON_SUFFIXES)
+        for file in edited
+    )
 
 
 def _file_edits(
