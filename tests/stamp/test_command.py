@@ -106,5 +106,5 @@ def test_a_small_wheel_loads_no_heavy_library(stamp):
     log = stamp("--nightly", env={"PYTHONPROFILEIMPORTTIME": 1}).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "packaging.version" in imported
-    heavy = {"packaging.tags", "requests", "rich", "tomlkit"}
+    heavy = {"dataclasses", "packaging.tags", "requests", "rich", "tomlkit"}
     assert not imported & heavy

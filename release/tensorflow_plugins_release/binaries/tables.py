@@ -43,10 +43,14 @@ class Stream:
     """
 
     def __init__(
-        self, start: Callable[[], Iterator[bytes]], first_pass: Iterator[bytes] | None = None
+        self,
+        start: Callable[[], Iterator[bytes]],
+        first_pass: Iterator[bytes] | None = None,
+        window_bytes: int = _WINDOW_BYTES,
     ) -> None:
         self._start = start
-        self._first = self._latest = _Pass(first_pass or start())
+        self._window_bytes = window_bytes
+        self._first = self._latest = _Pass(first_pass or start(), window_bytes)
         self._passes = 1
 
     def __call__(self, length: int, offset: int) -> bytes:
@@ -56,15 +60,16 @@ class Stream:
             self._passes += 1
             if self._passes > _MAX_PASSES:
                 raise MalformedError("its tables are scattered as no linker leaves them")
-            self._latest = _Pass(self._start())
+            self._latest = _Pass(self._start(), self._window_bytes)
         return self._latest.read(length, offset)
 
 
 class _Pass:
-    """One run through the pieces, which remembers the last `_WINDOW_BYTES` of them."""
+    """One run through the pieces, which remembers the last `window_bytes` of them."""
 
-    def __init__(self, pieces: Iterator[bytes]) -> None:
+    def __init__(self, pieces: Iterator[bytes], window_bytes: int) -> None:
         self._pieces = pieces
+        self._window_bytes = window_bytes
         self._window: deque[tuple[int, bytes]] = deque()
         self._end = 0
 
@@ -79,7 +84,7 @@ class _Pass:
                 break
             self._window.append((self._end, piece))
             self._end += len(piece)
-            forget = min(offset, self._end - _WINDOW_BYTES)
+            forget = min(offset, self._end - self._window_bytes)
             while len(self._window) > 1 and self._window[1][0] <= forget:
                 self._window.popleft()
         return b"".join(

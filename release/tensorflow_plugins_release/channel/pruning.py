@@ -16,7 +16,6 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .. import locks
 from ..progress import Progress, silent
 from ..project import Project
 from ..versions import satisfies
@@ -107,7 +106,9 @@ def _locked(files: Sequence[str | os.PathLike[str]]) -> Iterator[_Pin]:
     if isinstance(files, str | os.PathLike):
         files = [files]
     for lock in files:
-        pins = locks.pinned_versions(Path(lock))
+        from ..locks import pinned_versions  # It brings in uv, which no other channel job needs.
+
+        pins = pinned_versions(Path(lock))
         if not pins:
             raise InputError(
                 f"Nothing was removed: {lock} pins nothing, as if its download had failed. "

@@ -10,7 +10,6 @@ folder to a bucket deletes only what a prune reports.
 
 from __future__ import annotations
 
-import ctypes
 import json
 import os
 import re
@@ -24,7 +23,6 @@ from typing import BinaryIO
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
 
-from ..file_lock import exclusive
 from ..progress import Progress
 
 WORK_FOLDER = ".tfplug-channel"
@@ -97,6 +95,8 @@ class Transaction:
 @contextmanager
 def transaction(folder: Path, progress: Progress) -> Iterator[Transaction]:
     """Wait for other writers, and make the block's changes if it ends without an exception."""
+    from ..file_lock import exclusive  # Slow to import, and reading a channel takes no lock.
+
     waiting = f"Waiting for another change to {folder}"
     try:
         with exclusive(folder / WORK_FOLDER / "lock", waiting, progress):
@@ -130,6 +130,8 @@ def _flush_file_system(path: str) -> bool:
     """Linux's syncfs; False if that fails. `os.sync` would wait for every other disk too."""
     if sys.platform != "linux":
         return False
+    import ctypes  # Slow to import, and only a large change needs it.
+
     with open(path, "rb") as file:
         return bool(ctypes.CDLL(None).syncfs(file.fileno()) == 0)
 

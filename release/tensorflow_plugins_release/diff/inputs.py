@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.version import Version
 
@@ -22,12 +22,10 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..channel.record import INVENTORY_ENDING, ChannelVersion, newest_of_each_label
 from ..channel.storage import Channel, is_channel
-from ..index import IndexFile
 from ..inventory import Inventory
 from ..progress import Progress
 from ..project import find_project
 from ..requirements import PROJECT_NAME
-from ..uv import Uv
 from ..versions import parse_version, public_version, satisfies, variant_label
 from ..wheels.names import (
     ARCHIVE_ENDINGS,
@@ -37,6 +35,9 @@ from ..wheels.names import (
     distribution_paths,
 )
 from ..wheels.wheel import open_wheel
+
+if TYPE_CHECKING:
+    from ..index import IndexFile
 
 _RELEASE = re.compile(rf"({PROJECT_NAME})\s*(?:==\s*(\S+))?")
 
@@ -92,6 +93,8 @@ def open_inputs(old: PathArguments, new: PathArguments, progress: Progress) -> I
     if release is None:
         yield _local_inputs(old, new)
         return
+    from ..uv import Uv  # Its HTTP and TLS modules would slow every diff of local files.
+
     project, pin = release
     news = _wheels_to_hold_against(project, pin, new)
     with (

@@ -11,7 +11,6 @@ import ast
 import os
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from glob import glob
 from pathlib import Path
@@ -34,16 +33,16 @@ NOT_THE_PACKAGE = re.compile(
 _parse_toml = lru_cache(maxsize=64)(parse_toml)
 
 
-@dataclass(frozen=True)
 class Project:
     """A project's folder, with what its build files state."""
 
-    root: Path
-    """As it was given, so relative if that was."""
-    file: Path
-    """Its pyproject.toml, which may not exist."""
-    pyproject: dict[str, Any] = field(compare=False, repr=False)
-    """Shared between readers: copy it before changing it."""
+    def __init__(self, file: Path, pyproject: dict[str, Any]) -> None:
+        self.root = file.parent
+        """As it was given, so relative if that was."""
+        self.file = file
+        """Its pyproject.toml, which may not exist."""
+        self.pyproject = pyproject
+        """Shared between readers: copy it before changing it."""
 
     @classmethod
     def read(cls, path: str | os.PathLike[str] | None) -> Project:
@@ -52,12 +51,12 @@ class Project:
         None gives a project with no settings.
         """
         if path is None:
-            return cls(Path(), Path("pyproject.toml"), {})
+            return cls(Path("pyproject.toml"), {})
         file = Path(path)
         if file.suffix.lower() != ".toml" or os.path.isdir(file):
             file /= "pyproject.toml"
         pyproject = _parse_toml(read_small(file), file) if os.path.isfile(file) else {}
-        return cls(file.parent, file, pyproject)
+        return cls(file, pyproject)
 
     def get(self, dotted_key: str) -> Any:
         """The unchecked value at a key of pyproject.toml, such as "project.version", or None."""

@@ -9,8 +9,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,18 +63,17 @@ class Move(NamedTuple):
         return str(FileName.parse(source)._replace(distribution=distribution, version=version))
 
 
-@dataclass(frozen=True)
-class StampPlan:
+class StampPlan(NamedTuple):
     """What one call does, to all the projects that are stamped together."""
 
     moves: Mapping[Release, Move]
     renamed_dependencies: Mapping[str, str]
     """By normalised name."""
     version_files: tuple[str, ...]
-    own: Mapping[str, StampPlan] = field(default_factory=dict)
+    own: Mapping[str, StampPlan] = {}
     """The plans of the projects that have settings of their own, by old name."""
 
-    @cached_property
+    @property
     def new_names(self) -> dict[str, str]:
         """The new name of each project that gets one, by old name."""
         return {old: new for move in self.moves.values() for old, new in move.rename.items()}
@@ -140,7 +137,7 @@ def make_plan(
         return StampPlan(moves, checked, (*patterns, *given_patterns))
 
     own = {old: plan_for(shared, member) for old, member in members.items()}
-    return replace(plan_for(shared), own=own)
+    return plan_for(shared)._replace(own=own)
 
 
 def restamp_metadata(data: bytes, move: Move, plan: StampPlan) -> bytes:

@@ -1,7 +1,8 @@
 """One pass over every member's bytes, on all cores.
 
 Inflating is most of what `verify` costs, so each member is inflated once. On the way its CRC, size
-and SHA-256 are taken, machine code is recognised, and an ELF file's needs are read.
+and SHA-256 are taken, machine code is recognised, and an ELF file's needs are read. Those
+are named near its end and spelled out near its start, so a large one's start is inflated again.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from operator import attrgetter
 from threading import Lock, Thread
@@ -29,6 +31,7 @@ MAX_RATIO_ABOVE_BYTES = 256 << 20
 
 _CHUNK_BYTES = 1 << 20  # Twice this no longer stays in the allocator, and costs 15% more.
 _CHUNKS_AHEAD = 4
+_ELF_WINDOW_BYTES = 2 << 20  # An ELF file's needs are a few small tables.
 _LARGE_BYTES = 32 << 10
 _HUGE_BYTES = 32 << 20
 _MAX_THREADS = 7
@@ -136,7 +139,8 @@ class Scan:
         if identity:
             self._scanned.binaries[member.name] = identity
         if identity and identity.format == "ELF":
-            stream = Stream(lambda: self._archive.chunks(member), chain([head], rest))
+            again = partial(self._archive.chunks, member)
+            stream = Stream(again, chain([head], rest), _ELF_WINDOW_BYTES)
             # A malformed file may be test data. For a plugin's, `plugin-library` gives the cause.
             with suppress(BinaryError):
                 needs = system_needs(stream, member.size, member.name)
