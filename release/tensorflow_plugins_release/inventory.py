@@ -13,13 +13,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.runtime.libraries import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 
 from .binaries.shipped import ShippedLibraries
 from .wheels.entry_points import parse_entry_points
 from .wheels.metadata import edit_headers
-from .wheels.names import installed_path
+from .wheels.names import installed_path, libraries_among
 from .wheels.record import SIGNATURE_FILES
 from .wheels.wheel import Wheel
 
@@ -27,7 +26,6 @@ SCHEMA = 1
 DIST_INFO = "<dist-info>"
 
 _STAMPED_HEADERS = ("Name", "Version", "Requires-Dist")
-_COMMON_ENDINGS = (".py", ".h", ".inc")
 
 
 class Item(NamedTuple):
@@ -118,7 +116,7 @@ class Inventory(NamedTuple):
 
     @property
     def libraries(self) -> dict[str, Item]:
-        return {path: item for path, item in self.items.items() if _is_library(path)}
+        return {path: self.items[path] for path in libraries_among(self.items)}
 
 
 def neutral_path(wheel: Wheel, member_name: str) -> str:
@@ -133,14 +131,8 @@ def neutral_path(wheel: Wheel, member_name: str) -> str:
     return f"<{scheme}>/{path}"
 
 
-def _is_library(path: str) -> bool:
-    return not path.endswith(_COMMON_ENDINGS) and is_library_name(path)
-
-
 def _needs(wheel: Wheel) -> BinaryNeeds:
     needs = BinaryNeeds({}, {}, {}, {}, {})
-    if not any(map(_is_library, wheel.files)):
-        return needs
     shipped = ShippedLibraries(wheel.archive)
     undefined = shipped.undefined()
     for name in sorted(shipped.names):

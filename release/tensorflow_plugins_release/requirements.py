@@ -10,6 +10,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -90,6 +91,15 @@ def parse_requirement(text: str) -> Requirement:
         raise ValueError(str(error).partition("\n")[0]) from None
     extras = frozenset(map(normalize, parsed.extras))
     return Requirement(normalize(parsed.name), extras, parsed.specifier, parsed.url or "", marker)
+
+
+def valid_requirements(texts: Iterable[str]) -> dict[str, Requirement]:
+    """Those that parse, by their text."""
+    parsed = {}
+    for text in texts:
+        with suppress(ValueError):
+            parsed[text] = parse_requirement(text)
+    return parsed
 
 
 def format_requirement(name: str, extras: Iterable[str], wants: str, marker: str) -> str:

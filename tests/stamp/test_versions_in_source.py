@@ -15,7 +15,7 @@ from tensorflow_plugins_release.source_versions.package_version import (
     imported_version_files,
     version_files,
 )
-from tensorflow_plugins_release.stamp.package import restamp_file
+from tensorflow_plugins_release.stamp.package import restamp_files
 from tensorflow_plugins_release.stamp.plan import Move
 
 DEV = "1.3.0.dev7"
@@ -23,7 +23,7 @@ DEV = "1.3.0.dev7"
 
 def restamp(text, new=DEV, old="1.2.0", name=None, file="acme/__init__.py"):
     move = Move("acme", Version(old), name, Version(new))
-    return restamp_file(file, text.encode(), move).decode()
+    return restamp_files({file: text.encode()}, move, move.rename)[file].decode()
 
 
 def executed(text):

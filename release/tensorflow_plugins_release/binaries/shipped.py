@@ -12,7 +12,6 @@ from tensorflow_plugins_loader.runtime.libraries import (
     CC,
     FRAMEWORK,
     file_name,
-    is_library_name,
     is_tensorflow_library,
     is_tensorflow_symbol,
     library_defining,
@@ -20,6 +19,7 @@ from tensorflow_plugins_loader.runtime.libraries import (
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..wheels.archive import Archive
+from ..wheels.names import libraries_among
 from ..wheels.wheel import Wheel
 from .library import LibraryFile
 from .linker import LibrarySearch, link
@@ -45,9 +45,7 @@ class ShippedLibraries:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self.names = [
-            name for name in archive.by_name if name[-3:] != ".py" and is_library_name(name)
-        ]
+        self.names = libraries_among(archive.by_name)
         self._members: dict[str, list[str]] = {}
         for name in self.names:
             self._members.setdefault(file_name(name), []).append(name)

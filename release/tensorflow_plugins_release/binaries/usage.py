@@ -36,7 +36,9 @@ def excuses(
     """
     names = {PurePath(library).name for library in linked}
     found: dict[File, Excuse] = {}
-    for library in failed if names else ():
+    if not names:
+        return found
+    for library in failed:
         if library in unused:
             found[library] = "unused"
         elif PurePath(library).name in names:
@@ -71,9 +73,16 @@ def never_loaded(libraries: Iterable[str], paths: Collection[str], read: ReadChu
         return set()
     unnamed = {path for path in unnamed if _stem(path) not in named}
     for path in binaries:
-        for data in _overlapping(read(path)) if unnamed - {path} else ():
+        if unnamed <= {path}:
+            continue
+        for data in _overlapping(read(path)):
             unnamed = {other for other in unnamed if other == path or _stem(other) not in data}
     return unnamed
+
+
+def library_stem(path: str) -> str:
+    """The part of a library's name that is the same on every system."""
+    return file_name(path).partition(".")[0].removeprefix("lib")
 
 
 def chunks_of(path: Path) -> Iterator[bytes]:
@@ -83,8 +92,7 @@ def chunks_of(path: Path) -> Iterator[bytes]:
 
 
 def _stem(path: str) -> bytes:
-    """The part of a library's name that is the same on every system."""
-    return file_name(path).partition(".")[0].removeprefix("lib").encode(errors="surrogateescape")
+    return library_stem(path).encode(errors="surrogateescape")
 
 
 def _overlapping(chunks: Iterable[bytes]) -> Iterable[bytes]:

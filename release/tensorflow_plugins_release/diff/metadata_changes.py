@@ -13,7 +13,7 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..inventory import Inventory
-from ..requirements import Requirement, extras_in, parse_requirement
+from ..requirements import Requirement, extras_in, valid_requirements
 from ..versions import try_version
 from ..wheels.names import FileName
 from .inputs import without_nightly
@@ -131,16 +131,11 @@ def _python_range(inventory: Inventory) -> SpecifierSet:
 def _grouped(wheel: Inventory) -> tuple[dict[tuple[str, str], list[Requirement]], set[str]]:
     """The requirements, by project and by the extras that ask for it, and the invalid ones."""
     groups: dict[tuple[str, str], list[Requirement]] = {}
-    invalid = set()
-    for text in wheel.requires_dist:
-        try:
-            requirement = parse_requirement(text)
-        except ValueError:
-            invalid.add(text)
-            continue
+    valid = valid_requirements(wheel.requires_dist)
+    for requirement in valid.values():
         key = without_nightly(requirement.name), ",".join(sorted(extras_in(requirement.marker)))
         groups.setdefault(key, []).append(requirement)
-    return groups, invalid
+    return groups, set(wheel.requires_dist) - valid.keys()
 
 
 def _narrowed(olds: Sequence[Requirement], news: Sequence[Requirement]) -> bool:

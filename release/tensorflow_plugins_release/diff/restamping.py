@@ -17,7 +17,7 @@ from tensorflow_plugins_loader.support.errors import InputError
 
 from ..inventory import Inventory, neutral_path
 from ..requirements import Requirement, parse_requirement
-from ..stamp.package import restamp_file, restamp_package
+from ..stamp.package import restamp_files, restamp_package
 from ..stamp.plan import Move, StampPlan, restamp_requirement
 from ..versions import try_version
 from ..wheels.wheel import Wheel
@@ -116,4 +116,4 @@ def _restamped_files(wheel: Wheel, move: Move, paths: list[str]) -> Iterator[tup
         data = read(name)
         if mark in data:
             with suppress(InputError):
-                yield path, restamp_file(name, data, move)
+                yield path, restamp_files({name: data}, move, move.rename)[name]

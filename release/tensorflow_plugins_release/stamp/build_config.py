@@ -17,7 +17,7 @@ from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import parse_toml, read_small
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..project import Project, lookup
+from ..project import SOURCE_ROOTS, Project, lookup
 from ..project.pins import edit_poetry_requirements, edit_requirements, requirement_files
 from ..project.places import setuptools_spots
 from ..project.tags import version_comes_from_tags
@@ -171,7 +171,7 @@ def _keep_finding_code(document: Any, project: Project, module: str) -> None:
 
 
 def _find_module(root: Path, module: str) -> PurePosixPath | None:
-    for folder in ("", "src", "python"):
+    for folder in SOURCE_ROOTS:
         for path in sorted((root / folder).glob("*")):
             if path.name.lower() == (module if path.is_dir() else f"{module}.py"):
                 return PurePosixPath(folder, path.name)

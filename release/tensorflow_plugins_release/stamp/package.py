@@ -14,7 +14,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from tensorflow_plugins_loader.runtime.libraries import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
@@ -33,13 +32,12 @@ from ..source_versions.python_source import (
     reading,
     string_value,
 )
-from ..wheels.names import installed_path
+from ..wheels.names import installed_path, libraries_among
 from .compiled_versions import import_check_edits
 from .plan import Move, StampPlan
 
 MAX_SOURCE_BYTES = 128 << 20
 
-_NO_LIBRARIES = (".py", ".pyi", ".h", ".inc")  # Most of a large wheel; quicker to rule out first.
 # The library may come by way of a compatibility module: `from ._importlib import metadata`.
 _LOOKUP = re.compile(
     r"(.*[._])?metadata\.(version|metadata|distribution|files|requires|Distribution\.from_name)"
@@ -88,7 +86,7 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
         others = [name for name in names if name.endswith(".py") and name not in files]
         examine(others, lambda name, data: _lookup_edits(name, data, renames))
 
-    binaries = [n for n in names if not n.endswith(_NO_LIBRARIES) and is_library_name(n)]
+    binaries = libraries_among(names)
     if binaries and move.new_version != move.old_version:
         notes.append("Any version that is compiled into its binaries stays as it was.")
         folders = {posixpath.dirname(name) for name in edits if edits[name]}
@@ -106,10 +104,6 @@ def restamp_files(
     """Restamp just these files of one project, each as a version file."""
     edits = _file_edits(files, move, renames)
     return {name: apply_edits(data, edits[name]) for name, data in files.items()}
-
-
-def restamp_file(name: str, data: bytes, move: Move) -> bytes:
-    return restamp_files({name: data}, move, move.rename)[name]
 
 
 def _read_version_files(chosen: list[str], names: Collection[str], read: Read) -> dict[str, bytes]:

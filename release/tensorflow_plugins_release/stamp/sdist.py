@@ -25,7 +25,7 @@ from tensorflow_plugins_loader.support.names import normalize
 
 from ..project.declared import NoVersionError, find_declarations, rewritten
 from ..project.reader import NOT_THE_PACKAGE, SOURCE_ROOTS, Project
-from ..requirements import Requirement, parse_requirement
+from ..requirements import Requirement, required_name, valid_requirements
 from ..sdists import pack, unpack
 from ..source_versions.package_version import version_files
 from ..source_versions.python_source import reading
@@ -74,7 +74,7 @@ class StampedSdist(NamedTuple):
             return f"it would rebuild as {name} {version}"
         meant = {(each.name, each.specifier) for each in self.requirements}
         known = {*self.renamed, *(name for name, _ in meant)}
-        for each in _parsed(header_values(rebuilt, "Requires-Dist")):
+        for each in valid_requirements(header_values(rebuilt, "Requires-Dist")).values():
             if each.name in known and (each.name, each.specifier) not in meant:
                 return f"it would rebuild with a dependency on {each.name}{each.specifier}"
         return None
@@ -173,8 +173,10 @@ def _restamp_sdist(
         name=header_value(new_metadata, "Name"),
         version=move.new_version,
         changes=tuple(changes),
-        requirements=frozenset(_parsed(requirements.values())),
-        renamed=frozenset([*(each.name for each in _parsed(moved)), *plan.renamed_dependencies]),
+        requirements=frozenset(valid_requirements(requirements.values()).values()),
+        renamed=frozenset(
+            [*map(required_name, valid_requirements(moved)), *plan.renamed_dependencies]
+        ),
         unproven=unproven,
         doubt=doubt,
     )
@@ -304,15 +306,6 @@ def _stated_requirements(metadata: bytes, wheels: Sequence[Stamped], root: Path)
         for file in filter(Path.is_file, (folder / "requires.txt" for folder in _egg_infos(root))):
             stated += read_small(file).decode(errors="replace").splitlines()
     return stated
-
-
-def _parsed(texts: Iterable[str]) -> list[Requirement]:
-    """Those that are valid requirements."""
-    parsed = []
-    for text in texts:
-        with suppress(ValueError):
-            parsed.append(parse_requirement(text))
-    return parsed
 
 
 def _identity(metadata: bytes) -> tuple[str, Version | None]:

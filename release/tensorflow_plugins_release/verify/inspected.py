@@ -22,7 +22,7 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.names import normalize
 
 from ..binaries.shipped import ShippedLibraries
-from ..requirements import Requirement, parse_requirement
+from ..requirements import valid_requirements
 from ..sdists import read_members, unsafe
 from ..versions import try_version
 from ..wheels.archive import Archive, ArchiveError, Member
@@ -62,11 +62,7 @@ class CoreMetadata:
         """The limit that the file is past, in which case it has no fields."""
         self.project = normalize(self.fields.get("name", "").strip())
         self.version = try_version(self.fields.get("version", ""))
-        self.requirements: dict[str, Requirement] = {}
-        """Those that parse, by their text."""
-        for text in self.fields.get("requires_dist", []):
-            with suppress(ValueError):
-                self.requirements[text] = parse_requirement(text)
+        self.requirements = valid_requirements(self.fields.get("requires_dist", []))
 
     @cached_property
     def on_pypi(self) -> RawMetadata:

@@ -142,7 +142,6 @@ def _check_wheel(
 
 
 def _check_sdist(path: Path, options: VerifyOptions) -> _CheckedFile:
-
     try:
         sdist = InspectedSdist(path, options.effective_size_limit)
     except SdistError as error:
@@ -156,12 +155,10 @@ def _check_sdist(path: Path, options: VerifyOptions) -> _CheckedFile:
 
 
 def _unreadable(path: Path, violation: Violation) -> _CheckedFile:
-
     return _CheckedFile(list(unreadable_archive.findings(path, violation)))
 
 
 def _check_together(checked: dict[Path, _CheckedFile], options: VerifyOptions) -> Iterator[Finding]:
-
     siblings = [
         Sibling(path, core, core.version, destinations)
         for path, (_, core, destinations) in checked.items()

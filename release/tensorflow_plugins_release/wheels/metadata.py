@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
 
 # As in the `email` parser that installers use, the headers end at the first line that is neither
 # a header nor indented. A description's own "Version:" lines lie beyond it.
@@ -46,13 +45,9 @@ def _value_spans(data: bytes, name: str) -> Iterator[tuple[int, int]]:
         return
     text = b"\n" + data  # The patterns start at a line break, which makes them quick to search for.
     end = _END_OF_HEADERS.search(text)
-    for header in _header(name).finditer(text, 0, end.start() if end else len(text)):
+    pattern = re.compile(_HEADER % name.encode())
+    for header in pattern.finditer(text, 0, end.start() if end else len(text)):
         yield header.start(1) - 1, header.end(1) - 1
-
-
-@cache
-def _header(name: str) -> re.Pattern[bytes]:
-    return re.compile(_HEADER % name.encode())
 
 
 def _text(value: bytes) -> str:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
+from tensorflow_plugins_loader.runtime.libraries import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
@@ -34,6 +35,7 @@ _WHEEL_NAME = re.compile(
     r"([\w.]+)-([\w.!+]+)(?:-(\d[\w.]*))?-([\w.]+-[\w.]+-[\w.]+)\.whl", re.ASCII
 )
 _SDIST_NAME = re.compile(r"([\w.-]+)-([\w.!+]+)\.tar\.gz", re.ASCII)
+_SOURCES = (".py", ".pyi", ".h", ".inc")
 
 cached_version = lru_cache(maxsize=4096)(Version)
 """Parses a version. The many files of one release share theirs."""
@@ -212,6 +214,11 @@ def installed_path(member_name: str) -> str | None:
         return member_name
     scheme, _, path = rest.partition("/")
     return path if scheme in ("purelib", "platlib") else None
+
+
+def libraries_among(paths: Iterable[str]) -> list[str]:
+    """Those that are named as shared libraries. Sources, most of a wheel, are quick to rule out."""
+    return [path for path in paths if not path.endswith(_SOURCES) and is_library_name(path)]
 
 
 def distribution_paths(

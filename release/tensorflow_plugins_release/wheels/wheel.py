@@ -24,7 +24,6 @@ class Wheel:
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self._headers: dict[str, list[str]] = {}
 
     @cached_property
     def file_name(self) -> FileName | None:
@@ -37,7 +36,7 @@ class Wheel:
         """The members that are not folders, by name."""
         members = self.archive.by_name
         if not any(map(str.endswith, members, repeat("/"))):
-            return members
+            return members  # A copy would be costly where there are 100,000.
         return {name: member for name, member in members.items() if name[-1:] != "/"}
 
     @cached_property
@@ -92,9 +91,7 @@ class Wheel:
 
     def headers(self, name: str) -> list[str]:
         """The values of one field of METADATA, such as "Requires-Dist"."""
-        if name not in self._headers:
-            self._headers[name] = header_values(self.metadata, name)
-        return self._headers[name]
+        return header_values(self.metadata, name)
 
     def name_and_version(self) -> tuple[str, Version]:
         """The project's name as METADATA spells it, and its version. Raises `ArchiveError`."""

@@ -18,6 +18,7 @@ from tensorflow_plugins_loader.runtime.libraries import file_name, is_library_na
 from ...binaries.elf import SystemNeeds
 from ...binaries.identity import Identity
 from ...binaries.library import Needed
+from ...binaries.usage import library_stem
 from ...platforms import SYSTEM_OF_FORMAT, Platform, platforms_of_tag
 from .. import manylinux
 from ..findings import Violation, Violations, error, listed, warning
@@ -64,8 +65,10 @@ def native_in_pure_wheel(wheel: InspectedWheel) -> Violations:
     if not any(tag.platform == "any" for tag in wheel.tags):
         return
     code = {name: binary for name, binary in _code(wheel).items() if not _is_launcher(binary)}
-    stems = set(map(_stem, code))
-    builds = (binary for name, binary in wheel.scanned.binaries.items() if _stem(name) in stems)
+    stems = set(map(library_stem, code))
+    builds = (
+        binary for name, binary in wheel.scanned.binaries.items() if library_stem(name) in stems
+    )
     if len({(binary.format, binary.architectures) for binary in builds}) == 1:
         for name, binary in code.items():
             yield Violation(f'is {_describe(binary)} code under the platform tag "any"', name)
@@ -193,12 +196,12 @@ def _misfits(code: dict[str, Identity], machine: Machine, promised: list[Machine
             if not _is_launcher(binary)
             or (machine.format == "PE" and "i686" not in binary.architectures)
         ]
-    counterparts = set(map(_stem, fitting))
+    counterparts = set(map(library_stem, fitting))
     return [
         name
         for name, binary in code.items()
         if machine.would_load(name)
-        and _stem(name) not in counterparts
+        and library_stem(name) not in counterparts
         and not re.search(_PLATFORM_WORDS, _without_suffixes(name).lower())
         # In a universal wheel, a helper library may serve one half of a fat extension module.
         and not (name.endswith(".dylib") and any(other.runs(binary) for other in promised))
@@ -208,10 +211,6 @@ def _misfits(code: dict[str, Identity], machine: Machine, promised: list[Machine
 def _without_suffixes(name: str) -> str:
     folder, _, file = name.rpartition("/")
     return f"{folder}/{file.partition('.')[0]}"
-
-
-def _stem(name: str) -> str:
-    return file_name(name).partition(".")[0].removeprefix("lib")
 
 
 def _describe(binary: Identity) -> str:
