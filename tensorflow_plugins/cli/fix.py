@@ -68,6 +68,8 @@ def _show(fix: Fix) -> None:
         _show_tried(fix.tried)
     _show_list("To apply it:", fix.commands)
     _show_list("To undo it:", [fix.undo])
+    if fix.warnings:
+        _show_list("If you run these yourself:", fix.warnings)
 
 
 def _show_tried(tried: Sequence[str]) -> None:

@@ -25,6 +25,7 @@ from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.text import quoted
 from tensorflow_plugins_release.compat import Change, Resolver, Target, advise, installed_beside
+from tensorflow_plugins_release.compat.namesakes import namesake_warnings
 from tensorflow_plugins_release.environment import Environment, read_environment
 from tensorflow_plugins_release.progress import Progress, silent
 from tensorflow_plugins_release.uv import Uv, UvError, uv_binary
@@ -48,6 +49,8 @@ class Fix:
     """Shell commands that make the change."""
     undo: str
     """One shell line that restores the old versions, even after an install that was cut short."""
+    warnings: tuple[str, ...]
+    """Where those commands, if pasted, could fetch another project than the one that was proved."""
     mended: tuple[str, ...]
     """The distributions that failed, and work with the change."""
     unharmed: tuple[str, ...]
@@ -97,6 +100,7 @@ def find_fix(
         installer=installer,
         commands=_shell_lines(_commands(environment, installer, changes)),
         undo=" && ".join(_shell_lines(_commands(environment, installer, _inverse(changes)))),
+        warnings=tuple(namesake_warnings(uv, [change.name for change in changes], installer)),
         mended=tuple(sorted(mended & state.imported)),
         unharmed=tuple(sorted(state.imported - mended - state.failing)) if changes else (),
         remaining=state.findings if changes else diagnosis.findings,

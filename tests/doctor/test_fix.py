@@ -271,8 +271,17 @@ def test_pip_installs_the_wheel_that_was_proved_not_a_namesake(
     with LoopbackIndex(tmp_path / "public") as public:
         publish(public, "lib", "1.1", f"{OLD_NAME}STRANGER = True")
         monkeypatch.setenv("PIP_INDEX_URL", public.url)
-        fix("--yes", "--ignore", "pip")
+        printed = fix("--yes", "--ignore", "pip")
     assert (pip_venv.site / "lib" / "__init__.py").read_text() == OLD_NAME
+    assert "a plain pip command" in line_after("If you run these yourself:", printed)
+
+
+def test_the_uv_command_warns_of_an_index_that_only_pip_knows(venv, fix, monkeypatch):
+    install(venv, "app")
+    assert fix("--dry-run", "--json", status=1)["fix"]["warnings"] == []
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    (warning,) = fix("--dry-run", "--json", status=1)["fix"]["warnings"]
+    assert warning.startswith("lib comes from")
 
 
 def when_downloading_for_pip(index, action):
