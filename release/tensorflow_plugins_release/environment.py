@@ -493,11 +493,14 @@ def _facts(package: str) -> dict[str, Any]:
         is_too_simple = "." in package and finder is importlib.machinery.PathFinder
         if spec is None and hasattr(finder, "find_spec") and not is_too_simple:
             spec = finder.find_spec(package, None)
+    # An entry that is no file may be the key of a path hook, as for setuptools' editable installs.
+    entries = [entry for entry in sys.path if isinstance(entry, str)]
+    path = [os.path.abspath(entry) if os.path.exists(entry or ".") else entry for entry in entries]
     loader = "tensorflow_plugins_loader"
     return {
         "python": sys.executable,
         "prefix": sys.prefix,
-        "path": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
+        "path": path,
         "extension_suffixes": importlib.machinery.EXTENSION_SUFFIXES,
         "site_packages": sysconfig.get_path("purelib"),
         "folders": list(spec.submodule_search_locations or ()) if spec else [],

@@ -41,6 +41,14 @@ def test_each_layout_is_imported(empty, code):
     assert (failing, list(diagnosis.imported)) == ((names, []) if code else ([], names))
 
 
+def test_a_path_entry_that_is_the_key_of_a_hook_is_kept(empty):
+    """So setuptools installs a namespace package as editable."""
+    hook = "import sys; sys.path.append('__editable__.key')\n"
+    check = "import sys; assert '__editable__.key' in sys.path"
+    unpack(empty.site, "hooked", {"hooked.pth": hook, "hooked.py": check})
+    assert diagnose(empty.python).imported == ("hooked",)
+
+
 def test_an_editable_install_whose_folder_is_gone(empty):
     project = install_editable(empty.site, "moved", {"moved/__init__.py": ""})
     unpack(empty.site, "app", "import moved", requires=["moved"])
