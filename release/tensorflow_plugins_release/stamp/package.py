@@ -90,8 +90,9 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
     if binaries and move.new_version != move.old_version:
         notes.append("Any version that is compiled into its binaries stays as it was.")
         folders = {posixpath.dirname(name) for name in edits if edits[name]}
-        beside = [n for n in names if n.endswith(".py") and n.rpartition("/")[0] in folders]
-        examine(beside, lambda _, data: import_check_edits(data, binaries, move.old_version))
+        if folders:
+            beside = [n for n in names if n.endswith(".py") and n.rpartition("/")[0] in folders]
+            examine(beside, lambda _, data: import_check_edits(data, binaries, move.old_version))
 
     restamped = {name: apply_edits(data, edits[name]) for name, data in files.items()}
     changed = {name: new for name, new in restamped.items() if new != files[name]}

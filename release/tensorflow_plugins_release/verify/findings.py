@@ -14,7 +14,6 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from tensorflow_plugins_loader.support.text import printable, shortened
 
-from ..index import redact
 from ..wheels.names import SDIST_ENDING
 
 Checked = TypeVar("Checked")
@@ -102,6 +101,8 @@ def warning(fix: str) -> Callable[[Check[Checked]], Rule[Checked]]:
 def safe_line(text: str, limit: int = 600) -> str:
     """Text from a wheel as one line that shows no password and cannot drive or flood a terminal."""
     if "://" in text:
+        from ..index import redact  # The index client is slow to import, and few texts have a URL.
+
         # Overlong words go whole: cutting one could part a password from what marks it.
         text = redact(" ".join(word if len(word) < limit else "..." for word in text.split(" ")))
     return printable(shortened(text, limit))
