@@ -23,6 +23,7 @@ from ..source_versions.package_version import (
     imported_version_files,
     version_edits,
     version_files,
+    version_sources,
 )
 from ..source_versions.python_source import (
     PYTHON_SUFFIXES,
@@ -71,7 +72,8 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
     files = _read_version_files(chosen, names, read)
     renames = {**plan.new_names, **move.rename}
     edits = _file_edits(files, move, renames)
-    notes += _stale_version_notes(files, {name for name in files if edits[name]}, move)
+    binaries = libraries_among(names)
+    notes += _stale_version_notes(files, {name for name in files if edits[name]}, binaries, move)
 
     def examine(modules: Iterable[str], find_edits: Callable[[str, bytes], list[Edit]]) -> None:
         for name in modules:
@@ -86,7 +88,6 @@ def restamp_package(names: Collection[str], read: Read, move: Move, plan: StampP
         others = [name for name in names if name.endswith(".py") and name not in files]
         examine(others, lambda name, data: _lookup_edits(name, data, renames))
 
-    binaries = libraries_among(names)
     if binaries and move.new_version != move.old_version:
         notes.append("Any version that is compiled into its binaries stays as it was.")
         folders = {posixpath.dirname(name) for name in edits if edits[name]}
@@ -124,7 +125,9 @@ def _read_version_files(chosen: list[str], names: Collection[str], read: Read) -
     return files
 
 
-def _stale_version_notes(files: Mapping[str, bytes], edited: set[str], move: Move) -> Iterator[str]:
+def _stale_version_notes(
+    files: Mapping[str, bytes], edited: set[str], binaries: list[str], move: Move
+) -> Iterator[str]:
     """A note on each module whose `__version__` will not be the new version."""
     for name, data in files.items():
         if name in edited or not name.endswith(".py"):
@@ -133,11 +136,20 @@ def _stale_version_notes(files: Mapping[str, bytes], edited: set[str], move: Mov
             stated = declared_version(data)
         if stated and not states(stated, move.old_version):
             yield f"{name} keeps the version {stated!r}, which was not the wheel's."
-        elif move.new_version != move.old_version and _is_left_behind(name, files, edited):
+        elif move.new_version == move.old_version or _is_compiled_in(name, data, binaries):
+            continue
+        elif _is_left_behind(name, files, edited):
             yield (
                 f"{name} keeps its __version__, which is computed in a way that cannot be "
                 "restated. If it is the project's version, set it before building."
             )
+
+
+def _is_compiled_in(name: str, data: bytes, binaries: list[str]) -> bool:
+    """Whether a module takes `__version__` from an extension module. Those have their own note."""
+    sources = version_sources(installed_path(name) or name, data)
+    files = {file for source in sources for file in source.files}
+    return any(f"{binary.partition('.')[0]}.py" in files for binary in binaries)
 
 
 def _is_left_behind(name: str, files: Mapping[str, bytes], edited: set[str]) -> bool:
