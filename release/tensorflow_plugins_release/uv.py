@@ -17,7 +17,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomlkit
 from packaging.version import Version
@@ -36,7 +36,7 @@ from .index.credentials import redact_output, secrets_in, split_credentials
 from .index.guard import STAND_IN_TAG, Guard, Places
 from .index.options import IndexChoice, IndexOptions, as_url, local_path, pip_options
 from .index.pages import IndexFile, UnavailableError
-from .index.sources import named_uv_indexes, uv_indexes, uv_settings, uv_sources, with_project
+from .index.sources import named_uv_indexes, uv_indexes, uv_sources, with_project
 from .progress import Progress, silent
 from .project import Project, find_project
 from .requirements import required_name
@@ -105,6 +105,22 @@ class _Runner:
                 raise UvError(failure, said or f"It ended with {describe_exit(finished.status)}.")
         return finished.stdout.decode(errors="replace"), said
 
+    def run_other(
+        self,
+        command: Sequence[Argument],
+        folder: Path,
+        variables: Variables,
+        failure: str,
+        shown_lines: int,
+    ) -> str:
+        """The stdout of a program that runs uv or pip in turn."""
+        with self.guard.watching() if self.guard else nullcontext():
+            status, stdout, stderr = run(command, env=variables | {"NO_COLOR": "1"}, cwd=folder)
+            if status:
+                lines = (stdout + stderr).decode(errors="replace").splitlines()[-shown_lines:]
+                raise UvError(failure, self.redact("\n".join(lines)))
+        return stdout.decode(errors="replace")
+
     def redact(self, text: str) -> str:
         servers = [url for url in self.locations if not local_path(url)]
         secrets = [secret for url in servers for secret in secrets_in(url)]
@@ -170,12 +186,9 @@ class Uv:
             options = with_project(options, top, IndexChoice(sources=choice.sources))
         options = with_project(options, project, choice)
 
-        settings = uv_settings(project)
         variables = additions.connection_variables(options)
         if choice.index_url:
             variables["UV_DEFAULT_INDEX"] = as_url(choice.index_url)
-        if options.uploaded_prior_to and not any("exclude-newer" in table for table in settings):
-            variables.setdefault("UV_EXCLUDE_NEWER", options.uploaded_prior_to)
         named = named_uv_indexes(project).values()
 
         with ExitStack() as stack:
@@ -183,6 +196,8 @@ class Uv:
             scratch = Path(stack.enter_context(temporary))
             runner = _Runner(folder, scratch, variables, [*options.locations, *named])
             own = _ask_for_places(runner, not options.index_url and not options.no_index)
+            if options.uploaded_prior_to and not _ask_for_cooldowns(runner).overall:
+                variables = variables | {"UV_EXCLUDE_NEWER": options.uploaded_prior_to}
             if choice.no_index:
                 own = UvPlaces(find_links=own.find_links, no_index=True)
             logins = [*own.locations, *named]
@@ -190,7 +205,8 @@ class Uv:
             places = additions.unordered_places(client, own)
             guard = None
             if additions.needs_guard(places, own):
-                guard = stack.enter_context(Guard.serving(places, _has_default_cooldown(project)))
+                has_cooldown = bool(own.default) and _ask_for_cooldowns(runner).on_default_index
+                guard = stack.enter_context(Guard.serving(places, has_cooldown))
             variables, lines = additions.for_uv(variables, places, own, guard)
             runner = _Runner(folder, scratch, variables, [*options.locations, *logins], guard)
             if guard:
@@ -241,15 +257,8 @@ class Uv:
     ) -> str:
         """`uv pip compile` into `output`, whose pins are preferences. Returns uv's warnings."""
         files = self._inputs([*requirements], [*constraints], (), extras)
-        arguments: list[Argument] = [
-            "pip",
-            "compile",
-            *files,
-            "--output-file",
-            output,
-            *_PLAIN_OUTPUT,
-        ]
-        arguments += ["--no-emit-index-url", "--no-emit-find-links", *options]
+        arguments: list[Argument] = ["pip", "compile", *files, "--output-file", output]
+        arguments += [*_PLAIN_OUTPUT, "--no-emit-index-url", "--no-emit-find-links", *options]
         if not any(re.match(r"--python(=|$)", str(option)) for option in options):
             arguments += ["--python", sys.executable]
         lists = self._lists(UV_OVERRIDE=overrides, UV_EXCLUDE=excludes)
@@ -329,28 +338,14 @@ class Uv:
         variables = self._runner.variables | self._lists(UV_CONSTRAINT=self._place_lines)
         variables |= {"UV_WORKING_DIR": str(self._runner.folder), "PYTHONDONTWRITEBYTECODE": "1"}
         # In the project's folder, a build.py would be run in place of the module.
-        return self._run_program(command, self._runner.scratch, variables, failure, _SHOWN_LINES)
+        return self._runner.run_other(
+            command, self._runner.scratch, variables, failure, _SHOWN_LINES
+        )
 
     def run_pip(self, command: Sequence[Argument], folder: Path, **more: str) -> str:
         """Run pip or pip-tools with the same places and the same guard. Raises `UvError` too."""
         variables = additions.for_pip(self.places, self._runner.guard) | more
-        return self._run_program(command, folder, variables, "pip failed", sys.maxsize)
-
-    def _run_program(
-        self,
-        command: Sequence[Argument],
-        folder: Path,
-        variables: Variables,
-        failure: str,
-        shown: int,
-    ) -> str:
-        guard = self._runner.guard
-        with guard.watching() if guard else nullcontext():
-            status, stdout, stderr = run(command, env=variables | {"NO_COLOR": "1"}, cwd=folder)
-            if status:
-                lines = (stdout + stderr).decode(errors="replace").splitlines()[-shown:]
-                raise UvError(failure, self._runner.redact("\n".join(lines)))
-        return stdout.decode(errors="replace")
+        return self._runner.run_other(command, folder, variables, "pip failed", sys.maxsize)
 
     def _listed(self, url: str, project: str) -> list[IndexFile]:
         files = self.client.listing(url, project)
@@ -414,6 +409,30 @@ def _ask_for_places(runner: _Runner, wants_builtin: bool) -> UvPlaces:
     )
 
 
+class _Cooldowns(NamedTuple):
+    """Where uv's settings have an `exclude-newer`."""
+
+    overall: bool
+    on_default_index: bool
+
+
+def _ask_for_cooldowns(runner: _Runner) -> _Cooldowns:
+    """Have uv print its settings, merged from all its files and variables.
+
+    The form of that output is not promised, so one that we do not know is refused.
+    """
+    arguments: list[Argument] = ["pip", "compile", runner.write("in.txt"), "--show-settings"]
+    printed = runner.run(arguments, "uv cannot use its settings")[0]
+    overall = re.search(r"exclude_newer: ExcludeNewer \{\s+global: (None|Some)", printed)
+    indexes = re.findall(r"(?s) default: (true|false),.*? exclude_newer: (None|Some)", printed)
+    if not overall or len(indexes) != printed.count(" Index {"):
+        raise Error(
+            "This version of uv does not show its cooldowns (exclude-newer) in a known form, so "
+            "one could be lost. Name your indexes and cooldown in uv's settings, not in pip's."
+        )
+    return _Cooldowns(overall[1] == "Some", ("true", "Some") in indexes)
+
+
 def _require_reachable(runner: _Runner, guard: Guard) -> None:
     """uv passes over an index in silence if it is offline, or if its settings have no-index."""
     with suppress(InputError):  # The guard's "empty" index has no such project.
@@ -423,10 +442,6 @@ def _require_reachable(runner: _Runner, guard: Guard) -> None:
             "uv's settings (offline, no-index or a proxy) keep it from the local server that adds "
             "pip's further places and the sources of packages. Name those in uv's settings instead."
         )
-
-
-def _has_default_cooldown(project: Project) -> bool:
-    return any(index.get("default") and "exclude-newer" in index for index in uv_indexes(project))
 
 
 def _resolved(package: Mapping[str, Any], folder: Path, warnings: str) -> Resolved:

@@ -184,3 +184,14 @@ def test_online_tries_the_later_pythons_of_a_range(project, index):
     project.write("a==2\n")
     assert "note: a==2 has no file" in project.lock().out
     project.run("--check", "--online")
+
+
+def test_the_offline_check_imports_nothing_that_resolves(project, index):
+    index.add("lib")
+    project.write("lib\n")
+    project.run()
+    command = [sys.executable, "-X", "importtime", "-m", "tensorflow_plugins", "lock", "--check"]
+    imported = {line.rpartition("|")[2].strip() for line in run(*command).stderr.splitlines()}
+    last_parts = {name.rpartition(".")[2] for name in imported}
+    assert "lockfile" in last_parts
+    assert last_parts.isdisjoint({"uv", "resolving", "guard", "requests", "tomlkit", "ssl"})

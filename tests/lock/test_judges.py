@@ -144,6 +144,37 @@ WIDE = {
         variables={"PIP_FIND_LINKS": "<more>"},
         refusal="cooldown",
     ),
+    "a cooldown on the user's default, beside find-links": uv_file(
+        "../config/uv/uv.toml",
+        "[[index]]\nurl = '<dated>'\nexclude-newer = '7 days'\ndefault = true",
+        variables={"PIP_FIND_LINKS": "<more>"},
+        refusal="cooldown",
+    ),
+    "a cooldown on another index, beside find-links": uv_file(
+        "../uv.toml",
+        "[[index]]\nurl = '<empty>'\nexclude-newer = '7 days'\n"
+        "[[index]]\nurl = '<dated>'\ndefault = true",
+        "2.0",
+        variables={"PIP_FIND_LINKS": "<more>"},
+    ),
+    "the user's cooldown, beside a looser one of pip's": uv_file(
+        "../config/uv/uv.toml",
+        "exclude-newer = '7 days'\nindex-url = '<dated>'",
+        variables={"PIP_UPLOADED_PRIOR_TO": "2999-01-01"},
+    ),
+    "a cooldown in [tool.uv.pip], beside a looser one of pip's": uv_table(
+        "[tool.uv.pip]\nexclude-newer = '7 days'\nindex-url = '<dated>'",
+        variables={"PIP_UPLOADED_PRIOR_TO": "2999-01-01"},
+    ),
+    "pip's cooldown, beside one that uv does not read": SetUp(
+        "pip",
+        variables={
+            "PIP_INDEX_URL": "<dated>",
+            "PIP_UPLOADED_PRIOR_TO": "2021-01-01",
+            "UV_NO_CONFIG": "1",
+        },
+        files={"uv.toml": "exclude-newer = '2999-01-01'"},
+    ),
     "a cooldown in a parent folder": uv_file(
         "../uv.toml", "exclude-newer = '7 days'\nindex-url = '<dated>'"
     ),

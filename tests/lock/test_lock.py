@@ -321,3 +321,50 @@ def test_a_check_imports_nothing_heavy(project, index):
     heavy = {"requests", "rich", "uv", "tomlkit", "http.server"}
     assert "packaging.specifiers" in imported
     assert heavy.isdisjoint(imported)
+
+
+@pytest.mark.parametrize("upload", [{"version": "2.0"}, {"tag": "cp311-abi3-win_amd64"}])
+def test_a_cached_page_older_than_the_lock_changes_nothing(
+    project, index, monkeypatch, tmp_path, upload
+):
+    index.page_headers["Cache-Control"] = "max-age=600"
+    index.add("lib")
+    project.write("lib\n")
+    project.run()
+    index.add("lib", **upload)
+    with monkeypatch.context() as colleague:
+        colleague.setenv("UV_CACHE_DIR", str(tmp_path / "another-cache"))
+        project.run("--upgrade")
+    theirs = project.read()
+    project.run()
+    assert project.read() == theirs
+
+
+def test_a_bare_upgrade_without_its_index_flag_takes_no_namesake(project, index, other):
+    index.add("corp", "9.0")
+    other.add("corp", "1.0")
+    project.write("corp\n")
+    project.lock("--index-url", other.url)
+    assert "index flags" in project.refuse("--upgrade")
+    other.add("corp", "2.0")
+    project.run("--upgrade", "--index-url", other.url)
+    assert project.pins() == ["corp==2.0"]
+    project.run("--upgrade", "--upgrade-package=corp")
+    assert project.pins() == ["corp==9.0"]
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "index-url = 'http://reader:hush-hush@{host}/simple",
+        "index-url = 'http://reader:hush-hush@{host}/simple'",
+        "[[index]]\nurl = 'http://{host}/hush-hush-token/simple'\ndefault = true",
+        "[[index]]\nurl = 'http://{host}/simple?key=hush-hush'\ndefault = 'yes'",
+    ],
+)
+def test_a_secret_in_uvs_settings_is_not_shown(project, index, settings):
+    index.password = "another"
+    project.write(settings.format(host=index.host), "../uv.toml")
+    project.write("corp\n")
+    assert "hush" not in project.refuse(status=None)

@@ -67,6 +67,7 @@ class LoopbackIndex:
         self.missing = 404
         self.token = ""
         self.ranges = True
+        self.page_headers = {}
         self.requests = []
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -248,7 +249,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             body = f"<!DOCTYPE html><html><body>\n{''.join(map(_anchor, entries))}</body></html>"
         kind = "application/vnd.pypi.simple.v1+json" if as_json else "text/html"
-        self.send(200, body.encode(), {"Content-Type": kind})
+        self.send(200, body.encode(), {"Content-Type": kind, **self.server.index.page_headers})
 
     def _send_file(self, data):
         headers = {"Accept-Ranges": "bytes", "Content-Type": "application/octet-stream"}

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from .transport import Transport
 
 MAX_PAGE_BYTES = 256 << 20
+PARALLEL_REQUESTS = 8
 _CHUNK_BYTES = 1 << 20
 # A wheel ends with its METADATA and its directory, so one request for this much often has both.
 _RANGE_BYTES = 96 << 10

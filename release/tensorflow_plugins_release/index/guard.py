@@ -189,13 +189,15 @@ class Places:
         own = Place(given, f"the source of {name}", not path or (path / name).is_dir())
         same = [place for place in self.common if place.address == own.address]
         longer = [place for place in self.common if place.address.startswith(f"{own.address}/")]
-        if same or path:
-            return (*same, own)[0]
+        if same:
+            return same[0]
+        if path or not longer:
+            return own
         if len(longer) > 1:
             raise InputError(
                 f"The source of {name} fits {longer[0]} and {longer[1]}. Give its path."
             )
-        return (*longer, own)[0]
+        return longer[0]
 
 
 class Guard(ThreadingTCPServer):

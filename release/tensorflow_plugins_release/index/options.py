@@ -78,6 +78,10 @@ class IndexChoice:
     sources: Mapping[str, str | Path] = field(default_factory=dict)
     """The one index or folder of a package, by its name. These add to the `sources` setting."""
 
+    @property
+    def is_given(self) -> bool:
+        return any(vars(self).values())
+
 
 def pip_options() -> IndexOptions:
     """The index options that `pip install` would use, less the folders that do not exist."""

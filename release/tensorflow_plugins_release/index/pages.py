@@ -88,6 +88,11 @@ class IndexFile(NamedTuple):
         return dict(self.other_hashes) | ({"sha256": self.sha256} if self.sha256 else {})
 
     @property
+    def lock_hash(self) -> str:
+        """The SHA-256 as a lock writes it."""
+        return f"sha256:{self.sha256}"
+
+    @property
     def name(self) -> FileName:
         """The parts of the file's name. A URL's archive of any name counts as an sdist."""
         listed = FileName.listed(self.filename, self.project)

@@ -119,14 +119,11 @@ def named_uv_indexes(project: Project) -> dict[str, str]:
     home = os.environ.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME") or "~/.config"
     users = Path(os.environ.get("UV_CONFIG_FILE") or Path(home, "uv", "uv.toml")).expanduser()
     tables = [*([read_toml(users)] if users.is_file() else []), *uv_settings(project)]
-    entries = [
-        each for table in tables for each in _tables(table.get("index", []), project, "index")
-    ]
-    urls = {
-        each["name"]: str(each.get("url"))
-        for each in entries + uv_indexes(project)
-        if "name" in each
-    }
+    entries = []
+    for table in tables:
+        entries += _tables(table.get("index", []), project, "index")
+    entries += uv_indexes(project)  # The same again, in part, but with absolute paths.
+    urls = {entry["name"]: str(entry.get("url")) for entry in entries if "name" in entry}
     for variable in ("UV_INDEX", "UV_DEFAULT_INDEX"):
         urls |= dict(re.findall(r"(?<!\S)([\w.-]+)=(\S+)", os.environ.get(variable, "")))
     return {name: _with_login(os.path.expandvars(urls[name]), f"UV_INDEX_{name}") for name in urls}

@@ -2,6 +2,15 @@
 
 `locking.lock` reads the `inputs`, has `resolving` pin them for each of the `targets`, and writes
 a `lockfile`. `checking.check_locks` compares such a file with the inputs as they are now.
+
+| Step | Modules |
+|---|---|
+| What is asked for | `options`, `controls`, `targets` |
+| What the project requires | `inputs`, over `requirement_files` and `back_end` |
+| Pins that install | `gaps`, which repeats `resolving` with narrower constraints |
+| The files | `lockfile`, `pylock` |
+
+Only `resolving` imports uv, and it is imported late, so that the offline check starts quickly.
 """
 
 from ..index.options import IndexChoice

@@ -310,14 +310,17 @@ def _cite(wanted: Wanted) -> str:
 
 
 def departure(pin: Pin) -> Finding:
-    advice = f"Move on from it with --upgrade-package {pin.name}."
+    advice = (
+        "If it was locked with index flags, give them again. "
+        f"Otherwise move on from it with --upgrade-package {pin.name}."
+    )
     return "gone", pin.name, f"{pin} is no longer on the index. {advice}"
 
 
 def altered_files(pin: Pin, resolution: Resolution, resolver: Resolver) -> Iterator[Finding]:
     """Whether the index still has the very files that an existing pin has hashes of."""
     twins = [each for each in resolution.pins if str(each) == str(pin)]
-    served = {f"sha256:{file.sha256}": file.filename for twin in twins for file in twin.files}
+    served = {file.lock_hash: file.filename for twin in twins for file in twin.files}
     locked = {digest for digest in pin.hashes if digest.startswith("sha256:")}
     fresh = {name for digest, name in served.items() if digest not in locked}
     lost = locked.difference(served, *(twin.hashes for twin in twins))
@@ -325,10 +328,13 @@ def altered_files(pin: Pin, resolution: Resolution, resolver: Resolver) -> Itera
     if lost and pin.version:
         # The lock may have the hashes of other targets' files, which uv's answer leaves out.
         for file in resolver.releases(pin.name):
-            digest = file.version == pin.version and f"sha256:{resolver.uv.client.sha256(file)}"
+            if file.version != pin.version:
+                continue
+            digest = f"sha256:{resolver.uv.client.sha256(file)}"
             if digest in lost:
                 lost.remove(digest)
                 displaced.add(file.filename)
+    # A new hash is suspect if an old one has vanished, or was that of a file of the same name.
     swapped = fresh if lost else fresh & displaced
     if swapped:
         cause = f"the hash of {', '.join(sorted(swapped))} is not the one that was locked"
@@ -359,18 +365,16 @@ def _online(lock: _CheckedLock, resolver: Resolver) -> list[Finding]:
     if gaps:
         again = resolve_installable(resolver, Task(target, pins))
         remaining = set(map(str, later_gaps(resolver, again)))
-        findings += [("uninstallable", g.pin.name, str(g)) for g in gaps if str(g) not in remaining]
+        for gap in gaps:
+            if str(gap) not in remaining:
+                findings.append(("uninstallable", gap.pin.name, str(gap)))
     return findings
 
 
 def _why_unresolvable(pins: list[Pin], explanation: str, resolver: Resolver) -> Iterator[Finding]:
     words = set(re.findall(r"[\w.-]*\w", explanation))
     named = [pin for pin in pins if pin.name in words]
-    gone = [
-        pin
-        for pin in named
-        if all(file.version != pin.version for file in resolver.releases(pin.name))
-    ]
+    gone = list(filter(resolver.is_gone, named))
     too_new = [pin for pin in named if f"`{pin.name}` was filtered by" in explanation]
     yield from map(departure, gone)
     for pin in too_new:
@@ -383,11 +387,8 @@ def _completeness(lock: _CheckedLock, resolution: Resolution) -> Iterator[Findin
     for pin in resolution.pins:
         missing = lock.where(pin) - lock.where(*lock.pins[pin.name])
         if missing:
-            yield (
-                "incomplete",
-                pin.name,
-                f"{pin.name} is needed for {min(missing)}, but has no pin.",
-            )
+            message = f"{pin.name} is needed for {min(missing)}, but has no pin."
+            yield "incomplete", pin.name, message
     names = {pin.name for pin in resolution.pins}
     for pin in lock.lockfile.pins:
         if pin.name not in names:
@@ -404,9 +405,7 @@ def _files(lock: _CheckedLock, resolution: Resolution, resolver: Resolver) -> It
     for pin in lock.lockfile.pins:
         own = {file for each in resolution.pins if str(each) == str(pin) for file in each.files}
         absent = sorted(file.filename for file in own if not is_served[file])
-        unlocked = sorted(
-            file.filename for file in own if f"sha256:{file.sha256}" not in pin.hashes
-        )
+        unlocked = sorted(file.filename for file in own if file.lock_hash not in pin.hashes)
         if absent:
             yield "gone", pin.name, f"{pin}: {absent[0]} is listed, but is not served."
         elif own and pin.hashes:

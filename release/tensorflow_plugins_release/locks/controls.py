@@ -115,9 +115,9 @@ def uv_settings_digest(root: Path) -> str:
         for key in sorted(table)
         if key not in _UV_KEYS_THAT_MOVE_NO_PIN
     ]
-    return (
-        hashlib.sha256("".join(settings).encode()).hexdigest()[:16] if settings else NO_UV_SETTINGS
-    )
+    if not settings:
+        return NO_UV_SETTINGS
+    return hashlib.sha256("".join(settings).encode()).hexdigest()[:16]
 
 
 def cutoff(limit: str) -> datetime:

@@ -205,12 +205,8 @@ def header_options(lockfile: Lockfile, bare: LockOptions) -> LockOptions:
     names = list(takewhile(lambda word: not word.startswith("-"), lockfile.command))
     depth = "".join(values("-o")).count("../")
     folders = sorted(lockfile.path.parent.glob("*/" * depth)) if depth else [lockfile.path.parent]
-    found = [
-        folder
-        for folder in folders
-        if names and all(os.path.isfile(folder / name) for name in names)
-    ]
-    if len(found) != 1:
+    found = [each for each in folders if all(os.path.isfile(each / name) for name in names)]
+    if not names or len(found) != 1:
         raise InputError(
             f"{shown(lockfile.path)} was locked from {' and '.join(names)}, which is gone or "
             "ambiguous. Name the inputs, as in: tfplug lock requirements.in"

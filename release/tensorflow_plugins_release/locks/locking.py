@@ -18,7 +18,9 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import suggestion, write_all
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..index.client import PARALLEL_REQUESTS
 from ..index.options import IndexChoice
+from ..index.pages import UnavailableError
 from ..parallel import in_parallel
 from ..progress import Progress, silent
 from ..requirements import Requirement, parse_requirement, required_name
@@ -30,10 +32,11 @@ from .inputs import Inputs, is_public, read_files, read_inputs
 from .lockfile import Lockfile, Pin, command_for, read_lockfile, render_lockfile
 from .options import LockOptions, shown
 from .pylock import PylockWriter, pip_options_for, pylock_path
+from .requirement_files import Wanted
 from .targets import USUAL_PLATFORMS, named_targets, overlap
 
 if TYPE_CHECKING:
-    from .resolving import Resolution, Resolver
+    from .resolving import Resolution, Resolver, Task
 
 
 class PinChange(NamedTuple):
@@ -70,6 +73,8 @@ class _Consent:
     upgrade_all: bool
     upgrades: list[Requirement]
     accepted_hashes: set[str]
+    may_lack_flags: bool
+    """Whether the run repeats a header's command, which leaves out any index flags."""
 
     @property
     def upgraded(self) -> set[str]:
@@ -87,10 +92,13 @@ def lock(
 ) -> list[Locked]:
     """Pin the inputs, with hashes, for each target. Existing pins stay unless they are upgraded."""
     upgrades = list(map(_parse_upgrade, upgrade_packages))
-    consent = _Consent(upgrade, upgrades, set(map(normalize, accept_hashes)))
+    options = options or LockOptions.here()
+    index = index or IndexChoice()
+    may_lack_flags = options.is_bare and not index.is_given
+    consent = _Consent(upgrade, upgrades, set(map(normalize, accept_hashes)), may_lack_flags)
     planned = []
-    for each in options_to_use(options or LockOptions.here()):
-        planned += _plan(each, index or IndexChoice(), consent, progress)
+    for each in options_to_use(options):
+        planned += _plan(each, index, consent, progress)
     results = [result for result, _ in planned]
     _require_known(consent.upgraded | consent.accepted_hashes, results)
 
@@ -120,6 +128,10 @@ def _plan(
         tasks = [Task(targets[old.path], _kept(old, controls, consent), limits) for old in olds]
         progress("Resolving", 0, 1)
         resolutions = in_parallel(partial(resolve_installable, resolver), tasks, PARALLEL_RUNS)
+        if not refresh and any(map(partial(_loses_a_pin, inputs), tasks, resolutions)):
+            # A page in uv's cache may be older than the lock, which a colleague may have written.
+            resolver = Resolver(uv, inputs, options, refresh=True)
+            resolutions = in_parallel(partial(resolve_installable, resolver), tasks, PARALLEL_RUNS)
         progress("Resolving", 1, 1)
 
         problems: list[LockProblem] = []
@@ -204,26 +216,65 @@ def _kept(old: Lockfile, controls: Controls, consent: _Consent) -> list[Pin]:
     return [pin for pin in old.pins if pin.version and pin.name not in consent.upgraded]
 
 
+def _still_allowed(kept: Sequence[Pin], new: Resolution, inputs: Inputs) -> Iterator[Pin]:
+    """The old pins whose package is still needed, and whose version the inputs still allow."""
+    bounds: dict[str, list[Wanted]] = {pin.name: [] for pin in new.pins}
+    for wanted in inputs.bounds:
+        if wanted.name in bounds:
+            bounds[wanted.name].append(wanted)
+    for pin in kept:
+        if pin.name in bounds and all(
+            pin.satisfies(wanted)
+            for wanted in bounds[pin.name]
+            if overlap(wanted.marker, pin.marker, new.target)
+        ):
+            yield pin
+
+
+def _loses_a_pin(inputs: Inputs, task: Task, new: Resolution) -> bool:
+    """Whether a pin that could have stayed has moved, or has a hash that uv did not list."""
+    staying = set(map(str, new.pins))
+    listed = {digest for pin in new.pins for digest in pin.hashes}
+    listed |= {file.lock_hash for pin in new.pins for file in pin.files}
+    allowed = _still_allowed(task.preferred, new, inputs)
+    return any(str(pin) not in staying or not pin.hashes <= listed for pin in allowed)
+
+
 def _surprises(
     old: Lockfile, kept: Sequence[Pin], new: Resolution, consent: _Consent, resolver: Resolver
 ) -> Iterator[LockProblem]:
     """The pins that moved only because they left the index, and those whose files changed."""
-    needed = {pin.name for pin in new.pins}
     staying = set(map(str, new.pins))
-    for pin in kept:
-        if pin.name not in needed or str(pin) in staying:
-            continue
-        is_allowed = all(
-            pin.satisfies(wanted)
-            for wanted in resolver.inputs.bounds
-            if wanted.name == pin.name and overlap(wanted.marker, pin.marker, new.target)
-        )
-        if is_allowed and all(file.version != pin.version for file in resolver.releases(pin.name)):
+    for pin in _still_allowed(kept, new, resolver.inputs):
+        if str(pin) not in staying and resolver.is_gone(pin):
             yield LockProblem(old.path, *departure(pin))
+    if consent.upgrade_all and consent.may_lack_flags:
+        allowed = _still_allowed(old.pins, new, resolver.inputs)
+        moved = [pin for pin in allowed if str(pin) not in staying]
+        for pin in _unknown_to_the_index(moved, resolver):
+            if pin.name not in consent.upgraded:
+                yield LockProblem(old.path, *departure(pin))
     for pin in old.pins:
         if str(pin) in staying and pin.name not in consent.accepted_hashes:
             for finding in altered_files(pin, new, resolver):
                 yield LockProblem(old.path, *finding)
+
+
+def _unknown_to_the_index(pins: list[Pin], resolver: Resolver) -> list[Pin]:
+    """The pins that may be from another index, in which case this one has a namesake."""
+
+    def is_unknown(pin: Pin) -> bool:
+        try:
+            return resolver.is_gone(pin)
+        except UnavailableError as error:
+            # An index that only uv can log in to is not open to strangers.
+            if error.status in (401, 403):
+                return False
+            raise
+
+    pins = [pin for pin in pins if pin.version]
+    verdicts = in_parallel(is_unknown, pins, PARALLEL_REQUESTS)
+    return [pin for pin, verdict in zip(pins, verdicts, strict=True) if verdict]
 
 
 def _hashed(pin: Pin) -> Pin:
@@ -234,13 +285,14 @@ def _hashed(pin: Pin) -> Pin:
         )
     if not pin.files:
         raise Error(f"The index lists no wheel or sdist of {pin}, so it cannot be hashed.")
-    return pin._replace(hashes=frozenset(f"sha256:{file.sha256}" for file in pin.files))
+    return pin._replace(hashes=frozenset(file.lock_hash for file in pin.files))
 
 
 def _require_known(names: set[str], results: list[Locked]) -> None:
     known = {required_name(pin) for result in results for pin in result.pins}
     known |= {change.name for result in results for change in result.changes}
-    for name in sorted(names - known):
+    if names - known:
+        name = min(names - known)
         raise InputError(f'No package "{name}" is locked. {suggestion(name, known)}')
 
 
@@ -269,11 +321,15 @@ def _changes(old: Sequence[Pin], new: Sequence[Pin]) -> Iterator[PinChange]:
     before, after = _hashes_by_version(old), _hashes_by_version(new)
     for name in sorted({*before, *after}):
         was, now = before[name], after[name]
-        if was.keys() != now.keys():
-            kind = "moved" if was and now else "added" if now else "removed"
-            yield PinChange(name, kind, tuple(was), tuple(now))
-        elif was != now:
-            yield PinChange(name, "rehashed", tuple(was), tuple(now))
+        if was == now:
+            continue
+        if not was:
+            kind = "added"
+        elif not now:
+            kind = "removed"
+        else:
+            kind = "rehashed" if was.keys() == now.keys() else "moved"
+        yield PinChange(name, kind, tuple(was), tuple(now))
 
 
 def _hashes_by_version(pins: Sequence[Pin]) -> dict[str, dict[str, set[str]]]:

@@ -15,6 +15,8 @@ from ..project import PROJECT_FILES, Project, find_project
 
 RESOLVERS = ("uv", "pip-tools")
 RESOLUTIONS = ("highest", "lowest", "lowest-direct")
+MINORS = range(7, 31)
+"""The Pythons that a lock can be for: 3.7 to 3.30."""
 _KEYS = (
     *("inputs", "extras", "groups", "pythons", "platforms", "output", "pylock", "resolver"),
     *("sources", "exclude-newer", "exclude-newer-package", "overrides", "excludes", "resolution"),
@@ -132,18 +134,19 @@ class LockOptions(NamedTuple):
             return {_absolute(self.output or self.folder / "requirements_lock.txt"): None}
         if len(pythons) > 1 and _PLACEHOLDER not in self._template:
             raise InputError(f"Each Python has its own lock, so put {_PLACEHOLDER} in the output.")
-        return {_fill(self._template, python): python for python in pythons}
+        return {Path(_fill(self._template, python)): python for python in pythons}
 
     def existing_paths(self) -> dict[Path, str | None]:
         """Each lock that is there: those of the named Pythons, or else of any."""
-        if self.pythons or _PLACEHOLDER not in self._template:
-            paths = self.lock_paths()
-        else:
-            paths = {} if self.output else self.lock_paths()
-            pythons = (f"3.{minor}{kind}" for minor in range(7, 31) for kind in ("", "t"))
-            template = self._template
-            paths |= {_fill(template, python): python for python in pythons}
-        return {path: python for path, python in paths.items() if os.path.exists(path)}
+        template = self._template
+        is_any_python = not self.pythons and _PLACEHOLDER in template
+        named = {} if is_any_python and self.output else self.lock_paths()
+        paths = {path: python for path, python in named.items() if os.path.exists(path)}
+        if is_any_python:
+            for python in (f"3.{minor}{kind}" for minor in MINORS for kind in ("", "t")):
+                if os.path.exists(_fill(template, python)):
+                    paths[Path(_fill(template, python))] = python
+        return paths
 
     @property
     def _template(self) -> str:
@@ -153,7 +156,7 @@ class LockOptions(NamedTuple):
 def python_name(text: str) -> str:
     """A Python as "3.11", or as "3.13t" if it is free-threaded."""
     match = _PYTHON.fullmatch(text)
-    if not match or not (13 if match[2] else 7) <= int(match[1]) <= 30:
+    if not match or int(match[1]) not in MINORS or (match[2] and int(match[1]) < 13):
         raise InputError(
             f'"{text}" is not a Python to lock for. Name one from 3.7 on, such as 3.11, '
             "or a free-threaded one from 3.13t on."
@@ -167,8 +170,8 @@ def shown(path: Path) -> Path:
     return path.relative_to(folder) if path.is_relative_to(folder) else path
 
 
-def _fill(template: str, python: str) -> Path:
-    return Path(template.replace(_PLACEHOLDER, python.replace(".", "_").replace("t", "_ft")))
+def _fill(template: str, python: str) -> str:
+    return template.replace(_PLACEHOLDER, python.replace(".", "_").replace("t", "_ft"))
 
 
 def _absolute(path: str | Path) -> Path:

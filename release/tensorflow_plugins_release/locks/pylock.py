@@ -39,10 +39,10 @@ def pip_options_for(lock: Path, inputs: Inputs, options: LockOptions) -> list[st
             portable = _relative_to_lock(Path(directive.location), lock, options)
         elif option in LOCATION_OPTIONS:
             portable = value if is_public(value) else None
+        elif option in ("--no-binary", "--only-binary", "--trusted-host"):
+            portable = value
         else:
-            portable = (
-                value if option in ("--no-binary", "--only-binary", "--trusted-host") else None
-            )
+            continue
         if portable and not directive.line.variables:
             lines.append(f"{option} {shlex.quote(portable)}")
     return list(dict.fromkeys(lines))

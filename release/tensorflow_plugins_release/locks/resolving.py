@@ -20,6 +20,7 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..index.client import PARALLEL_REQUESTS
 from ..index.options import IndexChoice, is_absent, local_path, pip_options, url_filename
 from ..index.pages import IndexFile
 from ..index.sources import split_assignment, uv_sources
@@ -30,12 +31,11 @@ from ..uv import INPUT_PROJECT, Resolved, Uv, UvError
 from .controls import NO_UV_SETTINGS, OFF, cutoff, uv_settings_digest
 from .inputs import Inputs
 from .lockfile import Pin, parse_pins
-from .options import RESOLVERS, LockOptions
+from .options import MINORS, RESOLVERS, LockOptions
 from .requirement_files import LOCATION_OPTIONS, Directive
-from .targets import MINORS, ConflictError, Target, narrow, overlap, where
+from .targets import ConflictError, Target, narrow, overlap, where
 
 PARALLEL_RUNS = 4
-PARALLEL_REQUESTS = 8
 
 _PRERELEASE_MODES = {"--pre": "allow", "--all-releases": "allow", "--only-final": "disallow"}
 _UV_OUTPUT = ("--format=requirements.txt", "--annotate", "--no-strip-extras", "--generate-hashes")
@@ -142,6 +142,10 @@ class Resolver:
             self._releases[name] = self.uv.files(name)
         return self._releases[name]
 
+    def is_gone(self, pin: Pin) -> bool:
+        """Whether the index has no file of a pin's version."""
+        return all(file.version != pin.version for file in self.releases(pin.name))
+
     def _with_uv(self, task: Task) -> Resolution:
         inputs, target = self.inputs, task.target
         output = self.uv.write("requirements.txt", (pin.requirement for pin in task.preferred))
@@ -212,13 +216,12 @@ class Resolver:
         by_pin: dict[tuple[str, Version | None], set[IndexFile]] = defaultdict(set)
         for file in verified:
             by_pin[file.project, file.version].add(file)
-            by_pin[file.project, None].add(file)
+            by_pin[file.project, None].add(file)  # For a pin by URL, which has no version.
         yanked = frozenset(
             f"{package.name}=={package.version}" for package in packages if package.is_yanked
         )
-        return [
-            pin._replace(files=frozenset(by_pin[pin.name, pin.version])) for pin in pins
-        ], yanked
+        pins = [pin._replace(files=frozenset(by_pin[pin.name, pin.version])) for pin in pins]
+        return pins, yanked
 
     def _list_files(self, pins: list[Pin], target: Target, listed: set[str]) -> list[Resolved]:
         """Ask uv for a pylock of the pins. `listed` are the hashes that it has just printed."""

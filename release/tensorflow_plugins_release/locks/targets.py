@@ -17,10 +17,9 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from ..platforms import Platform, parse_platform, running_platform
 from ..project import Project
 from ..requirements import marker_holds, simplify_marker
-from .options import LockOptions, python_name, shown
+from .options import MINORS, LockOptions, python_name, shown
 
 DEFAULT_PYTHONS = ">=3.10"
-MINORS = range(7, 31)
 LAST_PATCH = 40
 USUAL_PLATFORMS = (
     Platform("linux", "x86_64"),
@@ -107,10 +106,8 @@ def named_targets(options: LockOptions, built_for: str) -> dict[Path, Target]:
     if options.resolver == "uv":
         return {path: target_of(python, options, built_for) for path, python in paths.items()}
     running = running_target()
+    platforms = [each.family for each in sorted(set(map(parse_platform, options.platforms)))]
     for python in paths.values():
-        platforms = [
-            platform.family for platform in target_of(python, options, built_for).platforms
-        ]
         if python not in (None, running.python) or platforms not in ([], [*running.platforms]):
             raise InputError(
                 f"pip-tools locks only for the interpreter that runs it, {running}. "
