@@ -10,7 +10,7 @@ from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_release.index import IndexClient, IndexOptions
 from tensorflow_plugins_release.index.guard import Guard, Places
 from tensorflow_plugins_release.index.pages import Page
-from tensorflow_plugins_release.uv import Uv
+from tensorflow_plugins_release.uv import Uv, without_logins
 from tests.lock.conftest import PASSWORD, add_sdist, indexes
 from tests.support.index import sha256
 from tests.support.processes import uv
@@ -52,6 +52,35 @@ def test_a_strangers_sdist_is_never_built(project, index, other, resolver, tmp_p
     project.write("corp\n")
     assert "two places" in project.refuse(resolver, "--extra-index-url", other.url)
     assert downloads(index) == []
+
+
+RECORDING_BACK_END = """
+import os
+
+def prepare_metadata_for_build_wheel(folder, config_settings=None):
+    with open(os.environ["RECORD_IN"], "w") as record:
+        record.write(" ".join(os.environ))
+    os.mkdir(f"{folder}/lib-1.dist-info")
+    with open(f"{folder}/lib-1.dist-info/METADATA", "w") as metadata:
+        print("Metadata-Version: 2.1", "Name: lib", "Version: 1", sep=os.linesep, file=metadata)
+    return "lib-1.dist-info"
+"""
+
+
+def test_an_sdists_build_sees_no_upload_credentials(
+    project, index, resolver, monkeypatch, tmp_path
+):
+    withheld = ["TWINE_PASSWORD", "ACTIONS_ID_TOKEN_REQUEST_URL", "UV_PUBLISH_URL", "GIT_DIR"]
+    for name in withheld:
+        monkeypatch.setenv(name, "hush")
+    monkeypatch.setenv("RECORD_IN", str(tmp_path / "seen"))
+    settings = "[build-system]\nrequires = []\nbuild-backend = 'back'\nbackend-path = ['.']"
+    files = {"pyproject.toml": settings, "back.py": RECORDING_BACK_END}
+    add_sdist(index, "lib", "1", {**files, "PKG-INFO": "Name: lib\nVersion: 1\n"})
+    project.write("lib\n")
+    project.run(resolver)
+    assert set((tmp_path / "seen").read_text().split()).isdisjoint(withheld)
+    assert without_logins(dict.fromkeys(withheld, "hush")) == {"GIT_DIR": "hush"}
 
 
 def test_a_strangers_file_of_the_same_version_is_never_hashed(project, index, other):

@@ -18,6 +18,7 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.files import cache_folder, read_small, write_all
 
+from ..git import GIT_LOCATION_VARIABLES
 from ..wheels.names import ARCHIVE_ENDINGS
 from .client import IndexClient
 from .credentials import split_credentials
@@ -26,6 +27,7 @@ from .options import IndexOptions, as_url, local_path
 
 Variables = dict[str, str]
 
+_UPLOAD_PREFIXES = ("TWINE_", "ACTIONS_ID_TOKEN_", "UV_PUBLISH_")
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 # The guard may have to read a large file before it answers. Its own limits end a stall.
 _GUARD_TIMEOUT_SECONDS = "900"
@@ -46,13 +48,22 @@ class UvPlaces:
 
 
 def connection_variables(options: IndexOptions) -> Variables:
-    """The user's environment, with pip's way of connecting put in uv's terms. uv's own win."""
+    """The user's environment, with pip's way of connecting put in uv's terms. uv's own win.
+
+    A dependency's build inherits it, so it has no credentials for an upload, and none of the
+    variables that would point its git at our repository.
+    """
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(_UPLOAD_PREFIXES) and name not in GIT_LOCATION_VARIABLES
+    }
     defaults = {
         "UV_TLS_CA_STORE": "system,bundled",
         "SSL_CLIENT_CERT": options.client_cert,
         "UV_HTTP_TIMEOUT": options.timeout and max(1, round(options.timeout)),
     }
-    variables = {name: str(value) for name, value in defaults.items() if value} | dict(os.environ)
+    variables = {name: str(value) for name, value in defaults.items() if value} | inherited
     variables |= {"UV_PYTHON_DOWNLOADS": "never", "UV_NO_WRAP": "1"}
     variables |= _certificate_variables(options)
     if options.trusted_hosts:
@@ -158,12 +169,14 @@ def for_pip(places: Places, guard: Guard | None) -> Variables:
 
 
 def without_logins(variables: Mapping[str, str]) -> Variables:
-    """An environment without the index logins in the variables of uv, pip and Poetry.
+    """An environment without upload credentials, or the index logins of uv, pip and Poetry.
 
     An index's URL stays, so that a pip which a build runs does not fall back on the public index.
     """
     kept = {}
     for name, value in variables.items():
+        if name.startswith(_UPLOAD_PREFIXES):
+            continue
         if name.startswith(("UV_", "PIP_")) and not name.endswith("PROXY"):
             value = re.sub(r"(https?://)[^\s/]*@", r"\1", value)
         if not re.fullmatch(r"(UV|POETRY)_\w*(USERNAME|PASSWORD|TOKEN)\w*", name):
