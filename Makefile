@@ -15,8 +15,9 @@ test: $(READY)
 test-wide: test-large test-tensorflow-2.15.1 test-tensorflow-2.18.1 test-conda-2.19 \
 	test-python-3.10 test-python-3.15
 
+# These often wait for a download, so there is one more worker than there are cores.
 test-large: $(READY)
-	$(PYTEST) -m wide
+	$(PYTEST) -m wide --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1))
 
 test-tensorflow-%: $(READY)
 	$(PYTEST) -m "tensorflow and not wide" --tensorflow tensorflow-cpu==$*
