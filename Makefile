@@ -26,10 +26,9 @@ test-conda-%: $(READY)
 	$(PYTEST) -m "tensorflow and not wide" --tensorflow conda:$* tests/loader tests/doctor
 
 # The tests that need no TensorFlow, under another interpreter. The oldest Python also gets the
-# oldest version that pyproject.toml allows of each dependency. An old packaging is slow to import.
+# oldest version that pyproject.toml allows of each dependency.
 PINS := requirements_lock.txt
 test-python-3.10: PINS := .venv-3.10/oldest.txt
-test-python-3.10: SLOW_IMPORTS := --deselect tests/lock/test_lock.py::test_a_check_imports_nothing_heavy
 test-python-%: $(READY)
 	$(BIN)/uv venv --quiet --clear --python "$$($(BIN)/python -m tests.support.environments $*)" .venv-$*
 	printf 'tensorflow\ntensorflow-cpu\nnumpy\neditwheel\n' > .venv-$*/excludes.txt
@@ -38,8 +37,7 @@ test-python-%: $(READY)
 	$(BIN)/uv pip install --quiet --compile-bytecode --only-binary :all: --python .venv-$* \
 		--excludes .venv-$*/excludes.txt --constraints $(PINS) \
 		--requirements requirements.in --editable ".[release]"
-	.venv-$*/bin/python -m pytest --numprocesses auto --dist worksteal -m "not tensorflow and not wide" \
-		$(SLOW_IMPORTS)
+	.venv-$*/bin/python -m pytest --numprocesses auto --dist worksteal -m "not tensorflow and not wide"
 
 lint: $(READY)
 	$(BIN)/ruff check .
