@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -27,8 +26,7 @@ from ..environment import distributions_in
 from ..git import GIT_LOCATION_VARIABLES
 from ..index.sources import split_assignment
 from ..uv import Uv, without_logins
-from ..wheels.names import escaped
-from ..wheels.record import Row, format_record
+from ..wheels.writing import write_wheel
 from .projects import ProjectFolders, ReleaseProject
 from .pythons import Python
 from .workspace import Workspace
@@ -41,13 +39,8 @@ _TOOLKIT_PACKAGES = (
     "tensorflow_plugins_loader",
 )
 _START_UP_FILES = ("tensorflow_plugins.pth", "tensorflow_plugins.start")
-_WHEEL = "Wheel-Version: 1.0\nGenerator: tfplug\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-_WITHHELD = (
-    # Credentials for the upload, which neither a build nor a dependency has any use for.
-    *("TWINE_", "ACTIONS_ID_TOKEN_", "UV_PUBLISH_"),
-    # These would let in other packages, plugins or repositories than the environment's own.
-    *("PYTHONPATH", "PYTHONHOME", "TF_PLUG", *GIT_LOCATION_VARIABLES),
-)
+# These would let in other packages, plugins or repositories than the environment's own.
+_WITHHELD = ("PYTHONPATH", "PYTHONHOME", "TF_PLUG", *GIT_LOCATION_VARIABLES)
 
 
 @dataclass(frozen=True)
@@ -165,24 +158,16 @@ def _pack_toolkit(folder: Path) -> Path:
     installed = next(iter(distributions(name=TOOLKIT)), None)
     if installed is None:
         raise Error(f'{TOOLKIT} is not installed. In its checkout, run: pip install ".[release]"')
-    stem = f"{escaped(TOOLKIT)}-{installed.version}"
     files = {name: str(installed.locate_file(name)) for name in _START_UP_FILES}
     files.update(_toolkit_files())
     members = {
         name: Path(file).read_bytes() for name, file in files.items() if os.path.isfile(file)
     }
-    for name in ("METADATA", "entry_points.txt"):
-        members[f"{stem}.dist-info/{name}"] = (installed.read_text(name) or "").encode()
-    members[f"{stem}.dist-info/WHEEL"] = _WHEEL.encode()
-
-    record = f"{stem}.dist-info/RECORD"
-    rows = [Row.of(name, data) for name, data in members.items()]
-    members[record] = format_record([*rows, Row(record, "", "")])
-    path = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        for name, data in members.items():
-            wheel.writestr(zipfile.ZipInfo(name), data)
-    return path
+    info = {
+        name: (installed.read_text(name) or "").encode()
+        for name in ("METADATA", "entry_points.txt")
+    }
+    return write_wheel(folder, TOOLKIT, installed.version, members, info)
 
 
 def _toolkit_files() -> Iterator[tuple[str, str]]:
