@@ -114,7 +114,7 @@ def _plan(
 ) -> list[tuple[Locked, dict[Path, bytes]]]:
     """Each lock of these options, with the contents of those of its files that are to change."""
     # Late: the offline check imports this module, and has no use for uv or a client.
-    from .resolving import PARALLEL_RUNS, Resolver, Task, open_uv
+    from .resolving import Resolver, Task, open_uv, resolve_all
 
     controls = flag_controls(options).over(setting_controls(options))
     contents = read_files(options)
@@ -127,11 +127,11 @@ def _plan(
         limits = [str(upgrade) for upgrade in consent.upgrades if upgrade.specifier]
         tasks = [Task(targets[old.path], _kept(old, controls, consent), limits) for old in olds]
         progress("Resolving", 0, 1)
-        resolutions = in_parallel(partial(resolve_installable, resolver), tasks, PARALLEL_RUNS)
+        resolutions = resolve_all(partial(resolve_installable, resolver), tasks)
         if not refresh and any(map(partial(_loses_a_pin, inputs), tasks, resolutions)):
             # A page in uv's cache may be older than the lock, which a colleague may have written.
             resolver = Resolver(uv, inputs, options, refresh=True)
-            resolutions = in_parallel(partial(resolve_installable, resolver), tasks, PARALLEL_RUNS)
+            resolutions = resolve_all(partial(resolve_installable, resolver), tasks)
         progress("Resolving", 1, 1)
 
         problems: list[LockProblem] = []

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -35,8 +35,7 @@ from .options import MINORS, RESOLVERS, LockOptions
 from .requirement_files import LOCATION_OPTIONS, Directive
 from .targets import ConflictError, Target, narrow, overlap, where
 
-PARALLEL_RUNS = 4
-
+_PARALLEL_RUNS = 4
 _PRERELEASE_MODES = {"--pre": "allow", "--all-releases": "allow", "--only-final": "disallow"}
 _UV_OUTPUT = ("--format=requirements.txt", "--annotate", "--no-strip-extras", "--generate-hashes")
 _UV_NOISE = (
@@ -73,6 +72,12 @@ class Resolution:
     overridden: frozenset[str] = frozenset()
     """The direct requirements that uv's settings replaced or left out."""
     yanked: frozenset[str] = frozenset()
+
+
+def resolve_all(resolve: Callable[[Task], Resolution], tasks: Sequence[Task]) -> list[Resolution]:
+    """The first task runs alone and fills uv's cache. Else each would fetch the same pages."""
+    first, *others = tasks
+    return [resolve(first), *in_parallel(resolve, others, _PARALLEL_RUNS)]
 
 
 @contextmanager
@@ -127,7 +132,7 @@ class Resolver:
         parts = [target._replace(platforms=(each,)) for each in target.distinct_platforms]
         tasks = [replace(task, target=part) for part in parts or [target]]
         resolve_part = self._with_pip_tools if self._by_pip_tools else self._with_uv
-        results = in_parallel(resolve_part, tasks, PARALLEL_RUNS)
+        results = resolve_all(resolve_part, tasks)
         target = target._replace(only_where=results[0].target.only_where)
         return Resolution(
             target,
