@@ -35,7 +35,8 @@ from .options import MINORS, RESOLVERS, LockOptions
 from .requirement_files import LOCATION_OPTIONS, Directive
 from .targets import ConflictError, Target, narrow, overlap, where
 
-_PARALLEL_RUNS = 4
+# Each uv makes up to 50 requests at once, and a mirror may stall under many more.
+_PARALLEL_RUNS = 2
 _PRERELEASE_MODES = {"--pre": "allow", "--all-releases": "allow", "--only-final": "disallow"}
 _UV_OUTPUT = ("--format=requirements.txt", "--annotate", "--no-strip-extras", "--generate-hashes")
 _UV_NOISE = (
