@@ -196,7 +196,7 @@ def test_a_nightly_that_left_the_index_is_named(project, index):
     assert "tf-nightly==2.0.dev20260101 is no longer on the index" in message
     assert "--upgrade-package tf-nightly" in message
     project.write("tf-nightly>=2.0.dev20260301\n")
-    project.lock()
+    project.lock("--accept-hashes=tf-nightly")
     assert project.pins() == ["tf-nightly==2.0.dev20260401"]
 
 
@@ -340,16 +340,19 @@ def test_a_cached_page_older_than_the_lock_changes_nothing(
     assert project.read() == theirs
 
 
-def test_a_bare_upgrade_without_its_index_flag_takes_no_namesake(project, index, other):
+def test_a_bare_run_without_its_index_flag_takes_no_namesake(project, index, other):
     index.add("corp", "9.0")
     other.add("corp", "1.0")
     project.write("corp\n")
     project.lock("--index-url", other.url)
     assert "index flags" in project.refuse("--upgrade")
+    assert "index flags" in project.refuse("--upgrade-package=corp")
     other.add("corp", "2.0")
-    project.run("--upgrade", "--index-url", other.url)
+    project.write("corp>=2\n")
+    assert "index flags" in project.refuse()
+    project.run("--index-url", other.url)
     assert project.pins() == ["corp==2.0"]
-    project.run("--upgrade", "--upgrade-package=corp")
+    project.run("--upgrade-package=corp", "--accept-hashes=corp")
     assert project.pins() == ["corp==9.0"]
 
 

@@ -248,12 +248,11 @@ def _surprises(
     for pin in _still_allowed(kept, new, resolver.inputs):
         if str(pin) not in staying and resolver.is_gone(pin):
             yield LockProblem(old.path, *departure(pin))
-    if consent.upgrade_all and consent.may_lack_flags:
-        allowed = _still_allowed(old.pins, new, resolver.inputs)
-        moved = [pin for pin in allowed if str(pin) not in staying]
+    if consent.may_lack_flags:
+        needed = {pin.name for pin in new.pins} - consent.accepted_hashes
+        moved = [pin for pin in old.pins if pin.name in needed and str(pin) not in staying]
         for pin in _unknown_to_the_index(moved, resolver):
-            if pin.name not in consent.upgraded:
-                yield LockProblem(old.path, *departure(pin))
+            yield LockProblem(old.path, *departure(pin))
     for pin in old.pins:
         if str(pin) in staying and pin.name not in consent.accepted_hashes:
             for finding in altered_files(pin, new, resolver):
