@@ -81,7 +81,7 @@ def excuse(failure: Failure) -> str | None:
     if failure.died:
         return None
     is_parsing = bool(failure.files) and os.path.basename(failure.files[0]) in _ARGUMENT_PARSERS
-    if is_parsing and failure.error.startswith("SystemExit"):
+    if is_parsing and failure.text.startswith("SystemExit"):
         return "it is a program, and reads its command line as it is imported"
     if failure.error == "EOFError: EOF when reading a line":
         return "it is a program, and asks for input as it is imported"

@@ -55,7 +55,7 @@ def test_what_is_no_environment_is_refused(given, words, tmp_path):
 
 
 def test_the_default_is_our_own_with_tensorflow_and_else_the_active_one(
-    empty, tmp_path, monkeypatch
+    tensorflow, empty, tmp_path, monkeypatch
 ):
     monkeypatch.delenv("CONDA_PREFIX", raising=False)
     monkeypatch.setenv("VIRTUAL_ENV", str(empty.prefix))
