@@ -1,6 +1,7 @@
 """Writing locks: their form, their hashes, and what becomes of existing pins."""
 
 import json
+import shutil
 import sys
 
 import pytest
@@ -115,7 +116,7 @@ def test_the_same_input_gives_the_same_bytes_anywhere(project, index, tmp_path):
     publish(index)
     project.write("-r sub/more.in\nlib\n")
     project.write("app\n", "sub/more.in")
-    project.lock()
+    project.lock("--no-index", "--find-links", shutil.copytree(index.folder, tmp_path / "links"))
     first = project.read()
     moved = project.folder.rename(tmp_path / "moved")
     (moved / "requirements_lock.txt").unlink()
@@ -196,7 +197,7 @@ def test_a_nightly_that_left_the_index_is_named(project, index):
     assert "tf-nightly==2.0.dev20260101 is no longer on the index" in message
     assert "--upgrade-package tf-nightly" in message
     project.write("tf-nightly>=2.0.dev20260301\n")
-    project.lock("--accept-hashes=tf-nightly")
+    project.lock()
     assert project.pins() == ["tf-nightly==2.0.dev20260401"]
 
 
@@ -340,20 +341,42 @@ def test_a_cached_page_older_than_the_lock_changes_nothing(
     assert project.read() == theirs
 
 
-def test_a_bare_run_without_its_index_flag_takes_no_namesake(project, index, other):
-    index.add("corp", "9.0")
-    other.add("corp", "1.0")
+@pytest.mark.parametrize("inputs", [[], ["requirements.in"]], ids=["bare", "header's command"])
+def test_a_run_without_the_locks_index_flags_takes_no_namesake(project, index, other, inputs):
+    for name in ("corp", "corp-utils"):
+        index.add(name, "9.0")
+        other.add(name, "1.0")
     project.write("corp\n")
     project.lock("--index-url", other.url)
-    assert "index flags" in project.refuse("--upgrade")
-    assert "index flags" in project.refuse("--upgrade-package=corp")
-    other.add("corp", "2.0")
-    project.write("corp>=2\n")
-    assert "index flags" in project.refuse()
-    project.run("--index-url", other.url)
-    assert project.pins() == ["corp==2.0"]
-    project.run("--upgrade-package=corp", "--accept-hashes=corp")
-    assert project.pins() == ["corp==9.0"]
+    assert other.url not in project.read()
+
+    for upgrade in ("--upgrade", "--upgrade-package=corp"):
+        assert "was locked with --index-url" in project.refuse(*inputs, upgrade, status=2)
+    project.write("corp\ncorp-utils\n")
+    assert "Give the index flags again" in project.refuse(*inputs, status=2)
+    project.run(*inputs, "--index-url", other.url)
+    assert project.pins() == ["corp==1.0", "corp-utils==1.0"]
+
+    project.edit("# Index flags to give again.*\n", "")
+    project.run(*inputs, "--upgrade")
+    assert project.pins() == ["corp==9.0", "corp-utils==9.0"]
+
+
+def test_a_run_that_needs_no_new_pin_needs_no_index_flags(project, index):
+    index.add("a", "1.0")
+    project.write("a\n")
+    project.lock("--index-url", index.url)
+    assert "unchanged" in project.lock().out
+
+
+def test_an_upgrade_moves_on_from_a_pruned_nightly(project, index):
+    old = index.add("tf-nightly", "2.0.dev20260101")
+    project.write("tf-nightly\n")
+    project.lock()
+    index.add("tf-nightly", "2.0.dev20260401")
+    old.unlink()
+    project.lock("--upgrade")
+    assert project.pins() == ["tf-nightly==2.0.dev20260401"]
 
 
 @pytest.mark.wide

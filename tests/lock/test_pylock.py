@@ -50,5 +50,5 @@ def test_the_check_compares_it_with_the_lock(project, index):
     assert "pylock.toml is missing" in project.refuse("--check", "--pylock")
     project.lock("--pylock", "-i", index.url)
     index.add("a", "2")
-    project.lock("requirements.in", "--upgrade")
+    project.lock("requirements.in", "--upgrade", "-i", index.url)
     assert "pylock.toml disagrees about a" in project.refuse("--check", "--pylock")

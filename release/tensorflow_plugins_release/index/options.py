@@ -79,8 +79,16 @@ class IndexChoice:
     """The one index or folder of a package, by its name. These add to the `sources` setting."""
 
     @property
-    def is_given(self) -> bool:
-        return any(vars(self).values())
+    def flags(self) -> list[str]:
+        """The flags that were given, without their values."""
+        values = {
+            "--index-url": self.index_url,
+            "--extra-index-url": self.extra_index_urls,
+            "--find-links": self.find_links,
+            "--no-index": self.no_index,
+            "--source": self.sources,
+        }
+        return [flag for flag, value in values.items() if value]
 
 
 def pip_options() -> IndexOptions:

@@ -311,8 +311,8 @@ def _cite(wanted: Wanted) -> str:
 
 def departure(pin: Pin) -> Finding:
     advice = (
-        "If it was locked with index flags, give them again. "
-        f"Otherwise move on from it with --upgrade-package {pin.name} --accept-hashes {pin.name}."
+        "If it is on another index, name that one. "
+        f"Otherwise move on from it with --upgrade-package {pin.name}."
     )
     return "gone", pin.name, f"{pin} is no longer on the index. {advice}"
 

@@ -47,6 +47,9 @@ from .targets import Target, python_range, running_target
 if TYPE_CHECKING:
     from ..index.pages import IndexFile
 
+INDEX_FLAGS = "Index flags to give again"
+"""The label of a header line."""
+
 _HASH = re.compile(r"--hash[=\s]+(sha(?:256|384|512):[0-9a-fA-F]{64,128})(?!\S)")
 
 
@@ -101,6 +104,8 @@ class Lockfile:
     """What its header says that it is for."""
     command: Sequence[str] = ()
     """The arguments of the `tfplug lock` that wrote it. Empty for another tool's lock."""
+    index_flags: Sequence[str] = ()
+    """The index flags that its pins were found with. Not their values, which may be secret."""
     flags: Controls = field(default_factory=Controls)
     """The controls that its command gave."""
     controls: Controls | None = None
@@ -144,6 +149,7 @@ def read_lockfile(path: Path, only_header: bool = False) -> Lockfile:
             pins,
             Target(pythons, tuple(map(parse_platform, names)), after("Only where:")),
             command=command,
+            index_flags=after(f"{INDEX_FLAGS}:").split(),
             flags=Controls.in_command(command),
             controls=Controls.in_command(shlex.split(after("Controls:"))),
             uv_settings=after("Settings for uv:"),
@@ -158,6 +164,7 @@ def read_lockfile(path: Path, only_header: bool = False) -> Lockfile:
 def render_lockfile(lockfile: Lockfile, pip_options: Sequence[str]) -> str:
     assert lockfile.target is not None
     facts = {
+        INDEX_FLAGS: " ".join(lockfile.index_flags),
         "Target": str(lockfile.target),
         "Only where": lockfile.target.only_where,
         "Controls": shlex.join(lockfile.controls.words if lockfile.controls else []),

@@ -18,10 +18,7 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import suggestion, write_all
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..index.client import PARALLEL_REQUESTS
 from ..index.options import IndexChoice
-from ..index.pages import UnavailableError
-from ..parallel import in_parallel
 from ..progress import Progress, silent
 from ..requirements import Requirement, parse_requirement, required_name
 from .back_end import ask_back_end
@@ -29,7 +26,7 @@ from .checking import LockProblem, altered_files, departure, options_to_use
 from .controls import Controls, flag_controls, setting_controls, uv_settings_digest
 from .gaps import first_gaps, later_gaps, resolve_installable
 from .inputs import Inputs, is_public, read_files, read_inputs
-from .lockfile import Lockfile, Pin, command_for, read_lockfile, render_lockfile
+from .lockfile import INDEX_FLAGS, Lockfile, Pin, command_for, read_lockfile, render_lockfile
 from .options import LockOptions, shown
 from .pylock import PylockWriter, pip_options_for, pylock_path
 from .requirement_files import Wanted
@@ -73,8 +70,6 @@ class _Consent:
     upgrade_all: bool
     upgrades: list[Requirement]
     accepted_hashes: set[str]
-    may_lack_flags: bool
-    """Whether the run repeats a header's command, which leaves out any index flags."""
 
     @property
     def upgraded(self) -> set[str]:
@@ -94,8 +89,7 @@ def lock(
     upgrades = list(map(_parse_upgrade, upgrade_packages))
     options = options or LockOptions.here()
     index = index or IndexChoice()
-    may_lack_flags = options.is_bare and not index.is_given
-    consent = _Consent(upgrade, upgrades, set(map(normalize, accept_hashes)), may_lack_flags)
+    consent = _Consent(upgrade, upgrades, set(map(normalize, accept_hashes)))
     planned = []
     for each in options_to_use(options):
         planned += _plan(each, index, consent, progress)
@@ -136,13 +130,15 @@ def _plan(
 
         problems: list[LockProblem] = []
         for old, task, resolution in zip(olds, tasks, resolutions, strict=True):
+            if old.index_flags and not choice.flags:
+                _require_no_new_pin(old, resolution)
             problems += _surprises(old, task.preferred, resolution, consent, resolver)
         if problems:
             raise Error("\n".join(["No lock was changed.", *map(str, dict.fromkeys(problems))]))
 
         planned = []
         for old, resolution in zip(olds, resolutions, strict=True):
-            new = _new_lock(old.path, resolution, inputs, options)
+            new = _new_lock(old, resolution, inputs, options, choice)
             texts = {new.path: render_lockfile(new, pip_options_for(new.path, inputs, options))}
             if options.pylock:
                 writer = PylockWriter(new, inputs, options, choice, uv.named_locations())
@@ -161,12 +157,15 @@ def _plan(
         return planned
 
 
-def _new_lock(path: Path, resolution: Resolution, inputs: Inputs, options: LockOptions) -> Lockfile:
+def _new_lock(
+    old: Lockfile, resolution: Resolution, inputs: Inputs, options: LockOptions, choice: IndexChoice
+) -> Lockfile:
     return Lockfile(
-        path,
+        old.path,
         list(map(_hashed, resolution.pins)),
         resolution.target,
-        command=command_for(path, resolution.target, options, flag_controls(options)),
+        command=command_for(old.path, resolution.target, options, flag_controls(options)),
+        index_flags=choice.flags or old.index_flags,
         controls=inputs.controls.without_defaults(),
         uv_settings=uv_settings_digest(options.root),
         overridden=sorted(resolution.overridden),
@@ -248,32 +247,21 @@ def _surprises(
     for pin in _still_allowed(kept, new, resolver.inputs):
         if str(pin) not in staying and resolver.is_gone(pin):
             yield LockProblem(old.path, *departure(pin))
-    if consent.may_lack_flags:
-        needed = {pin.name for pin in new.pins} - consent.accepted_hashes
-        moved = [pin for pin in old.pins if pin.name in needed and str(pin) not in staying]
-        for pin in _unknown_to_the_index(moved, resolver):
-            yield LockProblem(old.path, *departure(pin))
     for pin in old.pins:
         if str(pin) in staying and pin.name not in consent.accepted_hashes:
             for finding in altered_files(pin, new, resolver):
                 yield LockProblem(old.path, *finding)
 
 
-def _unknown_to_the_index(pins: list[Pin], resolver: Resolver) -> list[Pin]:
-    """The pins that may be from another index, in which case this one has a namesake."""
-
-    def is_unknown(pin: Pin) -> bool:
-        try:
-            return resolver.is_gone(pin)
-        except UnavailableError as error:
-            # An index that only uv can log in to is not open to strangers.
-            if error.status in (401, 403):
-                return False
-            raise
-
-    pins = [pin for pin in pins if pin.version]
-    verdicts = in_parallel(is_unknown, pins, PARALLEL_REQUESTS)
-    return [pin for pin, verdict in zip(pins, verdicts, strict=True) if verdict]
+def _require_no_new_pin(old: Lockfile, new: Resolution) -> None:
+    """For a run without the lock's index flags, in which a private name may find a namesake."""
+    unknown = set(map(str, new.pins)) - set(map(str, old.pins))
+    if unknown:
+        raise InputError(
+            f"{shown(old.path)} was locked with {' and '.join(old.index_flags)}, so {min(unknown)} "
+            "may be from the wrong index. Give the index flags again. If they are no longer "
+            f'needed, delete the line "{INDEX_FLAGS}" from its header.'
+        )
 
 
 def _hashed(pin: Pin) -> Pin:
