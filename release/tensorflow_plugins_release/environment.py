@@ -161,6 +161,10 @@ class Distribution:
         """
         return tuple(dict.fromkeys([*self.record, *self._unrecorded]))
 
+    def listed_as(self, path: str) -> str:
+        """An absolute path, as in a traceback, in the form that `files` would have it."""
+        return path.removeprefix(f"{self.site}{os.sep}").replace(os.sep, "/")
+
     def import_path(self, file: str) -> str:
         """One of `files`, relative to the folder that Python imports it from."""
         return self._unrecorded.get(file, file)

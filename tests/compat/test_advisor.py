@@ -38,14 +38,24 @@ def test_each_series_is_tried_once_and_nearest_first(index, site, ask):
     unpack(site, index.add("arrays", "2.3"))
     advice = ask(["arrays"], "arrays==1.26.4")
     assert words(advice.changes) == ["arrays 2.3 -> 1.26.4"]
-    assert words(advice.tried) == [f"arrays 2.3 -> {new}: It fails." for new in ("2.2.1", "2.1")]
+    assert words(advice.tried) == [
+        f"arrays 2.3 -> {new}: It fails." for new in ("2.2.1", "2.1", "2.0")
+    ]
 
 
-def test_the_newest_has_a_turn_when_the_nearest_fail(index, site, ask):
-    wheels = [index.add("web", f"0.{minor}") for minor in range(1, 30)]
-    unpack(site, wheels[0])
-    advice = ask(["web"], "web==0.29")
-    assert (words(advice.changes), len(advice.tried)) == (["web 0.1 -> 0.29"], 3)
+@pytest.mark.parametrize(("installed", "nearest"), [(1, 7), (1, 22), (1, 29), (29, 20), (29, 15)])
+def test_a_far_version_is_found_in_few_tries(index, site, tmp_path, installed, nearest):
+    wheels = {minor: index.add("web", f"0.{minor}") for minor in range(1, 30)}
+    unpack(site, wheels[installed])
+
+    def accept(trial, changes):
+        minor = int(trial.distributions["web"].version.removeprefix("0."))
+        return None if abs(minor - installed) >= abs(nearest - installed) else "It fails."
+
+    with Uv.open(tmp_path) as uv:
+        advice = advise(read_environment(tmp_path / "venv"), ["web"], uv=uv, accept=accept)
+    assert words(advice.changes) == [f"web 0.{installed} -> 0.{nearest}"]
+    assert len(advice.tried) <= 9
 
 
 def test_what_is_in_the_way_moves_last_and_unmet_pins_stay(index, site, ask):

@@ -7,7 +7,6 @@ wheels. `advise` installs each proposal in a scratch folder, links it, and lets 
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,10 +35,6 @@ _MAX_ROUNDS = 40
 _MAX_UNMET_SHOWN = 3
 _MAX_SERIES = 12
 """How many minor series of a package are considered in each direction."""
-_REJECTIONS_BEFORE_NEWEST = 3
-"""After this many on the way up, the newest series has a turn, in case the mend is far off."""
-_REJECTIONS_IN_A_MAJOR = 2
-"""After this many, the other major versions are tried before the rest of this one."""
 
 
 class Rejection(NamedTuple):
@@ -123,7 +118,7 @@ def advise(
     accept: Callable[[Environment, Changes], str | None],
     add: Sequence[str] = (),
     fixed: Mapping[str, str] | None = None,
-    max_tries: int = 15,
+    max_tries: int = 24,
     progress: Progress = silent,
 ) -> Advice:
     """The smallest change found that links, and that `accept` does not give a reason against.
@@ -226,29 +221,54 @@ def _take_turns(
 def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[Changes | None]:
     """Try a package's minor series in one direction, and yield after each that was judged.
 
-    A series stands or falls with its newest patch that can be installed.
+    A series stands or falls with its newest patch that can be installed. The steps double, since
+    the mend may be far off. Once a series passes, bisection finds the nearest that does.
     """
     releases = search.resolver.releases(start.name)
     if upward:
         ahead = [version for version in releases if version > start.version]
     else:
         ahead = [v for v in reversed(releases) if series_of(v) < series_of(start.version)]
-    waiting = list(dict.fromkeys(map(series_of, ahead)))
-    rejections: Counter[int] = Counter()
-    for _ in range(min(len(waiting), _MAX_SERIES)):
-        series = min(waiting, key=lambda series: rejections[series[0]] // _REJECTIONS_IN_A_MAJOR)
-        if upward and rejections.total() == _REJECTIONS_BEFORE_NEWEST:
-            series = waiting[-1]
-        waiting.remove(series)
+    all_series = list(dict.fromkeys(map(series_of, ahead)))
+
+    def attempt(distance: int) -> Changes | None:
+        series = all_series[distance]
         wanted = f"{start.name}=={series[0]}.{series[1]}.*"
         wanted += f",>{start.version.public}" if upward else ""
         if start.name in FLAVOURS:
             wanted = f"{start.name}=={max(v for v in ahead if series_of(v) == series)}"
+        return search.settle([wanted, *start.beside], widen, keep=[start.name])
+
+    failed = [-1]
+    for distance in _distances(len(all_series), upward)[:_MAX_SERIES]:
         before = search.rejections
-        changes = search.settle([wanted, *start.beside], widen, keep=[start.name])
-        if changes or search.rejections > before:
-            rejections[series[0]] += 1
-            yield changes
+        changes = attempt(distance)
+        if changes:
+            too_near = max(each for each in failed if each < distance)
+            yield _nearest(attempt, too_near, distance) or changes
+        elif search.rejections > before:
+            yield None
+        failed.append(distance)
+
+
+def _distances(count: int, upward: bool) -> list[int]:
+    """0, 1, 3, 7 and so on, then the newest, and then those that were skipped."""
+    doubling = [2**power - 1 for power in range(count.bit_length())]
+    newest = [count - 1] if upward and count else []
+    return list(dict.fromkeys([*doubling, *newest, *range(count)]))
+
+
+def _nearest(attempt: Callable[[int], Changes | None], failed: int, passed: int) -> Changes | None:
+    """Bisect between two distances, for changes that are nearer than those that have passed."""
+    nearest = None
+    while passed - failed > 1:
+        middle = (failed + passed) // 2
+        changes = attempt(middle)
+        if changes:
+            nearest, passed = changes, middle
+        else:
+            failed = middle
+    return nearest
 
 
 def _link_rejection(before: Environment, after: Environment, changes: Changes) -> Rejection | None:
