@@ -150,7 +150,7 @@ def _changed_file(evidence: Evidence) -> Finding | None:
         owner = evidence.survey.owner(path)
         # conda rewrites files as it installs them, and `strip` changes libraries.
         if owner and not owner.is_from_conda and path.endswith(".py"):
-            file = path.removeprefix(f"{owner.site}{os.sep}").replace(os.sep, "/")
+            file = owner.listed_as(path)
             if is_changed(owner, file):
                 return _reinstall(owner, f"has a file that was changed, {file}")
     return None

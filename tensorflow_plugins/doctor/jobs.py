@@ -43,6 +43,10 @@ class Job:
     """These must import."""
     suspected: tuple[str, ...] = ()
     """Modules whose files look wrong. One may fail for another reason, as an optional part does."""
+    submodules: tuple[str, ...] = ()
+    """What users may import in place of the main module, as they do statsmodels.api."""
+    required: tuple[Distribution, ...] = ()
+    """A submodule fails the job only if it asks one of these for something that is not there."""
     libraries: tuple[Path, ...] = ()
     """To load after the imports, since packages load libraries on first use, or hide a failure."""
     is_op_package: bool = False
@@ -55,6 +59,10 @@ class Job:
     @property
     def imports(self) -> list[Step]:
         return [Step("import", module) for module in (*self.modules, *self.suspected)]
+
+    @property
+    def submodule_steps(self) -> list[Step]:
+        return [Step("submodule", module) for module in self.submodules]
 
     @property
     def steps(self) -> list[Step]:
@@ -101,6 +109,8 @@ def choose_jobs(
             job = replace(job, modules=tuple(m for m in job.modules if m not in not_imported))
         elif libraries.suppliers(name):
             job = _with_broken_links(survey, job, libraries)
+        if main and name in survey.roots and not job.is_op_package:
+            job = _with_submodules(survey, job, main)
         if survey.unmet(distribution):
             job = replace(job, needs_own_process=True)
         has_bad_files = distribution in overlapping or survey.has_lost_code(distribution)
@@ -132,6 +142,15 @@ def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
         modules = dict.fromkeys(filter(None, (module_of(distribution, file) for file in files)))
         suspected += [module for module in modules if not is_stray(module)][:_MAX_SUSPECTED]
     return tuple(dict.fromkeys(suspected))
+
+
+def _with_submodules(survey: Survey, job: Job, main: str) -> Job:
+    requirements = survey.environment.requirements_of(job.distribution)
+    required = tuple(filter(None, map(survey.installed_for, requirements)))
+    if not required:
+        return job
+    submodules = tuple(survey.submodules(job.distribution, main))
+    return replace(job, submodules=submodules, required=required)
 
 
 def _with_op_libraries(survey: Survey, job: Job, plugins: Sequence[Plugin]) -> Job:
@@ -185,8 +204,14 @@ def _imported_by_tensorflow(survey: Survey) -> list[str]:
 
 def forks_for(jobs: Sequence[Job]) -> list[list[Step]]:
     """The steps for forks of TensorFlow's process: all plain imports, then each op package's."""
-    together = [step for job in jobs if not job.is_op_package for step in job.imports]
+    together = _shared_steps([job for job in jobs if not job.is_op_package])
     return [together, *(job.steps for job in jobs if job.is_op_package)]
+
+
+def _shared_steps(jobs: Sequence[Job]) -> list[Step]:
+    """The submodules come last, so that what they import can rescue no package."""
+    imports = [step for job in jobs for step in job.imports]
+    return imports + [step for job in jobs for step in job.submodule_steps]
 
 
 def run_jobs(
@@ -230,7 +255,7 @@ def run_jobs(
 def _run_together(prober: Prober, first: Sequence[Step], jobs: Sequence[Job], so_far: Run) -> Run:
     """Run the imports that `so_far` lacks, after `first`. Each death starts a new process."""
     values, failures = dict(so_far.values), dict(so_far.failures)
-    waiting = [step for job in jobs for step in job.imports if not so_far.reached(step)]
+    waiting = [step for step in _shared_steps(jobs) if not so_far.reached(step)]
     while waiting:
         run = prober.run([*first, *waiting])
         if not any(map(run.reached, waiting)):
@@ -254,7 +279,8 @@ def _confirm(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Re
     elif imports_work and not job.needs_own_process:
         return first_try
 
-    alone = _with_excuses(_run_alone(prober, job))
+    doubtful = tuple(failure.step.argument for failure in _mismatches(job, shared))
+    alone = _with_excuses(_run_alone(prober, replace(job, submodules=doubtful)))
     is_broken = alone.failures or alone.refused.keys() - alone.excused.keys()
     if is_broken or imports_work or not tensorflow_runs or not job.modules:
         return alone
@@ -271,7 +297,7 @@ def _confirm(prober: Prober, job: Job, shared: Run, tensorflow_runs: bool) -> Re
 
 def _run_alone(prober: Prober, job: Job) -> Result:
     """Do the job as a program would whose first line imports the package."""
-    run = prober.run(job.steps)
+    run = prober.run([*job.steps, *job.submodule_steps])
     if run.death is None or run.death.busy is None:
         return _result(job, run)
     fatal = Path(run.death.busy)
@@ -298,7 +324,25 @@ def _result(job: Job, run: Run) -> Result:
             failures.append(Failure(step, f"{step.argument} imports as an empty package"))
         elif step.action != "import" and value:
             refused = {Path(library): message for library, message in value.items()}
-    return Result(job, failures, refused)
+    return Result(job, [*failures, *_mismatches(job, run)], refused)
+
+
+def _mismatches(job: Job, run: Run) -> list[Failure]:
+    """The submodules in whose import the package asked a requirement for what it does not have.
+
+    Others fail in a healthy environment too: they need an extra, settings or another system.
+    """
+    failures = [run.failures[step] for step in job.submodule_steps if step in run.failures]
+    return [
+        failure
+        for failure in failures
+        if _has_file(job.distribution, failure.importer)
+        and any(_has_file(other, failure.provider) for other in job.required)
+    ]
+
+
+def _has_file(distribution: Distribution, path: str | None) -> bool:
+    return path is not None and distribution.listed_as(path) in distribution.files
 
 
 def _with_excuses(result: Result) -> Result:

@@ -9,10 +9,12 @@ The process writes no bytecode into the environment, and Python code in it canno
 
 from __future__ import annotations
 
+import ast
 import faulthandler
 import functools
 import importlib
 import importlib.machinery
+import importlib.util
 import json
 import os
 import sys
@@ -43,6 +45,21 @@ def import_module(name: str, note: Note) -> bool:
             del os.environ[added]
     spec = getattr(module, "__spec__", None)
     return spec is not None and spec.origin is None and not getattr(module, "__file__", None)
+
+
+def run_imports_of(name: str, note: Note) -> None:
+    """Run only the import statements that a submodule starts with, since it may be a script."""
+    if name in sys.modules or name.rpartition(".")[0] not in sys.modules:
+        return
+    spec: Any = importlib.util.find_spec(name)
+    imports: list[ast.stmt] = []
+    for statement in ast.parse(spec.loader.get_source(name)).body:
+        if isinstance(statement, (ast.Import, ast.ImportFrom)):
+            imports.append(statement)
+        elif not isinstance(statement, (ast.Assign, ast.Expr)):  # The rest may be conditional.
+            break
+    code = compile(ast.Module(imports, []), spec.origin, "exec", dont_inherit=True)
+    exec(code, {"__name__": name, "__package__": spec.parent})
 
 
 def import_tensorflow(with_loader: bool, note: Note) -> dict[str, Any]:
@@ -140,6 +157,7 @@ def _load_error(library: str) -> str:
 
 ACTIONS: dict[str, Callable[[Any, Note], Any]] = {
     "import": import_module,
+    "submodule": run_imports_of,
     "tensorflow": import_tensorflow,
     "keras": use_keras,
     "op": run_an_op,

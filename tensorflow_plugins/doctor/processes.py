@@ -39,12 +39,13 @@ _DUMP_START = re.compile(r"(?m)^(?:Fatal Python error|Windows fatal exception|(T
 class Step(NamedTuple):
     """One thing to try: a key of `probe.ACTIONS`, and its argument."""
 
-    action: Literal["import", "tensorflow", "keras", "op", "cuda", "link", "load"]
+    action: Literal["import", "submodule", "tensorflow", "keras", "op", "cuda", "link", "load"]
     argument: Any = None
 
     def __str__(self) -> str:
         return {
             "import": f"import {self.argument}",
+            "submodule": f"import {self.argument}",
             "tensorflow": "import tensorflow",
             "keras": "use tf.keras",
             "op": "run an op",

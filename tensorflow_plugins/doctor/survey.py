@@ -218,11 +218,17 @@ class Survey:
             return distribution.top_level[0]
         sizes: Counter[str] = Counter()
         for module in self.outermost_modules(distribution):
-            if normalize(module) == distribution.name:
+            if normalize(module) == distribution.name and "._" not in module:
                 return module
             if not is_stray(module) and "__" not in module:
                 sizes[module] += 1
         return max(sizes, key=lambda module: (module[0] != "_", sizes[module]), default=None)
+
+    def submodules(self, distribution: Distribution, package: str) -> list[str]:
+        """The public Python modules and packages that lie directly in one of its packages."""
+        pattern = re.compile(rf"{package.replace('.', '/')}/([a-zA-Z]\w*)(/__init__)?\.py")
+        matches = map(pattern.fullmatch, map(distribution.import_path, distribution.files))
+        return sorted(f"{package}.{m[1]}" for m in matches if m and not is_stray(m[1]))
 
     def package_around(self, distribution: Distribution, file: str) -> str | None:
         """The outermost regular package around a file, or the module that it is.

@@ -85,3 +85,43 @@ def test_a_package_for_another_system_and_the_command_that_is_suggested(empty, t
     assert "winreg, a standard module that this Python lacks" in lines[0]
     command = shlex.split(lines[-1].partition("run: ")[2])
     assert command[2:] == ["--fix", "--python", str(folder), "--ignore", "other"]
+
+
+def test_a_private_twin_of_the_main_module_is_not_taken_for_it(empty):
+    files = {"corp/_storage/__init__.py": "import absent", "corp/storage/__init__.py": ""}
+    unpack(empty.site, "corp-storage", files)
+    assert diagnose(empty.python).ok
+
+
+def test_a_submodule_that_the_main_module_leaves_out_is_tried(empty):
+    unpack(empty.site, "base", "", "3.0")
+    files = {
+        "stats/__init__.py": "",
+        "stats/api.py": "__all__ = ['discrete']\nfrom .models import discrete",
+        "stats/models/__init__.py": "",
+        "stats/models/discrete.py": "from base import removed",
+    }
+    unpack(empty.site, "stats", files, requires=["base"])
+
+    finding = only_finding(empty)
+
+    assert finding.checks == ("import stats.api",)
+    assert "it asks for something that base 3.0 does not have" in finding.message
+
+
+def test_optional_submodules_may_fail_and_scripts_are_not_run(empty, tmp_path):
+    unpack(empty.site, "base", "")
+    unpack(empty.site, "plotter", "")
+    files = {
+        "stats/__init__.py": "",
+        "stats/extra.py": "import absent\nfrom base import removed",
+        "stats/plots.py": "from plotter import removed",
+        "stats/windows.py": "import os\nif os.name != 'nt': raise OSError\nfrom base import handle",
+        "stats/crash.py": "from . import _crash",
+        "stats/_crash.py": "import os; os.abort()",
+        "stats/train.py": f"import base\nopen({str(tmp_path / 'model')!r}, 'w')",
+    }
+    unpack(empty.site, "stats", files, requires=["base", "plotter; extra == 'plots'"])
+
+    assert diagnose(empty.python).ok
+    assert not (tmp_path / "model").exists()
