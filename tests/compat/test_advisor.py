@@ -58,6 +58,22 @@ def test_a_far_version_is_found_in_few_tries(index, site, tmp_path, installed, n
     assert len(advice.tried) <= 9
 
 
+def test_a_version_between_two_different_faults_is_found(index, site, tmp_path):
+    wheels = {minor: index.add("charts", f"0.{minor}") for minor in range(1, 30)}
+    unpack(site, wheels[29])
+
+    def accept(trial, changes):
+        minor = int(trial.distributions["charts"].version.removeprefix("0."))
+        if minor > 18:
+            return f"It was removed from {trial.path[0]}."
+        return "It is not there yet." if minor < 18 else None
+
+    with Uv.open(tmp_path) as uv:
+        advice = advise(read_environment(tmp_path / "venv"), ["charts"], uv=uv, accept=accept)
+    assert words(advice.changes) == ["charts 0.29 -> 0.18"]
+    assert len(advice.tried) <= 9
+
+
 def test_what_is_in_the_way_moves_last_and_unmet_pins_stay(index, site, ask):
     unpack(site, index.add("frames", "1.0"), index.add("arrays", "1.0"), index.add("text", "1.0"))
     unpack(site, index.add("app", "1.0", "frames", "text>=5", "gone"))

@@ -7,9 +7,11 @@ wheels. `advise` installs each proposal in a scratch folder, links it, and lets 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
@@ -33,8 +35,11 @@ Series = tuple[int, int]
 
 _MAX_ROUNDS = 40
 _MAX_UNMET_SHOWN = 3
-_MAX_SERIES = 12
-"""How many minor series of a package are considered in each direction."""
+_MAX_SERIES = 16
+"""How many minor series of a package are tried in each direction."""
+_MAX_SERIES_BACK = 20
+"""An older version may well import, but is no longer the package that the user knows."""
+_PATH = r"\S*[/\\]\S*"
 
 
 class Rejection(NamedTuple):
@@ -96,9 +101,8 @@ class Search:
             rejection = self._rejected.get(changes) or self._judge(changes)
             if rejection is None:
                 return changes
-            if changes not in self._rejected:
-                self._rejected[changes] = rejection
-                self.tried.append(Attempt(changes, rejection.reason))
+            self._rejected[changes] = rejection
+            self.tried.append(Attempt(changes, rejection.reason))
             versions = {name: d.version for name, d in self.resolver.target.distributions.items()}
             versions |= {change.name: str(change.new) for change in changes}
             blamed = rejection.blamed
@@ -146,8 +150,9 @@ def advise(
         # A third of the tries are kept for the larger changes.
         changes = _take_turns(search, starts, widen=False, max_tries=max_tries * 2 // 3)
         changes = changes or _take_turns(search, starts, widen=True, max_tries=max_tries)
-    judged = [attempt for attempt in search.tried if attempt.changes]
-    unmet = [attempt for attempt in dict.fromkeys(search.tried) if not attempt.changes]
+    tried = dict.fromkeys(search.tried)
+    judged = [attempt for attempt in tried if attempt.changes]
+    unmet = [attempt for attempt in tried if not attempt.changes]
     return Advice(changes or (), (*judged, *unmet[:_MAX_UNMET_SHOWN]))
 
 
@@ -219,10 +224,10 @@ def _take_turns(
 
 
 def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[Changes | None]:
-    """Try a package's minor series in one direction, and yield after each that was judged.
+    """Try a package's minor series in one direction, for the nearest that passes.
 
-    A series stands or falls with its newest patch that can be installed. The steps double, since
-    the mend may be far off. Once a series passes, bisection finds the nearest that does.
+    A series stands or falls with its newest patch that can be installed. Until one has passed, this
+    yields None after each that was judged, so that other walks have a turn.
     """
     releases = search.resolver.releases(start.name)
     if upward:
@@ -230,45 +235,45 @@ def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[
     else:
         ahead = [v for v in reversed(releases) if series_of(v) < series_of(start.version)]
     all_series = list(dict.fromkeys(map(series_of, ahead)))
+    if not upward:
+        del all_series[_MAX_SERIES_BACK:]
 
-    def attempt(distance: int) -> Changes | None:
+    best = None
+    faults: dict[int, str | None] = {}
+    for _ in range(_MAX_SERIES):
+        distance = _next_distance(faults, len(all_series))
+        if distance is None:
+            break
         series = all_series[distance]
         wanted = f"{start.name}=={series[0]}.{series[1]}.*"
         wanted += f",>{start.version.public}" if upward else ""
         if start.name in FLAVOURS:
             wanted = f"{start.name}=={max(v for v in ahead if series_of(v) == series)}"
-        return search.settle([wanted, *start.beside], widen, keep=[start.name])
-
-    failed = [-1]
-    for distance in _distances(len(all_series), upward)[:_MAX_SERIES]:
         before = search.rejections
-        changes = attempt(distance)
-        if changes:
-            too_near = max(each for each in failed if each < distance)
-            yield _nearest(attempt, too_near, distance) or changes
-        elif search.rejections > before:
+        changes = search.settle([wanted, *start.beside], widen, keep=[start.name])
+        # Each try has its own scratch folder, whose path is no part of the fault.
+        faults[distance] = None if changes else re.sub(_PATH, "", search.tried[-1].reason)
+        best = changes or best
+        if not best and search.rejections > before:
             yield None
-        failed.append(distance)
+    if best:
+        yield best
 
 
-def _distances(count: int, upward: bool) -> list[int]:
-    """0, 1, 3, 7 and so on, then the newest, and then those that were skipped."""
-    doubling = [2**power - 1 for power in range(count.bit_length())]
-    newest = [count - 1] if upward and count else []
-    return list(dict.fromkeys([*doubling, *newest, *range(count)]))
+def _next_distance(faults: Mapping[int, str | None], count: int) -> int | None:
+    """Which of `count` series to try, given the fault of each that was tried. A pass has None.
 
-
-def _nearest(attempt: Callable[[int], Changes | None], failed: int, passed: int) -> Changes | None:
-    """Bisect between two distances, for changes that are nearer than those that have passed."""
-    nearest = None
-    while passed - failed > 1:
-        middle = (failed + passed) // 2
-        changes = attempt(middle)
-        if changes:
-            nearest, passed = changes, middle
-        else:
-            failed = middle
-    return nearest
+    The steps double until one passes, since the mend may be far off. Then the gaps are bisected,
+    nearest first. Between two series that have the same fault, the others are taken to have it too.
+    """
+    passed = [distance for distance, fault in faults.items() if fault is None]
+    if not passed and count and count - 1 not in faults:
+        return min(2 * max(faults) + 1, count - 1) if faults else 0
+    nearer = sorted(distance for distance in faults if distance <= min(passed, default=count))
+    for near, far in pairwise(nearer):
+        if far - near > 1 and faults[near] != faults[far]:
+            return (near + far) // 2
+    return None
 
 
 def _link_rejection(before: Environment, after: Environment, changes: Changes) -> Rejection | None:
