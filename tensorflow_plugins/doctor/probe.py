@@ -260,6 +260,10 @@ def hide(paths: set[str]) -> None:
     # A partial, since pathlib would turn a plain function into a method.
     vars(os)["listdir"] = vars(system)["listdir"] = functools.partial(listdir)
     importlib.invalidate_caches()
+    # A start-up file may have imported some of them already, as that of setuptools does.
+    for name, module in list(sys.modules.items()):
+        if getattr(module, "__dict__", {}).get("__file__") in paths:
+            del sys.modules[name]
 
 
 def keep_bytecode_in(folder: str) -> None:

@@ -96,6 +96,14 @@ def test_the_nearest_working_version_is_applied_and_the_undo_line_restores(venv,
     assert versions(venv) == {"app": "1.0", "lib": "2.0"}
 
 
+def test_the_proof_forgets_what_the_old_version_imported_at_start_up(venv, index, fix):
+    for version, code in {"1.0": OLD_NAME, "2.0": NEW_NAME}.items():
+        index.add("hook", version, files={"hook/__init__.py": code, "hook.pth": "import hook\n"})
+    publish(index, "tool", "1.0", "from hook import old", "hook")
+    install(venv, "tool")
+    assert "hook 2.0 -> 1.0" in fix("--yes")
+
+
 def test_a_dry_run_changes_nothing_and_its_commands_mend(venv, fix):
     install(venv, "app")
     before = contents(venv)
