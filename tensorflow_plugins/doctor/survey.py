@@ -29,6 +29,8 @@ from tensorflow_plugins_release.versions import satisfies
 
 _TAGGED_EXTENSION = re.compile(r"\.(cpython-\d+|cp\d+|pypy\d+)[\w-]*\.(so|pyd)$")
 _NUMPY_1_IMPORT = re.compile(rb"numpy\.core\.(_multiarray_umath|multiarray failed)")
+_MAX_BINDINGS_BYTES = 8 << 20
+"""A small library may hold the bindings, as pyarrow's does. Larger ones are slow to search."""
 _GENERATED_VERSION = re.compile(
     rb"ValidateProtobufRuntimeVersion\([^,]+,\s*(\d+),\s*(\d+),\s*(\d+)"
 )
@@ -186,13 +188,14 @@ class Survey:
             return []
         found = []
         for file in distribution.libraries:
-            if file.rpartition("/")[2].startswith("lib") and not self.is_extension(file):
-                continue
+            is_plain = file.rpartition("/")[2].startswith("lib") and not self.is_extension(file)
             with (
                 suppress(OSError, ValueError),
                 (distribution.site / file).open("rb") as opened,
                 mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content,
             ):
+                if is_plain and len(content) > _MAX_BINDINGS_BYTES:
+                    continue
                 if content.find(b"numpy._core") < 0 and _NUMPY_1_IMPORT.search(content):
                     found.append(file)
         return found
