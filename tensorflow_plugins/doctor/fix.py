@@ -245,6 +245,7 @@ class _Search:
             uv=self.uv,
             accept=accept,
             add=finding.requirements,
+            failing=finding.distributions,
             fixed=self.left_alone,
             progress=self.progress,
         )

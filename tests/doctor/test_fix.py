@@ -104,6 +104,14 @@ def test_the_proof_forgets_what_the_old_version_imported_at_start_up(venv, index
     assert "hook 2.0 -> 1.0" in fix("--yes")
 
 
+def test_a_broken_package_is_not_taken_back_to_an_earlier_major(venv, index, fix):
+    publish(index, "client", "0.1")
+    publish(index, "client", "2.3", "import absent")
+    install(venv, "client")
+    assert "No fix was proved" in fix("--yes", status=1)
+    assert versions(venv) == {"client": "2.3"}
+
+
 def test_a_dry_run_changes_nothing_and_its_commands_mend(venv, fix):
     install(venv, "app")
     before = contents(venv)

@@ -121,6 +121,7 @@ def advise(
     uv: Uv,
     accept: Callable[[Environment, Changes], str | None],
     add: Sequence[str] = (),
+    failing: Collection[str] = (),
     fixed: Mapping[str, str] | None = None,
     max_tries: int = 24,
     progress: Progress = silent,
@@ -129,7 +130,8 @@ def advise(
 
     `accept` is given the environment as it would be. The requirements in `add` are tried first.
     Then come other versions of the `suspects`, nearest first, with nothing else moving. Last come
-    the same again, moving the packages that stand in their way.
+    the same again, moving the packages that stand in their way. The `failing` packages are those
+    that the user wants to work, so none of them goes back to an earlier major version.
     """
 
     def judge(changes: Changes) -> Rejection | None:
@@ -146,7 +148,7 @@ def advise(
     search = Search(Resolver(Target.of(environment), uv, fixed), judge)
     changes = search.settle(add, widen=True) if add else None
     if changes is None:
-        starts = _starts(search, suspects, add)
+        starts = _starts(search, suspects, add, failing)
         # A third of the tries are kept for the larger changes.
         changes = _take_turns(search, starts, widen=False, max_tries=max_tries * 2 // 3)
         changes = changes or _take_turns(search, starts, widen=True, max_tries=max_tries)
@@ -181,9 +183,12 @@ class _Start(NamedTuple):
     version: Version
     beside: Sequence[str]
     """Requirements to meet as well."""
+    oldest_major: int = 0
 
 
-def _starts(search: Search, suspects: Sequence[str], add: Sequence[str]) -> list[_Start]:
+def _starts(
+    search: Search, suspects: Sequence[str], add: Sequence[str], failing: Collection[str]
+) -> list[_Start]:
     """What was tried for `add`, and then the suspects that may be replaced."""
     installed = search.resolver.target.distributions
     added = set(map(required_name, add))
@@ -197,7 +202,9 @@ def _starts(search: Search, suspects: Sequence[str], add: Sequence[str]) -> list
             if reason:
                 search.tried.append(Attempt((), f"{installed[name]} must stay: {reason}."))
             else:
-                starts.append(_Start(name, Version(installed[name].version), absent))
+                version = Version(installed[name].version)
+                oldest_major = version.major if name in failing else 0
+                starts.append(_Start(name, version, absent, oldest_major))
     return starts
 
 
@@ -233,7 +240,8 @@ def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[
     if upward:
         ahead = [version for version in releases if version > start.version]
     else:
-        ahead = [v for v in reversed(releases) if series_of(v) < series_of(start.version)]
+        oldest, own = (start.oldest_major, 0), series_of(start.version)
+        ahead = [version for version in reversed(releases) if oldest <= series_of(version) < own]
     all_series = list(dict.fromkeys(map(series_of, ahead)))
     if not upward:
         del all_series[_MAX_SERIES_BACK:]
