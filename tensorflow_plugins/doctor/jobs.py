@@ -16,6 +16,7 @@ from pathlib import Path
 
 from tensorflow_plugins_loader.plugin import Plugin
 from tensorflow_plugins_loader.runtime.link_errors import parse_link_error
+from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_release.binaries.installed import InstalledLibraries, tensorflow_users
 from tensorflow_plugins_release.binaries.suppliers import is_gpu_runtime_symbol
 from tensorflow_plugins_release.binaries.usage import Excuse, chunks_of, excuses, never_loaded
@@ -45,8 +46,8 @@ class Job:
     """Modules whose files look wrong. One may fail for another reason, as an optional part does."""
     submodules: tuple[str, ...] = ()
     """What users may import in place of the main module, as they do statsmodels.api."""
-    required: tuple[Distribution, ...] = ()
-    """A submodule fails the job only if it asks one of these for something that is not there."""
+    required: Mapping[str, Distribution | None] = field(default_factory=dict)
+    """What is installed for each of its requirements, by which the submodules are judged."""
     libraries: tuple[Path, ...] = ()
     """To load after the imports, since packages load libraries on first use, or hide a failure."""
     is_op_package: bool = False
@@ -146,7 +147,7 @@ def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
 
 def _with_submodules(survey: Survey, job: Job, main: str) -> Job:
     requirements = survey.environment.requirements_of(job.distribution)
-    required = tuple(filter(None, map(survey.installed_for, requirements)))
+    required = {normalize(each.name): survey.installed_for(each) for each in requirements}
     if not required:
         return job
     submodules = tuple(survey.submodules(job.distribution, main))
@@ -328,17 +329,20 @@ def _result(job: Job, run: Run) -> Result:
 
 
 def _mismatches(job: Job, run: Run) -> list[Failure]:
-    """The submodules in whose import the package asked a requirement for what it does not have.
+    """The failed submodules that miss one of the package's requirements, or something in one.
 
     Others fail in a healthy environment too: they need an extra, settings or another system.
     """
-    failures = [run.failures[step] for step in job.submodule_steps if step in run.failures]
-    return [
-        failure
-        for failure in failures
-        if _has_file(job.distribution, failure.importer)
-        and any(_has_file(other, failure.provider) for other in job.required)
-    ]
+    installed = list(filter(None, job.required.values()))
+    absent = [name for name, found in job.required.items() if found is None]
+    mismatches = []
+    for step in job.submodule_steps:
+        failure = run.failures.get(step)
+        if failure and _has_file(job.distribution, failure.importer):
+            is_absent = normalize(failure.missing_module or "") in absent
+            if is_absent or any(_has_file(other, failure.provider) for other in installed):
+                mismatches.append(failure)
+    return mismatches
 
 
 def _has_file(distribution: Distribution, path: str | None) -> bool:

@@ -109,6 +109,12 @@ def test_a_submodule_that_the_main_module_leaves_out_is_tried(empty):
     assert "it asks for something that base 3.0 does not have" in finding.message
 
 
+def test_a_submodule_may_be_all_that_misses_a_requirement(empty):
+    files = {"stats/__init__.py": "", "stats/api.py": "import base"}
+    unpack(empty.site, "stats", files, requires=["base"])
+    assert only_finding(empty).requirements == ("base",)
+
+
 def test_optional_submodules_may_fail_and_scripts_are_not_run(empty, tmp_path):
     unpack(empty.site, "base", "")
     unpack(empty.site, "plotter", "")
