@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from tensorflow_plugins_release.index import pip_options
+
 BIN = Path(sys.executable).parent
 
 
@@ -40,6 +42,13 @@ seconds = time.perf_counter() - start
 status = os.waitstatus_to_exitcode(status)
 os.write(int(sys.argv[1]), f"{seconds} {usage.ru_maxrss} {status}".encode())
 """
+
+
+def main_index():
+    """Variables that give each contender pip's main index, and none of its other places."""
+    url = pip_options().index_url
+    hidden = {"PIP_CONFIG_FILE": os.devnull, "PIP_EXTRA_INDEX_URL": "", "PIP_FIND_LINKS": ""}
+    return {**hidden, "UV_DEFAULT_INDEX": url} if url else hidden
 
 
 def command(*argv, env=None, cwd=None, status=0):

@@ -4,26 +4,17 @@ The real inputs are resolved on the index that pip is configured with. The made-
 from a folder, so that they show our own cost and not the network's.
 """
 
-import os
 import shutil
 import sys
 import time
 
-from benchmarks.measure import BIN, command, compare, in_turn
-from tensorflow_plugins_release.index import pip_options
+from benchmarks.measure import BIN, command, compare, in_turn, main_index
 from tests.lock.workloads import PYTHONS, TENSORFLOW
 from tests.support.wheels import make_wheel
 
 EACH_PYTHON = [f"--python={python}" for python in PYTHONS]
 COLD_TARGET = 0.9
 LOCAL_PACKAGES = 400
-
-
-def _main_index():
-    """Both contenders get pip's main index, and none of its other places."""
-    url = pip_options().index_url
-    hidden = {"PIP_CONFIG_FILE": os.devnull, "PIP_EXTRA_INDEX_URL": "", "PIP_FIND_LINKS": ""}
-    return {**hidden, "UV_DEFAULT_INDEX": url} if url else hidden
 
 
 class Workload:
@@ -38,7 +29,7 @@ class Workload:
 
     def ours(self, *flags, **more):
         flags = ("requirements.in", *flags, *self.index_flags)
-        variables = {**_main_index(), **more, "UV_CACHE_DIR": self.cache / "ours"}
+        variables = {**main_index(), **more, "UV_CACHE_DIR": self.cache / "ours"}
         return command(BIN / "tfplug", "lock", *flags, cwd=self.folder, env=variables)
 
     def uv(self, python, *flags, cwd=None):
@@ -47,7 +38,7 @@ class Workload:
         output = ["--generate-hashes", "-o", f"uv-{python}{''.join(flags)}.txt"]
         source = self.folder / "requirements.in"
         arguments = ["pip", "compile", source, *target, *output, *self.index_flags]
-        variables = {**_main_index(), "UV_CACHE_DIR": self.cache / "uv"}
+        variables = {**main_index(), "UV_CACHE_DIR": self.cache / "uv"}
         return command(BIN / "uv", *arguments, cwd=cwd or self.folder, env=variables)
 
     def uv_for_each(self):

@@ -4,11 +4,12 @@ import os
 import shutil
 import sys
 
-from benchmarks.measure import BIN, call, command, compare, in_turn
+from benchmarks.measure import BIN, call, command, compare, in_turn, main_index
 from tensorflow_plugins_release.pipeline import release
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import commit, pure_project, write
 from tests.support.processes import tfplug
+from tests.support.wheels import make_wheel
 
 TFPLUG, UV = BIN / "tfplug", BIN / "uv"
 NIGHTLY = "1.2.0.dev20250131"
@@ -30,10 +31,10 @@ def comparisons(scratch):
 
         return compare(job, contenders, runs=runs, before=clean, **limits)
 
-    def against_uv(project):
+    def against_uv(project, **variables):
         flags = ["--nightly", "--date", "20250131", "-o", output]
         return {
-            "tfplug": command(TFPLUG, "release", project, *flags),
+            "tfplug": command(TFPLUG, "release", project, *flags, env=main_index() | variables),
             "script with uv": script(project, output, fast=True),
         }
 
@@ -42,6 +43,10 @@ def comparisons(scratch):
     yield row("release, 10 modules", against_uv(small) | slow, runs=2, target=1)
     large = commit(with_modules(scratch / "large", 1000))
     yield row("release, 1,000 modules", against_uv(large), target=1)
+    (scratch / "links").mkdir()
+    make_wheel(scratch / "links", "private")
+    guarded = against_uv(large, PIP_FIND_LINKS=scratch / "links")
+    yield row("release with find-links, behind the guard, 1,000 modules", guarded)
 
     locked = write(with_modules(scratch / "locked", 1000, LOCKED), {"requirements.in": "hatchling"})
     tfplug("lock", cwd=locked)
@@ -70,11 +75,13 @@ def script(project, output, fast):
     built, venv = output / "built", output / "venv"
     wheel, python = output / f"acme-{NIGHTLY}-py3-none-any.whl", venv / "bin/python"
     if fast:
-        build = command(UV, "build", project, "--python", sys.executable, "-o", built)
+        build = command(
+            UV, "build", project, "--python", sys.executable, "-o", built, env=main_index()
+        )
         create = command(UV, "venv", "--python", sys.executable, venv)
         install = command(UV, "pip", "install", "--python", python, wheel)
     else:
-        build = command(sys.executable, "-m", "build", project, "-o", built)
+        build = command(sys.executable, "-m", "build", project, "-o", built, env=main_index())
         create = command(sys.executable, "-m", "venv", "--without-pip", venv)
         install = command(BIN / "pip", "--python", python, "install", wheel)
     source = built / "acme-1.2.0-py3-none-any.whl"
