@@ -17,6 +17,7 @@ import importlib.machinery
 import importlib.util
 import json
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -29,6 +30,8 @@ _NETWORK_EVENTS = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethost
 _SENDING_EVENTS = {"socket.connect", "socket.sendto"}
 _TRY_CUDA_LIBRARIES = "_ZN3tsl8internal9DsoLoader22TryDlopenCUDALibrariesEv"
 _MAX_MESSAGE = 8000
+# Parsing whole modules would take longer than importing them from bytecode.
+_FIRST_DEFINITION = re.compile(r"(?m)^(?:@\w|def \w+\(|class \w+[(:])")
 
 Note = Callable[[Any], None]
 """Records what the step is busy with: a library, a plugin, or None."""
@@ -52,14 +55,22 @@ def run_imports_of(name: str, note: Note) -> None:
     if name in sys.modules or name.rpartition(".")[0] not in sys.modules:
         return
     spec: Any = importlib.util.find_spec(name)
+    head = _FIRST_DEFINITION.split(spec.loader.get_source(name), maxsplit=1)[0]
     imports: list[ast.stmt] = []
-    for statement in ast.parse(spec.loader.get_source(name)).body:
+    for statement in ast.parse(head).body:
         if isinstance(statement, (ast.Import, ast.ImportFrom)):
             imports.append(statement)
-        elif not isinstance(statement, (ast.Assign, ast.Expr)):  # The rest may be conditional.
+        elif not _is_inert(statement):  # It may be a test or a patch that the rest relies on.
             break
     code = compile(ast.Module(imports, []), spec.origin, "exec", dont_inherit=True)
     exec(code, {"__name__": name, "__package__": spec.parent})
+
+
+def _is_inert(statement: ast.stmt) -> bool:
+    """Whether it is a docstring, or sets a variable such as `__all__`."""
+    if isinstance(statement, ast.Assign):
+        return isinstance(statement.targets[0], ast.Name)
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def import_tensorflow(with_loader: bool, note: Note) -> dict[str, Any]:

@@ -123,6 +123,7 @@ def test_optional_submodules_may_fail_and_scripts_are_not_run(empty, tmp_path):
         "stats/extra.py": "import absent\nfrom base import removed",
         "stats/plots.py": "from plotter import removed",
         "stats/windows.py": "import os\nif os.name != 'nt': raise OSError\nfrom base import handle",
+        "stats/patched.py": "import base\nbase.old = 1\nfrom base import old",
         "stats/crash.py": "from . import _crash",
         "stats/_crash.py": "import os; os.abort()",
         "stats/train.py": f"import base\nopen({str(tmp_path / 'model')!r}, 'w')",
