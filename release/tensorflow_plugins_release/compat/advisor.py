@@ -80,8 +80,8 @@ class Search:
 
     @property
     def rejections(self) -> int:
-        """How many sets of changes the judge has turned down."""
-        return len(self._rejected)
+        """How many sets of changes were turned down as a whole. Blame only leads to the next."""
+        return sum(not rejection.blamed for rejection in self._rejected.values())
 
     def settle(
         self, asked: Sequence[str], widen: bool, keep: Collection[str] = ()
@@ -131,7 +131,8 @@ def advise(
     `accept` is given the environment as it would be. The requirements in `add` are tried first.
     Then come other versions of the `suspects`, nearest first, with nothing else moving. Last come
     the same again, moving the packages that stand in their way. The `failing` packages are those
-    that the user wants to work, so none of them goes back to an earlier major version.
+    that the user wants to work, so none of them goes back to an earlier major version. The search
+    ends once `accept` has turned down `max_tries`.
     """
 
     def judge(changes: Changes) -> Rejection | None:
