@@ -146,6 +146,7 @@ def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
 
 
 def _with_submodules(survey: Survey, job: Job, main: str) -> Job:
+    """Add the public submodules. With no requirements, no failure of theirs could count."""
     requirements = survey.environment.requirements_of(job.distribution)
     required = {normalize(each.name): survey.installed_for(each) for each in requirements}
     if not required:
