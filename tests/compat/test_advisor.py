@@ -133,6 +133,6 @@ def test_a_version_that_does_not_link_against_its_supplier_is_rejected(index, si
     sound(2), sound(3), unpack(site, sound(4))
     (broken,) = InstalledLibraries(read_environment(tmp_path / "venv")).broken_links("sound")
     assert (broken.supplier, [p.name for p in broken.problems]) == ("engine", [*symbols(4)])
-    advice = ask(["sound"], max_tries=2)  # A version that does not link costs none of these.
+    advice = ask(["sound"], max_tries=1)  # A version that does not link costs no try.
     assert words(advice.changes) == ["sound 4.0 -> 2.0"]
     assert words(advice.tried) == ["sound 4.0 -> 3.0: sound 3.0 does not link against engine."]
