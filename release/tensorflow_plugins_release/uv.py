@@ -14,7 +14,7 @@ import shlex
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any, NamedTuple
@@ -156,6 +156,7 @@ class Uv:
     """Our places and sources, with uv's default index and find-links."""
     _runner: _Runner
     _place_lines: Sequence[str]
+    _listings: dict[tuple[str, str], list[IndexFile]] = field(default_factory=dict)
 
     @classmethod
     @contextmanager
@@ -298,15 +299,25 @@ class Uv:
         files: list[IndexFile] = []
         if project not in self.places.sources:
             for url in (urls[entry["index"]] for entry in entries if entry.get("index") in urls):
-                files += self._listed(url, project)
+                files += self.listed(url, project)
             for url in self.own.indexes:
-                files = files or self._listed(url, project)
+                files = files or self.listed(url, project)
         if not files or any("marker" in entry for entry in entries):
             listing = self.places.listing(project)
             if listing.error:
                 raise listing.error
             files += [file for offer in listing.offers for file in offer.files]
         return sorted(files, key=lambda file: file.version)
+
+    def listed(self, url: str, project: str) -> list[IndexFile]:
+        """A project's files on one of uv's own indexes, which is asked once for them."""
+        if (url, project) not in self._listings:
+            files = self.client.listing(url, project)
+            if files is None:
+                with suppress(UnavailableError):  # uv prints a flat index like any other.
+                    files = self.client.links(url, project)
+            self._listings[url, project] = files or []
+        return list(self._listings[url, project])
 
     def redact(self, text: str) -> str:
         """Another program's output, without the secrets of our indexes."""
@@ -346,13 +357,6 @@ class Uv:
         """Run pip or pip-tools with the same places and the same guard. Raises `UvError` too."""
         variables = additions.for_pip(self.places, self._runner.guard) | more
         return self._runner.run_other(command, folder, variables, "pip failed", sys.maxsize)
-
-    def _listed(self, url: str, project: str) -> list[IndexFile]:
-        files = self.client.listing(url, project)
-        if files is None:
-            with suppress(UnavailableError):  # uv prints a flat index like any other.
-                return self.client.links(url, project)
-        return files or []
 
     def _inputs(
         self,

@@ -7,13 +7,11 @@ its own installer, so it may look for a private package on a public index (depen
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Literal
 
 from ..index.credentials import host_of
 from ..index.guard import Place
 from ..index.options import IndexOptions, pip_options
-from ..index.pages import UnavailableError
 from ..index.sources import uv_sources
 from ..uv import Uv
 
@@ -46,11 +44,7 @@ def namesake_warnings(
 def _places_offering(uv: Uv, name: str) -> list[str]:
     """The first of uv's own indexes that has the package, or else all the other places that do."""
     for url in uv.own.indexes:
-        files = uv.client.listing(url, name)
-        if files is None:
-            with suppress(UnavailableError):  # It may be a flat index.
-                files = uv.client.links(url, name)
-        if files:
+        if uv.listed(url, name):
             return [url]
     return [offer.place.given for offer in uv.places.listing(name).offers]
 
