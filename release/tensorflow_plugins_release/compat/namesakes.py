@@ -10,8 +10,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ..index.credentials import host_of
-from ..index.guard import Place
-from ..index.options import IndexOptions, pip_options
+from ..index.options import IndexOptions, address_of, pip_options
 from ..index.sources import uv_sources
 from ..uv import Uv
 
@@ -24,14 +23,14 @@ def namesake_warnings(
     `pip` stands in for pip's configuration. No index is asked that the search did not ask.
     """
     known = uv.own.locations if installer == "uv" else (pip or pip_options()).locations
-    unknown = set(map(_address, uv.named_locations())) - set(map(_address, known))
+    unknown = set(map(address_of, uv.named_locations())) - set(map(address_of, known))
     warnings = []
     for name in names:
         if name in uv.places.sources or uv_sources(uv.project).get(name):
             origin = "the source that was set for it"
         else:
             places = _places_offering(uv, name) if unknown else []
-            if not places or not unknown.issuperset(map(_address, places)):
+            if not places or not unknown.issuperset(map(address_of, places)):
                 continue
             origin = host_of(places[0])
         warnings.append(
@@ -47,7 +46,3 @@ def _places_offering(uv: Uv, name: str) -> list[str]:
         if uv.listed(url, name):
             return [url]
     return [offer.place.given for offer in uv.places.listing(name).offers]
-
-
-def _address(location: str) -> str:
-    return Place(location, "", is_index=True).address

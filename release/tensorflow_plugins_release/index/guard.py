@@ -32,8 +32,8 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.names import normalize
 
 from .client import IndexClient
-from .credentials import host_of, split_credentials, with_credentials
-from .options import as_url, local_path
+from .credentials import host_of, with_credentials
+from .options import address_of, local_path
 from .pages import IndexFile, UnavailableError
 from .sources import MAIN_INDEX
 
@@ -77,8 +77,7 @@ class Place:
 
     @property
     def address(self) -> str:
-        """One spelling for all that name this place, without credentials."""
-        return split_credentials(as_url(self.given))[0].rstrip("/")
+        return address_of(self.given)
 
 
 @dataclass(frozen=True)

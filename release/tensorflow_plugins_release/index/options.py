@@ -18,7 +18,7 @@ from urllib.parse import unquote, urlsplit
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .credentials import host_of
+from .credentials import host_of, split_credentials
 
 _CONFIG_NAME = "pip.ini" if sys.platform == "win32" else "pip.conf"
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
@@ -135,6 +135,11 @@ def local_path(location: str) -> Path | None:
 def as_url(location: str) -> str:
     path = local_path(location)
     return location if path is None else Path(os.path.abspath(path)).as_uri()
+
+
+def address_of(location: str) -> str:
+    """A location as a URL with no credentials and no final slash, for comparing two."""
+    return split_credentials(as_url(location))[0].rstrip("/")
 
 
 def url_filename(url: str) -> str:

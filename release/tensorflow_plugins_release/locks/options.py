@@ -134,7 +134,7 @@ class LockOptions(NamedTuple):
             return {_absolute(self.output or self.folder / "requirements_lock.txt"): None}
         if len(pythons) > 1 and _PLACEHOLDER not in self._template:
             raise InputError(f"Each Python has its own lock, so put {_PLACEHOLDER} in the output.")
-        return {Path(_fill(self._template, python)): python for python in pythons}
+        return {Path(lock_path_for(self._template, python)): python for python in pythons}
 
     def existing_paths(self) -> dict[Path, str | None]:
         """Each lock that is there: those of the named Pythons, or else of any."""
@@ -144,8 +144,8 @@ class LockOptions(NamedTuple):
         paths = {path: python for path, python in named.items() if os.path.exists(path)}
         if is_any_python:
             for python in (f"3.{minor}{kind}" for minor in MINORS for kind in ("", "t")):
-                if os.path.exists(_fill(template, python)):
-                    paths[Path(_fill(template, python))] = python
+                if os.path.exists(lock_path_for(template, python)):
+                    paths[Path(lock_path_for(template, python))] = python
         return paths
 
     @property
@@ -170,7 +170,8 @@ def shown(path: Path) -> Path:
     return path.relative_to(folder) if path.is_relative_to(folder) else path
 
 
-def _fill(template: str, python: str) -> str:
+def lock_path_for(template: str, python: str) -> str:
+    """Fill in `{python}`: "3_11" for Python 3.11, and "3_13_ft" for 3.13t."""
     return template.replace(_PLACEHOLDER, python.replace(".", "_").replace("t", "_ft"))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..locks.options import lock_path_for
 from ..project import Project, find_monorepo
 from ..project.version import ProjectVersion
 from ..verify import VerifyOptions
@@ -86,8 +87,7 @@ class ReleaseProject:
     def build_lock(self, python: Python) -> Path | None:
         if self.settings.build_lock is None:
             return None
-        spelling = python.name.replace(".", "_").replace("t", "_ft")
-        return Path(str(self.settings.build_lock).replace("{python}", spelling))
+        return Path(lock_path_for(str(self.settings.build_lock), python.name))
 
 
 FilesByProject = dict[ReleaseProject, list[PackageFile]]
