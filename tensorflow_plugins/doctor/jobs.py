@@ -3,6 +3,9 @@
 For speed, the packages are first imported one after another in a single process, after TensorFlow.
 Only a fresh process may convict, so a failure there is repeated in one, first alone and then after
 TensorFlow. A package that an earlier import could rescue gets a fresh process in any case.
+
+A main module may import little of its package. So for what the user installed, the imports of each
+public submodule are tried too.
 """
 
 from __future__ import annotations
@@ -146,7 +149,7 @@ def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
 
 
 def _with_submodules(survey: Survey, job: Job, main: str) -> Job:
-    """Add the public submodules. With no requirements, no failure of theirs could count."""
+    """Add the public submodules, if the package has requirements for them to fail on."""
     requirements = survey.environment.requirements_of(job.distribution)
     required = {normalize(each.name): survey.installed_for(each) for each in requirements}
     if not required:

@@ -38,8 +38,8 @@ _MAX_UNMET_SHOWN = 3
 _MAX_SERIES = 16
 """How many minor series of a package are tried in each direction."""
 _MAX_SERIES_BACK = 20
-"""An older version may well import, but is no longer the package that the user knows."""
-_PATH = r"\S*[/\\]\S*"
+"""How far a downgrade may go. A much older version may import, and still have another API."""
+_FILE_PATH = r"\S*[/\\]\S*"
 
 
 class Rejection(NamedTuple):
@@ -80,7 +80,7 @@ class Search:
 
     @property
     def rejections(self) -> int:
-        """How many sets of changes were turned down as a whole. Blame only leads to the next."""
+        """How many tries are used up. A rejection that blames a package is retried for free."""
         return sum(not rejection.blamed for rejection in self._rejected.values())
 
     def settle(
@@ -261,7 +261,7 @@ def _walk(search: Search, start: _Start, upward: bool, widen: bool) -> Iterator[
         before = search.rejections
         changes = search.settle([wanted, *start.beside], widen, keep=[start.name])
         # Each try has its own scratch folder, whose path is no part of the fault.
-        faults[distance] = None if changes else re.sub(_PATH, "", search.tried[-1].reason)
+        faults[distance] = None if changes else re.sub(_FILE_PATH, "", search.tried[-1].reason)
         best = changes or best
         if not best and search.rejections > before:
             yield None

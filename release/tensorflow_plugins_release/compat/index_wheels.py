@@ -57,7 +57,7 @@ class IndexWheels(ExitStack):
     def uv(self) -> Uv:
         with self._opening:
             if self._uv is None:
-                # Late: this imports requests, and a check of files alone needs no index.
+                # Late: a check of files alone needs neither uv nor an index.
                 from ..index.sources import split_assignment
                 from ..uv import Uv
 

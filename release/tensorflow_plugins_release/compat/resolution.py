@@ -131,7 +131,7 @@ class Resolver:
         Of the installed packages, only those named in `asked` may move. With `widen`, so may those
         that stand in their way. TensorFlow moves only to an exact version that is asked for.
         """
-        from ..uv import UvError  # Late: it imports requests, which files alone do not need.
+        from ..uv import UvError  # Late: a check of files alone runs no uv.
 
         installed = self.target.distributions
         free = set()
