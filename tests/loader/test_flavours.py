@@ -5,9 +5,9 @@ import pytest
 
 from tensorflow_plugins_loader.runtime.flavours import (
     TensorFlow,
+    _flavours_in,
     find_tensorflow,
     in_range,
-    installed_tensorflows,
 )
 from tests.loader.support import install
 
@@ -40,7 +40,7 @@ def test_flavours_are_found_without_an_import(site):
     os.utime(site / "tensorflow-2.20.0.dist-info", (0, 0))
     nightly = TensorFlow("tf-nightly-cpu", "2.23.0.dev1", site / "tensorflow")
     assert find_tensorflow() == nightly
-    assert installed_tensorflows()[:2] == [
+    assert _flavours_in(site) == [
         nightly,
         TensorFlow("tensorflow", "2.20.0", site / "tensorflow"),
     ]

@@ -97,13 +97,6 @@ def tensorflow_folder(path: Sequence[str] | None = None) -> Path | None:
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
-def installed_tensorflows(path: Sequence[str] | None = None) -> list[TensorFlow]:
-    """Every flavour on `path` or `sys.path`, in order. Two with one folder overwrote each other."""
-    entries = sys.path if path is None else path
-    distinct = {os.path.realpath(entry): entry for entry in entries if isinstance(entry, str)}
-    return [found for entry in distinct.values() for found in _flavours_in(Path(entry).absolute())]
-
-
 def find_tensorflow(path: Sequence[str] | None = None) -> TensorFlow | None:
     """The flavour that `import tensorflow` would run: here, or with another `sys.path`."""
     folder = tensorflow_folder(path)
