@@ -48,11 +48,37 @@ def test_changes_of_the_input(locked, index):
         "# note\nForked  # why\n\ntool ; platform_system=='Windows'\nAPP[Speed] >= 1\n",
         INPUT.replace(">=1", ">0.5,<2"),
         INPUT + "forked>=2; python_version >= '3.12'\nold; python_version < '3.9'\n",
-        "--index-url ${UNSET_INDEX}\n" + INPUT,
     ):
         locked.write(text)
         locked.run("--check")
     assert index.requests == []
+
+
+def test_a_change_of_where_packages_come_from(locked, other):
+    poetry = f"[[tool.poetry.source]]\nname = 'corp'\nurl = '{other.url}'\n"
+    for name, text in (
+        ("pyproject.toml", f"[tool.tfplug.lock.sources]\nlib = '{other.url}'"),
+        ("pyproject.toml", poetry),
+        ("pyproject.toml", "[tool.poetry.dependencies]\nlib = { version = '*', source = 'PyPI' }"),
+        ("requirements.in", f"--index-url {other.url}\n{INPUT}"),
+        ("requirements.in", f"--only-binary :all:\n{INPUT}"),
+    ):
+        locked.write(text, name)
+        assert "The sources, or the options in the inputs" in locked.refuse("--check")
+        locked.write("", "pyproject.toml")
+        locked.write(INPUT)
+        locked.run("--check")
+
+
+def test_logins_variables_and_spelling_are_no_change_of_source(published, index, monkeypatch):
+    monkeypatch.setenv("CORP_INDEX", index.url)
+    published.write("[tool.tfplug.lock.sources]\nlib = '${CORP_INDEX}'", "pyproject.toml")
+    extra = "--extra-index-url ${CORP_INDEX}"
+    published.write(f"-i http://me:old@{index.host}/simple/\n{extra}\n{INPUT}")
+    published.lock()
+    monkeypatch.delenv("CORP_INDEX")
+    published.write(f"{INPUT}--index-url=http://me:new@{index.host}/simple/\n{extra}  # ours")
+    published.run("--check")
 
 
 def test_changes_of_the_lock(locked):

@@ -60,7 +60,7 @@ def test_a_released_lock_passes_the_check_and_keeps_its_pins(released, name, fla
     released.run(*flags.split(), "--check", "--online")
     released.lock(*flags.split())
     assert (released.pins(name), released.hashes(name)) == (pins, hashes)
-    released.edit("# Settings for uv: none\n", "", name)
+    released.edit("# Settings for uv: none\n# Sources and options: .*\n", "", name)
     assert "pip-tools" in flags or released.snapshot() == before
 
 

@@ -60,6 +60,17 @@ def with_project(options: IndexOptions, project: Project, choice: IndexChoice) -
     )
 
 
+def written_sources(project: Project) -> list[str]:
+    """What a project's files say of our sources and Poetry's, with no variable filled in."""
+    ours = project.table("tool.tfplug.lock").mapping("sources")
+    lines = [f"{normalize(name)} from {location}" for name, location in ours.items()]
+    for entry in _tables(project.get("tool.poetry.source") or [], project, "tool.poetry.source"):
+        lines.append(f"{entry.get('name')} is {entry.get('url')}, {entry.get('priority')}")
+    for name, entries in _poetry_dependencies(project):
+        lines += [f"{name} from {entry['source']}" for entry in entries if "source" in entry]
+    return sorted(lines)
+
+
 def split_assignment(text: str) -> tuple[str, str]:
     """The normalised name and the value of a flag's NAME=VALUE."""
     match = re.fullmatch(rf"({PROJECT_NAME})=(.+)", text)

@@ -20,7 +20,14 @@ from ..index.options import IndexChoice
 from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .back_end import StaleMetadataError, ask_back_end, ask_records
-from .controls import NO_UV_SETTINGS, Controls, flag_controls, setting_controls, uv_settings_digest
+from .controls import (
+    NO_UV_SETTINGS,
+    Controls,
+    flag_controls,
+    setting_controls,
+    sources_digest,
+    uv_settings_digest,
+)
 from .gaps import first_gaps, later_gaps, resolve_installable
 from .inputs import Inputs, read_files, read_inputs
 from .lockfile import Lockfile, Pin, header_options, read_lockfile
@@ -194,7 +201,7 @@ def _notes(lock: _CheckedLock) -> Iterator[str]:
 
 
 def _offline(lock: _CheckedLock, options: LockOptions) -> Iterator[Finding]:
-    yield from _header(lock)
+    yield from _header(lock, options.root)
     # What uv's settings made of a requirement cannot be told from the inputs.
     overridden = {name for name in lock.lockfile.overridden if lock.wanted[name]}
     for rule in (_added, _tightened, _removed, _unexplained):
@@ -205,7 +212,7 @@ def _offline(lock: _CheckedLock, options: LockOptions) -> Iterator[Finding]:
         yield from (("pylock", *difference) for difference in pylock_differences(lock.lockfile))
 
 
-def _header(lock: _CheckedLock) -> Iterator[Finding]:
+def _header(lock: _CheckedLock, root: Path) -> Iterator[Finding]:
     if not _covers(lock.target, lock.asked):
         yield "target", "", f"The lock is for {lock.target}, not for {lock.asked}."
     recorded, asked = lock.lockfile.controls, lock.inputs.controls.without_defaults()
@@ -213,6 +220,9 @@ def _header(lock: _CheckedLock) -> Iterator[Finding]:
         yield "controls", "", f"The lock was resolved with {recorded}, and should be with {asked}."
     if lock.lockfile.uv_settings not in ("", lock.uv_settings):
         yield "controls", "", "The project's settings for uv have changed since it was locked."
+    sources = sources_digest(root, lock.inputs.directives)
+    if lock.lockfile.uv_settings and lock.lockfile.sources != sources:
+        yield "controls", "", "The sources, or the options in the inputs, have changed."
 
 
 def _covers(target: Target, asked: Target) -> bool:

@@ -1,7 +1,8 @@
 """Our flags and settings that steer a resolution: cooldown, overrides, exclusions, strategy.
 
 Each is kept as its flag and value, which is also how a lock's header records it. uv's own settings
-for the same things are left to uv. A lock holds only a digest of the project's part of them.
+for the same things are left to uv. A lock holds only a digest of the project's part of them, and
+another of its sources and its inputs' options, whose URLs may be private.
 """
 
 from __future__ import annotations
@@ -19,11 +20,11 @@ from pathlib import Path
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
 
-from ..index.sources import split_assignment, uv_settings
+from ..index.sources import split_assignment, uv_settings, written_sources
 from ..project import Project
 from ..requirements import PROJECT_NAME, required_name
 from .options import RESOLUTIONS, LockOptions
-from .requirement_files import Line, parse_line
+from .requirement_files import Directive, Line, parse_line
 
 Pair = tuple[str, str]
 
@@ -115,9 +116,19 @@ def uv_settings_digest(root: Path) -> str:
         for key in sorted(table)
         if key not in _UV_KEYS_THAT_MOVE_NO_PIN
     ]
-    if not settings:
-        return NO_UV_SETTINGS
-    return hashlib.sha256("".join(settings).encode()).hexdigest()[:16]
+    return _digest(settings) if settings else NO_UV_SETTINGS
+
+
+def sources_digest(root: Path, directives: Iterable[Directive]) -> str:
+    """A digest of a project's sources, ours and Poetry's, and of the options in its inputs.
+
+    It is "" if there are none. Logins and the values of variables are left out, since they differ
+    from one machine to the next, and a weak password could be guessed from its digest.
+    """
+    lines = written_sources(Project.read(root))
+    for option, value, line, _ in directives:
+        lines.append(line.text if line.variables else f"{option} {value}")
+    return _digest(re.sub(r"(?<=://)\S*@", "", line) for line in lines) if lines else ""
 
 
 def cutoff(limit: str) -> datetime:
@@ -139,6 +150,10 @@ def cutoff(limit: str) -> datetime:
             f'"{limit}" is not a limit for --exclude-newer. Give a date such as 2026-12-31, '
             "a time such as 2026-12-31T18:00:00Z, or a span such as 7d."
         ) from None
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
 
 
 def _controls(

@@ -112,6 +112,8 @@ class Lockfile:
     """All of our controls that it was resolved with. None for another tool's lock."""
     uv_settings: str = ""
     """The digest of the project's settings for uv. Locks of version 0.1 have none."""
+    sources: str = ""
+    """The digest of its sources and its inputs' options. It counts only beside `uv_settings`."""
     overridden: Sequence[str] = ()
     """The direct requirements that uv's settings replaced or left out."""
     records: Sequence[BuiltMetadata] = ()
@@ -153,6 +155,7 @@ def read_lockfile(path: Path, only_header: bool = False) -> Lockfile:
             flags=Controls.in_command(command),
             controls=Controls.in_command(shlex.split(after("Controls:"))),
             uv_settings=after("Settings for uv:"),
+            sources=after("Sources and options:"),
             overridden=after("Overridden by uv's settings:").split(),
             records=tuple(parse_records(header)),
             loose=loose,
@@ -169,6 +172,7 @@ def render_lockfile(lockfile: Lockfile, pip_options: Sequence[str]) -> str:
         "Only where": lockfile.target.only_where,
         "Controls": shlex.join(lockfile.controls.words if lockfile.controls else []),
         "Settings for uv": lockfile.uv_settings,
+        "Sources and options": lockfile.sources,
         "Overridden by uv's settings": " ".join(lockfile.overridden),
     }
     header = [

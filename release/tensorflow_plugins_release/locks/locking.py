@@ -23,7 +23,7 @@ from ..progress import Progress, silent
 from ..requirements import Requirement, parse_requirement, required_name
 from .back_end import ask_back_end
 from .checking import LockProblem, altered_files, departure, options_to_use
-from .controls import Controls, flag_controls, setting_controls, uv_settings_digest
+from .controls import Controls, flag_controls, setting_controls, sources_digest, uv_settings_digest
 from .gaps import first_gaps, later_gaps, resolve_installable
 from .inputs import Inputs, is_public, read_files, read_inputs
 from .lockfile import INDEX_FLAGS, Lockfile, Pin, command_for, read_lockfile, render_lockfile
@@ -168,6 +168,7 @@ def _new_lock(
         index_flags=choice.flags or old.index_flags,
         controls=inputs.controls.without_defaults(),
         uv_settings=uv_settings_digest(options.root),
+        sources=sources_digest(options.root, inputs.directives),
         overridden=sorted(resolution.overridden),
         records=inputs.records,
     )
