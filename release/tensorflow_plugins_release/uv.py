@@ -50,7 +50,10 @@ INPUT_PROJECT = "tfplug-input"
 _BINARY = find_uv_bin()
 _UNNAMED_INDEX = "http://unnamed.invalid/"
 _SHOWN_LINES = 20
-# The user's `[tool.uv.pip]` may ask for another output than the one that we parse.
+_OWN_REQUIREMENTS = "Move any extra or group from [tool.uv.pip] to [tool.tfplug.lock]."
+# `[tool.uv.pip]` may describe the user's own runs of `uv pip`: other requirements than ours, or
+# another output than the one that we parse. These flags undo that, and a later flag wins.
+_PLAIN_INPUT = ("--deps", "--no-all-extras")
 _PLAIN_OUTPUT = ("--no-header", "--no-emit-build-options", "--no-emit-marker-expression")
 
 
@@ -136,11 +139,14 @@ class _Runner:
         """The output for an input of one line, by which we learn about uv's settings."""
         source = self.write("in.txt", [line])
         output = source.with_name("out.txt")
-        flags = ["--python", sys.executable, "--quiet", *_PLAIN_OUTPUT, *options]
+        flags = ["--python", sys.executable, "--quiet", *_PLAIN_INPUT, *_PLAIN_OUTPUT, *options]
         try:
             self.run(["pip", "compile", source, "-o", output, *flags], "", **more)
         except UvError as error:
-            raise InputError(f"uv cannot use its settings.\n{error.output}") from None
+            advice = _OWN_REQUIREMENTS if re.search("extras|No solution", error.output) else ""
+            raise InputError(
+                f"uv cannot use its settings.\n{error.output}\n{advice}".strip()
+            ) from None
         return output.read_text(encoding="utf-8")
 
 
@@ -224,7 +230,6 @@ class Uv:
 
     def install(
         self,
-        python: Argument,
         requirements: Iterable[Argument],
         *options: Argument,
         constraints: Iterable[str] = (),
@@ -236,11 +241,12 @@ class Uv:
     ) -> None:
         """`uv pip install`, of requirement lines and of the paths of wheels.
 
+        `options` name the environment's Python, and its version too: uv's settings may have one.
         uv applies `[tool.uv.sources]` to direct requirements only, so `sourced` repeats those that
         a wheel or a lock brings. `extras` choose among sources that name an extra or a group.
         """
         lines = [each.as_uri() if isinstance(each, Path) else each for each in requirements]
-        arguments = ["pip", "install", "--python", python, *options]
+        arguments = ["pip", "install", *_PLAIN_INPUT, *options]
         for file in self._inputs(lines, [*constraints], sourced, extras):
             arguments += ["--requirements", file]
         lists = self._lists(UV_BUILD_CONSTRAINT=build_constraints, UV_EXCLUDE=excludes)
@@ -259,7 +265,8 @@ class Uv:
         """`uv pip compile` into `output`, whose pins are preferences. Returns uv's warnings."""
         files = self._inputs([*requirements], [*constraints], (), extras)
         arguments: list[Argument] = ["pip", "compile", *files, "--output-file", output]
-        arguments += [*_PLAIN_OUTPUT, "--no-emit-index-url", "--no-emit-find-links", *options]
+        arguments += [*_PLAIN_INPUT, *_PLAIN_OUTPUT, "--no-emit-index-url", "--no-emit-find-links"]
+        arguments += options
         if not any(re.match(r"--python(=|$)", str(option)) for option in options):
             arguments += ["--python", sys.executable]
         lists = self._lists(UV_OVERRIDE=overrides, UV_EXCLUDE=excludes)
@@ -279,7 +286,8 @@ class Uv:
         pins = [{"name": name, "version": str(pin)} for name, pin in (preferences or {}).items()]
         document = {"lock-version": "1.0", "created-by": "tfplug", "packages": pins}
         output = self.write("pylock.toml", [tomlkit.dumps(document)])
-        warnings = self.compile(requirements, output, "--format=pylock.toml", *options, **lists)
+        flags = ["--format=pylock.toml", "--no-universal", *(["--no-upgrade"] if pins else [])]
+        warnings = self.compile(requirements, output, *flags, *options, **lists)
         packages = read_toml(output).get("packages", [])
         resolved = [_resolved(package, output.parent, warnings) for package in packages]
         for package in resolved:
@@ -397,6 +405,8 @@ def _ask_for_places(runner: _Runner, wants_builtin: bool) -> UvPlaces:
     """
     line = "" if wants_builtin else f"--index-url {_UNNAMED_INDEX}"
     printed = runner.compile(line, "--emit-index-url", "--emit-find-links", "--offline")
+    if re.search(r"(?m)^\w", printed):
+        raise InputError(f"uv's settings add requirements to every run. {_OWN_REQUIREMENTS}")
     found: dict[str, list[str]] = {"index-url": [], "extra-index-url": [], "find-links": []}
     for option, written in re.findall(r"(?m)^--(\S+) (.+)", printed):
         location = os.path.expandvars(written.strip())

@@ -178,6 +178,11 @@ def try_version(text: str) -> Version | None:
         return None
 
 
+def python_release(version: str) -> str:
+    """An interpreter's version by its numbers alone: "3.15.0" for "3.15.0b1" or "3.15.0+"."""
+    return re.sub(r"[^0-9.].*", "", version)
+
+
 def satisfies(version: Version | str, specifier: SpecifierSet | str) -> bool:
     """Whether pip would accept this version, once installed, for a specifier such as ">=1.2".
 

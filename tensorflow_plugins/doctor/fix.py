@@ -398,16 +398,17 @@ def _install(
     """Do what `_commands` shows, with the wheels that the proof used."""
     failure = f"{installer} could not make the change"
     python, pins = environment.python, _pins(changes)
+    target = Target.of(environment).uv_options
     if installer == "uv":
         if _removals(changes):
             uv.run("pip", "uninstall", "--python", python, *_removals(changes), failure=failure)
         if pins:
-            uv.install(python, pins, *_EXACTLY, failure=failure)
+            uv.install(pins, *target, *_EXACTLY, failure=failure)
         return
 
     # pip does not know uv's settings, so by itself it might fetch a namesake from another index.
     with TemporaryDirectory(prefix="tfplug-") as wheels:
-        for package in uv.resolve(pins, "--python", python, "--no-deps", "--only-binary=:all:"):
+        for package in uv.resolve(pins, *target, "--no-deps", "--only-binary=:all:"):
             for file in package.files:
                 uv.client.download(file, wheels)
         variables = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": Path(wheels).as_uri()}

@@ -96,6 +96,19 @@ def test_the_nearest_working_version_is_applied_and_the_undo_line_restores(venv,
     assert versions(venv) == {"app": "1.0", "lib": "2.0"}
 
 
+def test_settings_for_compiling_do_not_steer_the_fix(venv, index, fix, tmp_path, monkeypatch):
+    markers = ["new; python_version >= '3.9'", "old; python_version < '3.9'", "w; os_name == 'nt'"]
+    publish(index, "lib", "1.2", f"import new\n{OLD_NAME}", *markers)
+    for name in ("new", "old", "w"):
+        publish(index, name, "1.0")
+    install(venv, "app")
+    monkeypatch.delenv("UV_NO_CONFIG")
+    settings = ["all-extras = true", "no-deps = true", "python-version = '3.8'", "universal = true"]
+    (tmp_path / "uv.toml").write_text("\n".join(["[pip]", *settings]))
+    fix("--yes")
+    assert versions(venv) == {"app": "1.0", "lib": "1.2", "new": "1.0"}
+
+
 def test_the_proof_forgets_what_the_old_version_imported_at_start_up(venv, index, fix):
     for version, code in {"1.0": OLD_NAME, "2.0": NEW_NAME}.items():
         index.add("hook", version, files={"hook/__init__.py": code, "hook.pth": "import hook\n"})

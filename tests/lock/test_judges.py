@@ -268,6 +268,15 @@ def devpi_url(places, tmp_path_factory):
         yield url
 
 
+@pytest.mark.parametrize("setting", ["extra = ['more']", "group = ['dev']", "group = ['local']"])
+def test_requirements_in_uvs_settings_are_refused(project, places, setting):
+    groups = f"dev = ['corp']\nlocal = ['corp @ {places['wheel'].as_uri()}']"
+    project.write(
+        f"{PROJECT}[dependency-groups]\n{groups}\n[tool.uv.pip]\n{setting}", "pyproject.toml"
+    )
+    assert "from [tool.uv.pip] to [tool.tfplug.lock]" in project.refuse(status=2)
+
+
 def asked_of_uv(places):
     # An input's index gives way to uv's settings, as pip's main index is to.
     Path("../public.txt").write_text(f"--index-url {places['public']}")
@@ -324,7 +333,7 @@ def test_we_take_what_the_judge_takes(project, places, request, monkeypatch, tmp
 
     def install():
         with Uv.open() as ours:
-            ours.install(sys.executable, ["corp"], "--target", tmp_path / "site")
+            ours.install(["corp"], "--python", sys.executable, "--target", tmp_path / "site")
             return [file for file in ours.files("corp") if str(file.version) == set_up.takes]
 
     if set_up.refusal:

@@ -325,7 +325,7 @@ def test_a_hash_of_another_kind_must_be_right(project, index, resolver, kind):
 
 def install(site, *requirements, folder=None):
     with Uv.open(folder or site.parent) as uv:
-        uv.install(sys.executable, requirements, "--target", site)
+        uv.install(requirements, "--python", sys.executable, "--target", site)
     return sorted(path.stem for path in site.glob("*.dist-info"))
 
 

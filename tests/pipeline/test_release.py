@@ -291,6 +291,29 @@ index = [{{ name = "ours", url = "{ours.url}", explicit = true }}]
     assert not [path for path in public.requests if path.endswith(".whl")]
 
 
+def test_settings_for_the_users_own_runs_of_uv_pip_do_not_steer_ours(tmp_path, monkeypatch):
+    with LoopbackIndex(tmp_path / "index") as index:
+        index.add("corp", "1.0", "new; python_version >= '3.9'", "old; python_version < '3.9'")
+        index.add("new")
+        index.add("old")
+        use_only(index, monkeypatch)
+        monkeypatch.delenv("UV_NO_CONFIG")
+        settings = """
+[tool.uv.pip]
+all-extras = true
+no-deps = true
+python-version = "3.8"
+require-hashes = true
+"""
+        project = scripted_project(tmp_path / "project", "make_wheel(folder)", settings, ["corp"])
+        made = release(project, NIGHTLY)
+        assert list(made.manifest.build_environments.values()) == [{"corp": "1.0", "new": "1.0"}]
+
+        monkeypatch.setenv("UV_REQUIRE_HASHES", "1")
+        with pytest.raises(StepError, match="--require-hashes"):
+            release(project, NIGHTLY)
+
+
 def test_a_build_lock_is_installed_from_the_sources_of_its_extra(tmp_path, monkeypatch):
     with LoopbackIndex(tmp_path / "ours") as ours, LoopbackIndex(tmp_path / "public") as public:
         ours.add("corp", "1.0")

@@ -169,7 +169,7 @@ def installed_beside(
         folder = Path(scratch, "site-packages")
         failure = f"{', '.join(pins)} could not be installed in a scratch folder"
         options = ["--target", str(folder), "--no-deps", "--only-binary=:all:"]
-        uv.install(environment.python, pins, *options, failure=failure)
+        uv.install(pins, *Target.of(environment).uv_options, *options, failure=failure)
         yield environment.changed(folder)
 
 

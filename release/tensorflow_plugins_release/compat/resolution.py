@@ -29,7 +29,7 @@ from tensorflow_plugins_loader.support.text import shortened
 from ..environment import Distribution, Environment
 from ..platforms import Platform, running_platform
 from ..requirements import format_requirement, required_name
-from ..versions import satisfies, try_version
+from ..versions import python_release, satisfies, try_version
 from ..wheels.names import FileName
 from ..wheels.writing import write_wheel
 
@@ -78,9 +78,8 @@ class Target:
 
     @property
     def uv_options(self) -> list[str]:
-        if self.environment:
-            return ["--python", str(self.environment.python)]
-        options = ["--python", sys.executable, f"--python-version={self.python}"]
+        python = self.environment.python if self.environment else sys.executable
+        options = [f"--python={python}", f"--python-version={python_release(self.full_python)}"]
         if self.platform.label != running_platform().label:
             system = _UV_SYSTEMS[self.platform.system]
             system = "unknown-linux-musl" if self.platform.musl else system

@@ -172,7 +172,7 @@ class Resolver:
             self.uv.compile(
                 [*self._binary_options(), *requirements],
                 output,
-                *("--deps", *_UV_OUTPUT, *self._uv_flags(target), *self._refresh, *refreshed),
+                *(*_UV_OUTPUT, *self._uv_flags(target), *self._refresh, *refreshed),
                 constraints=self._constraints(task),
                 overrides=map(str, inputs.overrides),
                 excludes=inputs.controls.values("--exclude"),

@@ -26,6 +26,7 @@ from ..environment import distributions_in
 from ..git import GIT_LOCATION_VARIABLES
 from ..index.sources import split_assignment
 from ..uv import Uv, without_logins
+from ..versions import python_release
 from ..wheels.writing import write_wheel
 from .projects import ProjectFolders, ReleaseProject
 from .pythons import Python
@@ -84,7 +85,7 @@ class Installer:
         failure = f"No environment could be made with {python.executable}"
         uv.run("venv", "--no-project", "--python", python.executable, folder, failure=failure)
         wheels = {TOOLKIT: offered.get(TOOLKIT) or self.toolkit.result(), **offered}
-        return Virtualenv(self.workspace, uv, folder, wheels)
+        return Virtualenv(self.workspace, uv, folder, python.version, wheels)
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Virtualenv:
     workspace: Workspace
     uv: Uv
     folder: Path
+    python_version: str
     offered: Mapping[str, Path]
 
     @property
@@ -113,9 +115,13 @@ class Virtualenv:
         A source for an extra or a group applies only if that is among `extras`.
         """
         pins = [f"{name} @ {wheel.as_uri()}" for name, wheel in self.offered.items()]
+        # Our own wheels have no hashes. As in `uv build`, only the variable can ask for them,
+        # and not `require-hashes` in `[tool.uv.pip]`.
+        hashes = [] if "UV_REQUIRE_HASHES" in os.environ else ["--no-require-hashes"]
         self.uv.install(
-            self.python,
             list(requirements),
+            *("--python", self.python, "--python-version", python_release(self.python_version)),
+            *hashes,
             *options,
             constraints=[*pins, *constraints],
             build_constraints=pins,

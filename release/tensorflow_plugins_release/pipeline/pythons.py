@@ -24,7 +24,7 @@ from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import InputError
 
 from ..uv import uv_binary
-from ..versions import satisfies
+from ..versions import python_release, satisfies
 
 # The other interpreter borrows our `packaging`, so it needs nothing installed.
 _DESCRIBE = """
@@ -52,7 +52,7 @@ class Python:
 
     def meets(self, requires_python: str) -> bool:
         """Whether it is in a project's range. As for pip, a beta counts as its release."""
-        return satisfies(re.sub(r"[^0-9.].*", "", self.version), requires_python)
+        return satisfies(python_release(self.version), requires_python)
 
     @classmethod
     @cache
