@@ -5,12 +5,15 @@ Only the chosen one is imported.
 """
 
 import argparse
+import gc
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.processes import kill_running, stop_signals
 from tensorflow_plugins_loader.support.text import printable_lines
 
 _COMMANDS_BY_USER = {
@@ -67,9 +70,6 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _prepare_process() -> None:
-    import gc
-    import signal
-
     # A large wheel has an object for each member, none in a cycle. By default the collector would
     # walk them again and again, for a quarter of the run.
     gc.set_threshold(200_000)
@@ -77,16 +77,12 @@ def _prepare_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # A cancelled CI job gets SIGTERM, which would leave temporary files and children behind.
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
+    for number in stop_signals():
+        signal.signal(number, _stop)
 
 
 def _stop(number: int, frame: object) -> None:
     """End the children of every thread, and then unwind the main one."""
-    from tensorflow_plugins_loader.support.processes import kill_running
-
     kill_running()
     raise KeyboardInterrupt if number == _SIGINT else SystemExit(128 + number)
 

@@ -395,15 +395,20 @@ def _shell_lines(commands: Iterable[list[str]]) -> tuple[str, ...]:
 def _install(
     environment: Environment, installer: Installer, changes: Collection[Change], uv: Uv
 ) -> None:
-    """Do what `_commands` shows, with the wheels that the proof used."""
+    """Do what `_commands` shows, with the wheels that the proof used.
+
+    An installer that is stopped leaves half a package, and pip a copy of the old one too. So Ctrl-C
+    waits for it, but not for a download.
+    """
     failure = f"{installer} could not make the change"
     python, pins = environment.python, _pins(changes)
     target = Target.of(environment).uv_options
     if installer == "uv":
-        if _removals(changes):
-            uv.run("pip", "uninstall", "--python", python, *_removals(changes), failure=failure)
-        if pins:
-            uv.install(pins, *target, *_EXACTLY, failure=failure)
+        with processes.uninterrupted():
+            if _removals(changes):
+                uv.run("pip", "uninstall", "--python", python, *_removals(changes), failure=failure)
+            if pins:
+                uv.install(pins, *target, *_EXACTLY, failure=failure)
         return
 
     # pip does not know uv's settings, so by itself it might fetch a namesake from another index.
@@ -412,8 +417,9 @@ def _install(
             for file in package.files:
                 uv.client.download(file, wheels)
         variables = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": Path(wheels).as_uri()}
-        for command in _commands(environment, installer, changes):
-            finished = processes.run(command, env=variables)
-            if finished.status != 0:
-                said = uv.redact(finished.stderr.decode(errors="replace"))
-                raise Error(f"{failure}.\n{said}")
+        with processes.uninterrupted():
+            for command in _commands(environment, installer, changes):
+                finished = processes.run(command, env=variables)
+                if finished.status != 0:
+                    said = uv.redact(finished.stderr.decode(errors="replace"))
+                    raise Error(f"{failure}.\n{said}")

@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 
 import pytest
 
@@ -362,5 +364,42 @@ def test_a_kill_after_the_consent_finds_the_undo_line_printed(pip_venv, index, t
 
     # The worst that a later kill could leave: the metadata without the files.
     (pip_venv.site / "lib" / "__init__.py").unlink()
+    run("sh", "-c", line_after("To undo it:", printed))
+    pip_venv.run("-c", "from lib import new")
+
+
+@pytest.mark.parametrize("is_repeated", [False, True], ids=["once", "repeated"])
+def test_a_signal_waits_for_the_installer_unless_repeated(pip_venv, index, tmp_path, is_repeated):
+    # This holds pip still after it has moved the old version aside, as it writes the new.
+    paused, resume = tmp_path / "paused", tmp_path / "resume"
+    hook = f"""
+import os, sys, time
+
+def pause(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("/lib/__init__.py"):
+        if "lib==1.1" in sys.argv and not os.path.exists({str(paused)!r}):
+            os.mkdir({str(paused)!r})
+            while not os.path.exists({str(resume)!r}):
+                time.sleep(0.01)
+
+sys.addaudithook(pause)
+"""
+    (pip_venv.site / "pause.py").write_text(hook)
+    (pip_venv.site / "pause.pth").write_text("import pause")
+    options = ["--fix", "--yes", "--ignore", "pip", "--python", pip_venv.prefix]
+    command = [sys.executable, "-m", "tensorflow_plugins", "doctor", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        while not paused.exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        for _ in range(20 if is_repeated else 1):
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
+        resume.mkdir()
+        printed = process.communicate()[0]
+    assert process.returncode == 128 + signal.SIGTERM
+    assert versions(pip_venv).get("lib") == (None if is_repeated else "1.1")
+    assert bool(list(pip_venv.site.glob("~*"))) == is_repeated
     run("sh", "-c", line_after("To undo it:", printed))
     pip_venv.run("-c", "from lib import new")

@@ -157,13 +157,10 @@ def _overwrite(path: Path, data: bytes) -> None:
 @contextmanager
 def _uninterrupted(targets: Iterable[Path]) -> Iterator[None]:
     """Defer Ctrl-C and SIGTERM during the renames, and keep the renames as short as possible."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import signal
+    from .processes import uninterrupted
 
-            held = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, held)
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+    with uninterrupted(), ExitStack() as stack:
+        if sys.platform != "win32":
             # A rename spends milliseconds on freeing the old file, unless that is still open.
             for target in targets:
                 with suppress(OSError):

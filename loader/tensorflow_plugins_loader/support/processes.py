@@ -91,6 +91,39 @@ def kill_running() -> None:
         tree.kill()
 
 
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C, SIGTERM and SIGHUP until the block ends. A second one acts at once."""
+    handlers: dict[int, Any] = {}
+    received: list[int] = []
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def hold(number: int, frame: object) -> None:
+        received.append(number)
+        restore()
+
+    try:
+        # Python runs handlers in the main thread alone, and cannot put back one that C code set.
+        if threading.current_thread() is threading.main_thread():
+            for number in stop_signals():
+                if signal.getsignal(number) is not None:
+                    handlers[number] = signal.signal(number, hold)
+        yield
+    finally:
+        restore()
+        if received:
+            signal.raise_signal(received[0])
+
+
+def stop_signals() -> list[int]:
+    """The signals by which a user or a CI service ends a program, less those that it ignores."""
+    numbers = [getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    return [number for number in numbers if number and signal.getsignal(number) != signal.SIG_IGN]
+
+
 def describe_exit(status: int) -> str:
     """How a process ended: "exit status 3", "signal 11 (Segmentation fault)", or a Windows code."""
     if status < 0:
