@@ -10,6 +10,7 @@ installer, examines it again, and undoes the change if the result is not what wa
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -37,6 +38,9 @@ Installer = Literal["pip", "uv"]
 
 _EXACTLY = ("--no-deps", "--force-reinstall")
 """Install these versions and no others, even where metadata says that they are there."""
+_PIP_ELSEWHERE = (
+    r"(?im)^(?:global|install|:env:)\.(target|prefix|root|ignore-installed)='(?!(0|false|no|off)?')"
+)
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,8 @@ def find_fix(
         changes = _differences(environment, state.environment) if mended else ()
 
     installer = _installer_of(environment)
+    if changes and installer == "pip":
+        _require_pip_replaces(environment)
     return Fix(
         changes=changes,
         installer=installer,
@@ -146,6 +152,8 @@ def apply_fix(
             _install(environment, fix.installer, _inverse(fix.changes), uv)
         except Error as error:
             raise Error(f"{surprise}\n{error}\nThis undoes the change: {fix.undo}") from error
+        if _versions(read_environment(environment.python)) != _versions(environment):
+            raise Error(f"{surprise}\nIt could not be undone. This was tried: {fix.undo}")
         raise Error(f"{surprise}\nThe change was undone.")
     return diagnosis
 
@@ -366,6 +374,19 @@ def _installer_of(environment: Environment) -> Installer:
     if "pip" in environment.distributions and installers.count("pip") >= installers.count("uv"):
         return "pip"
     return "uv"
+
+
+def _require_pip_replaces(environment: Environment) -> None:
+    """With these settings pip removes a package and puts the new one elsewhere, or keeps both."""
+    command = [str(environment.python), "-m", "pip", "config", "list"]
+    listed = processes.run(command, env={**os.environ, "PIP_QUIET": "0"}).stdout
+    setting = re.search(_PIP_ELSEWHERE, listed.decode(errors="replace"))
+    if setting:
+        raise Error(
+            f'A fix was proved, but pip is set to use "{setting[1]}", with which it would not '
+            "replace this environment's packages. Remove that from pip's configuration and its "
+            "PIP_* variables, and run this again."
+        )
 
 
 def _commands(

@@ -262,6 +262,21 @@ def test_the_choice_between_equal_twins_is_left_to_the_user(venv, index, fix):
     assert versions(venv) == {"left": "1.0", "right": "1.0"}
 
 
+@pytest.mark.parametrize("setting", ["PIP_PREFIX", "PIP_IGNORE_INSTALLED"])
+def test_a_pip_that_would_not_replace_the_package_is_refused(pip_venv, fix, monkeypatch, setting):
+    monkeypatch.setenv(setting, "1")
+    before = contents(pip_venv)
+    assert "would not replace" in fix("--yes", "--ignore", "pip", status=1)
+    assert contents(pip_venv) == before
+
+
+def test_an_undo_is_checked_too(pip_venv, fix, monkeypatch):
+    # As with a setting of pip's that we do not know.
+    monkeypatch.setattr("tensorflow_plugins.doctor.fix._require_pip_replaces", lambda _: None)
+    monkeypatch.setenv("PIP_PREFIX", "elsewhere")
+    assert "It could not be undone" in fix("--yes", "--ignore", "pip", status=1)
+
+
 def test_a_result_that_differs_from_the_proof_is_undone(venv, index, fix):
     only_in_scratch = f"assert 'my env' not in __file__\n{OLD_NAME}"
     publish(index, "lib", "1.2", only_in_scratch)
