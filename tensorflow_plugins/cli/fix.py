@@ -69,7 +69,7 @@ def _show(fix: Fix) -> None:
     _show_list("To apply it:", fix.commands)
     _show_list("To undo it:", [fix.undo])
     if fix.warnings:
-        _show_list("If you run these yourself:", fix.warnings)
+        _show_list("Take care:", fix.warnings)
 
 
 def _show_tried(tried: Sequence[str]) -> None:

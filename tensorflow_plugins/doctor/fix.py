@@ -54,7 +54,7 @@ class Fix:
     undo: str
     """One shell line that restores the old versions, even after an install that was cut short."""
     warnings: tuple[str, ...]
-    """Where those commands, if pasted, could fetch another project than the one that was proved."""
+    """Where those commands, if pasted, could fetch a namesake, and where a lock would undo them."""
     mended: tuple[str, ...]
     """The distributions that failed, and work with the change."""
     unharmed: tuple[str, ...]
@@ -101,12 +101,13 @@ def find_fix(
     installer = _installer_of(environment)
     if changes and installer == "pip":
         _require_pip_replaces(environment)
+    namesakes = namesake_warnings(uv, [change.name for change in changes], installer)
     return Fix(
         changes=changes,
         installer=installer,
         commands=_shell_lines(_commands(environment, installer, changes)),
         undo=" && ".join(_shell_lines(_commands(environment, installer, _inverse(changes)))),
-        warnings=tuple(namesake_warnings(uv, [change.name for change in changes], installer)),
+        warnings=(*namesakes, *_lock_warnings(environment, changes)),
         mended=tuple(sorted(mended & state.imported)),
         unharmed=tuple(sorted(state.imported - mended - state.failing)) if changes else (),
         remaining=state.findings if changes else diagnosis.findings,
@@ -374,6 +375,16 @@ def _installer_of(environment: Environment) -> Installer:
     if "pip" in environment.distributions and installers.count("pip") >= installers.count("uv"):
         return "pip"
     return "uv"
+
+
+def _lock_warnings(environment: Environment, changes: Collection[Change]) -> Iterator[str]:
+    """A project's tool brings its .venv back to its lock, and `uv run` does so unasked."""
+    pins = _pins(change for change in changes if change.new != change.old)
+    for tool in ("uv", "poetry", "pdm"):
+        lock = environment.prefix.parent / f"{tool}.lock"
+        if pins and environment.prefix.name == ".venv" and lock.is_file():
+            command = " ".join(map(quoted, [tool, "add", *pins]))
+            yield f"{tool} will undo this when it next installs {lock}. To keep it, run: {command}"
 
 
 def _require_pip_replaces(environment: Environment) -> None:

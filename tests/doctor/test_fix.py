@@ -15,7 +15,7 @@ import pytest
 from tensorflow_plugins.cli import main
 from tests.support.environments import Environment, Installation
 from tests.support.index import LoopbackIndex
-from tests.support.processes import run, uv
+from tests.support.processes import run, tfplug, uv
 
 OLD_NAME = "def old(): pass\n"
 NEW_NAME = "def new(): pass\n"
@@ -109,6 +109,16 @@ def test_settings_for_compiling_do_not_steer_the_fix(venv, index, fix, tmp_path,
     (tmp_path / "uv.toml").write_text("\n".join(["[pip]", *settings]))
     fix("--yes")
     assert versions(venv) == {"app": "1.0", "lib": "1.2", "new": "1.0"}
+
+
+def test_in_a_uv_project_the_advice_makes_the_fix_last(index, tmp_path):
+    table = "[project]\nname = 'own'\nversion = '1'\ndependencies = ['app']"
+    (tmp_path / "pyproject.toml").write_text(table)
+    uv("sync", "--python", sys.executable)
+    printed = tfplug("doctor", "--fix", "--yes", "--python", ".venv").stdout
+    assert "uv will undo this" in printed
+    uv(*printed.partition("To keep it, run: uv ")[2].splitlines()[0].split())
+    uv("run", "python", "-c", "import app")
 
 
 def test_the_proof_forgets_what_the_old_version_imported_at_start_up(venv, index, fix):
@@ -319,7 +329,7 @@ def test_pip_installs_the_wheel_that_was_proved_not_a_namesake(
         monkeypatch.setenv("PIP_INDEX_URL", public.url)
         printed = fix("--yes", "--ignore", "pip")
     assert (pip_venv.site / "lib" / "__init__.py").read_text() == OLD_NAME
-    assert "a plain pip command" in line_after("If you run these yourself:", printed)
+    assert "a plain pip command" in line_after("Take care:", printed)
 
 
 def test_the_uv_command_warns_of_an_index_that_only_pip_knows(venv, fix, monkeypatch):
