@@ -34,6 +34,11 @@ _NATIVE_MACHINE_NAMES = {
     ("windows", "aarch64"): "ARM64",
     ("windows", "i686"): "x86",
 }
+_TRIPLE_ENDINGS = {
+    "linux": "unknown-linux-gnu",
+    "macos": "apple-darwin",
+    "windows": "pc-windows-msvc",
+}
 _ANY_MACOS = (99, 0)
 
 SYSTEM_OF_FORMAT = {"ELF": "linux", "Mach-O": "macos", "PE": "windows"}
@@ -61,6 +66,12 @@ class Platform(NamedTuple):
     def label(self) -> str:
         """The system and machine as their users say them, such as "macos-arm64"."""
         return f"{self.system}-{self._native_machine.lower().replace('amd64', 'x86_64')}"
+
+    @property
+    def triple(self) -> str:
+        """The system and machine as uv's `--python-platform` takes them."""
+        ending = "unknown-linux-musl" if self.musl else _TRIPLE_ENDINGS[self.system]
+        return f"{self.machine}-{ending}"
 
     @property
     def values(self) -> dict[str, str]:

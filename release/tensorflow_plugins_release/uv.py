@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ from .index.guard import STAND_IN_TAG, Guard, Places
 from .index.options import IndexChoice, IndexOptions, as_url, local_path, pip_options
 from .index.pages import IndexFile, UnavailableError
 from .index.sources import named_uv_indexes, uv_indexes, uv_sources, with_project
+from .platforms import running_platform
 from .progress import Progress, silent
 from .project import Project, find_project
 from .requirements import required_name
@@ -135,6 +137,12 @@ class _Runner:
         path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         return path
 
+    @cached_property
+    def shown_settings(self) -> str:
+        """uv's settings, merged from all its files and variables. The form is not promised."""
+        arguments: list[Argument] = ["pip", "compile", self.write("in.txt"), "--show-settings"]
+        return self.run(arguments, "uv cannot use its settings")[0]
+
     def compile(self, line: str, *options: str, **more: str) -> str:
         """The output for an input of one line, by which we learn about uv's settings."""
         source = self.write("in.txt", [line])
@@ -224,6 +232,32 @@ class Uv:
     def is_guarded(self) -> bool:
         return self._runner.guard is not None
 
+    @cached_property
+    def platform_options(self) -> tuple[str, ...]:
+        """What makes uv choose for this machine, where its `python-platform` names another kind."""
+        if " python_platform: Some" not in self._runner.shown_settings:
+            return ()
+        here = running_platform()
+        elsewhere = " or ".join(
+            f"{name} != '{here.values[name]}'" for name in ("sys_platform", "platform_machine")
+        )
+        try:
+            # No index has this project, so it resolves only where it is not needed.
+            self._runner.compile(f"{INPUT_PROJECT}; {elsewhere}", "--offline", "--no-universal")
+        except InputError:
+            return (f"--python-platform={here.triple}",)
+        return ()
+
+    def require_installs_in_place(self) -> None:
+        """No flag takes back a `target` or a `prefix`, into which uv would install instead."""
+        setting = re.search(r" (target|prefix): Some", self._runner.shown_settings)
+        if setting:
+            raise InputError(
+                f'uv is set to use "{setting[1]}", so it would not install into the environment. '
+                f"Remove that from [tool.uv.pip] or uv.toml, and give --{setting[1]} to your own "
+                "commands."
+            )
+
     def run(self, *arguments: Argument, failure: str = "uv failed") -> str:
         """Run a command of uv's that needs no index, such as `venv`, and return its stdout."""
         return self._runner.run(arguments, failure)[0]
@@ -246,7 +280,9 @@ class Uv:
         a wheel or a lock brings. `extras` choose among sources that name an extra or a group.
         """
         lines = [each.as_uri() if isinstance(each, Path) else each for each in requirements]
-        arguments = ["pip", "install", *_PLAIN_INPUT, *options]
+        if "--target" not in options:
+            self.require_installs_in_place()
+        arguments = ["pip", "install", *_PLAIN_INPUT, *self._with_platform(options)]
         for file in self._inputs(lines, [*constraints], sourced, extras):
             arguments += ["--requirements", file]
         lists = self._lists(UV_BUILD_CONSTRAINT=build_constraints, UV_EXCLUDE=excludes)
@@ -287,7 +323,9 @@ class Uv:
         document = {"lock-version": "1.0", "created-by": "tfplug", "packages": pins}
         output = self.write("pylock.toml", [tomlkit.dumps(document)])
         flags = ["--format=pylock.toml", "--no-universal", *(["--no-upgrade"] if pins else [])]
-        warnings = self.compile(requirements, output, *flags, *options, **lists)
+        warnings = self.compile(
+            requirements, output, *flags, *self._with_platform(options), **lists
+        )
         packages = read_toml(output).get("packages", [])
         resolved = [_resolved(package, output.parent, warnings) for package in packages]
         for package in resolved:
@@ -354,6 +392,7 @@ class Uv:
 
     def run_front_end(self, command: Sequence[Argument], failure: str) -> str:
         """Run a program that runs uv in turn, such as `python -m build`. Returns its stdout."""
+        self.require_installs_in_place()
         variables = self._runner.variables | self._lists(UV_CONSTRAINT=self._place_lines)
         variables |= {"UV_WORKING_DIR": str(self._runner.folder), "PYTHONDONTWRITEBYTECODE": "1"}
         # In the project's folder, a build.py would be run in place of the module.
@@ -365,6 +404,12 @@ class Uv:
         """Run pip or pip-tools with the same places and the same guard. Raises `UvError` too."""
         variables = additions.for_pip(self.places, self._runner.guard) | more
         return self._runner.run_other(command, folder, variables, "pip failed", sys.maxsize)
+
+    def _with_platform(self, options: Sequence[Argument]) -> Sequence[Argument]:
+        """Options that ask for no platform, nor for all, are meant for this machine."""
+        if any(str(option).startswith(("--python-platform", "--universal")) for option in options):
+            return options
+        return [*options, *self.platform_options]
 
     def _inputs(
         self,
@@ -431,12 +476,8 @@ class _Cooldowns(NamedTuple):
 
 
 def _ask_for_cooldowns(runner: _Runner) -> _Cooldowns:
-    """Have uv print its settings, merged from all its files and variables.
-
-    The form of that output is not promised, so one that we do not know is refused.
-    """
-    arguments: list[Argument] = ["pip", "compile", runner.write("in.txt"), "--show-settings"]
-    printed = runner.run(arguments, "uv cannot use its settings")[0]
+    """Settings that uv shows in a form that we do not know are refused."""
+    printed = runner.shown_settings
     overall = re.search(r"exclude_newer: ExcludeNewer \{\s+global: (None|Some)", printed)
     indexes = re.findall(r"(?s) default: (true|false),.*? exclude_newer: (None|Some)", printed)
     if not overall or len(indexes) != printed.count(" Index {"):

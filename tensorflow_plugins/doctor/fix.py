@@ -101,12 +101,14 @@ def find_fix(
     installer = _installer_of(environment)
     if changes and installer == "pip":
         _require_pip_replaces(environment)
+    elif changes:
+        uv.require_installs_in_place()
     namesakes = namesake_warnings(uv, [change.name for change in changes], installer)
     return Fix(
         changes=changes,
         installer=installer,
-        commands=_shell_lines(_commands(environment, installer, changes)),
-        undo=" && ".join(_shell_lines(_commands(environment, installer, _inverse(changes)))),
+        commands=_shell_lines(_commands(environment, installer, changes, uv)),
+        undo=" && ".join(_shell_lines(_commands(environment, installer, _inverse(changes), uv))),
         warnings=(*namesakes, *_lock_warnings(environment, changes)),
         mended=tuple(sorted(mended & state.imported)),
         unharmed=tuple(sorted(state.imported - mended - state.failing)) if changes else (),
@@ -401,7 +403,7 @@ def _require_pip_replaces(environment: Environment) -> None:
 
 
 def _commands(
-    environment: Environment, installer: Installer, changes: Collection[Change]
+    environment: Environment, installer: Installer, changes: Collection[Change], uv: Uv
 ) -> list[list[str]]:
     """The installer's commands. Removals go first, since they may take shared files with them."""
     python = str(environment.python)
@@ -411,7 +413,7 @@ def _commands(
     else:
         program = "uv" if shutil.which("uv") else uv_binary()
         uninstall = [program, "pip", "uninstall", "--python", python]
-        install = [program, "pip", "install", "--python", python]
+        install = [program, "pip", "install", "--python", python, *uv.platform_options]
     commands = []
     if _removals(changes):
         commands.append([*uninstall, *_removals(changes)])
@@ -450,7 +452,7 @@ def _install(
                 uv.client.download(file, wheels)
         variables = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": Path(wheels).as_uri()}
         with processes.uninterrupted():
-            for command in _commands(environment, installer, changes):
+            for command in _commands(environment, installer, changes, uv):
                 finished = processes.run(command, env=variables)
                 if finished.status != 0:
                     said = uv.redact(finished.stderr.decode(errors="replace"))

@@ -13,6 +13,7 @@ from contextlib import suppress
 import pytest
 
 from tensorflow_plugins.cli import main
+from tensorflow_plugins_release.platforms import running_platform
 from tests.support.environments import Environment, Installation
 from tests.support.index import LoopbackIndex
 from tests.support.processes import run, tfplug, uv
@@ -106,9 +107,23 @@ def test_settings_for_compiling_do_not_steer_the_fix(venv, index, fix, tmp_path,
     install(venv, "app")
     monkeypatch.delenv("UV_NO_CONFIG")
     settings = ["all-extras = true", "no-deps = true", "python-version = '3.8'", "universal = true"]
+    settings.append("python-platform = 'windows'")
     (tmp_path / "uv.toml").write_text("\n".join(["[pip]", *settings]))
-    fix("--yes")
+    printed = fix("--yes")
     assert versions(venv) == {"app": "1.0", "lib": "1.2", "new": "1.0"}
+    assert f"--python-platform={running_platform().triple}" in line_after("To undo it:", printed)
+
+
+@pytest.mark.parametrize("setting", ["target", "prefix"])
+def test_a_uv_that_installs_elsewhere_is_refused_before_any_change(
+    venv, fix, tmp_path, monkeypatch, setting
+):
+    install(venv, "app")
+    monkeypatch.delenv("UV_NO_CONFIG")
+    (tmp_path / "uv.toml").write_text(f"[pip]\n{setting} = 'layer'")
+    assert f'uv is set to use "{setting}"' in fix("--yes", status=2)
+    assert versions(venv) == {"app": "1.0", "lib": "2.0"}
+    assert not (tmp_path / "layer").exists()
 
 
 def test_in_a_uv_project_the_advice_makes_the_fix_last(index, tmp_path):

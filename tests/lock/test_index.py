@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from tensorflow_plugins_loader.support.errors import InputError
+from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_release.index import (
     IndexClient,
     IndexOptions,
@@ -161,6 +161,26 @@ def test_the_default_index_is_pips(project, monkeypatch):
     monkeypatch.delenv("PIP_INDEX_URL")
     with Uv.open() as uv:
         assert f"(default {uv.places.main.given})" in usage
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_set_aside"),
+    [("x86_64-manylinux_2_17", False), ("aarch64-manylinux_2_17", True), ("macos", True)],
+)
+def test_only_another_machines_platform_is_set_aside(project, monkeypatch, setting, is_set_aside):
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    monkeypatch.delenv("UV_NO_CONFIG", raising=False)
+    project.write(f"[pip]\npython-platform = '{setting}'", "uv.toml")
+    with Uv.open() as uv:
+        own = ("--python-platform=x86_64-unknown-linux-gnu",)
+        assert uv.platform_options == (own if is_set_aside else ())
+
+
+def test_cooldowns_that_uv_shows_in_another_form_are_refused(project, monkeypatch):
+    monkeypatch.setattr("tensorflow_plugins_release.uv._Runner.shown_settings", "{}")
+    options = replace(pip_options(), uploaded_prior_to="2025-01-01")
+    with pytest.raises(Error, match="does not show its cooldowns"), Uv.open(indexes=options):
+        pass
 
 
 def test_a_build_gets_the_indexes_without_their_logins():

@@ -293,7 +293,8 @@ index = [{{ name = "ours", url = "{ours.url}", explicit = true }}]
 
 def test_settings_for_the_users_own_runs_of_uv_pip_do_not_steer_ours(tmp_path, monkeypatch):
     with LoopbackIndex(tmp_path / "index") as index:
-        index.add("corp", "1.0", "new; python_version >= '3.9'", "old; python_version < '3.9'")
+        here = "python_version >= '3.9' and os_name != 'nt'"
+        index.add("corp", "1.0", f"new; {here}", "old; python_version < '3.9' or os_name == 'nt'")
         index.add("new")
         index.add("old")
         use_only(index, monkeypatch)
@@ -302,6 +303,7 @@ def test_settings_for_the_users_own_runs_of_uv_pip_do_not_steer_ours(tmp_path, m
 [tool.uv.pip]
 all-extras = true
 no-deps = true
+python-platform = "windows"
 python-version = "3.8"
 require-hashes = true
 """
@@ -312,6 +314,18 @@ require-hashes = true
         monkeypatch.setenv("UV_REQUIRE_HASHES", "1")
         with pytest.raises(StepError, match="--require-hashes"):
             release(project, NIGHTLY)
+
+
+def test_nothing_is_installed_into_the_target_of_uvs_settings(tmp_path, monkeypatch):
+    with LoopbackIndex(tmp_path / "index") as index:
+        index.add("corp", "1.0")
+        use_only(index, monkeypatch)
+        monkeypatch.delenv("UV_NO_CONFIG")
+        settings = "[tool.uv.pip]\ntarget = 'layer'"
+        project = scripted_project(tmp_path / "project", "make_wheel(folder)", settings, ["corp"])
+        with pytest.raises(InputError, match='uv is set to use "target"'):
+            release(project, NIGHTLY)
+    assert not (project / "layer").exists()
 
 
 def test_a_build_lock_is_installed_from_the_sources_of_its_extra(tmp_path, monkeypatch):

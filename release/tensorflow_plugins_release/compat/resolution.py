@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from ..index import IndexFile
     from ..uv import Uv
 
-_UV_SYSTEMS = {"linux": "manylinux_2_39", "macos": "apple-darwin", "windows": "pc-windows-msvc"}
 _FIXED_ORIGINS = {
     "conda": "conda installed it",
     "folder": "it was installed from a folder",
@@ -81,9 +80,9 @@ class Target:
         python = self.environment.python if self.environment else sys.executable
         options = [f"--python={python}", f"--python-version={python_release(self.full_python)}"]
         if self.platform.label != running_platform().label:
-            system = _UV_SYSTEMS[self.platform.system]
-            system = "unknown-linux-musl" if self.platform.musl else system
-            options.append(f"--python-platform={self.platform.machine}-{system}")
+            # To uv, a plain Linux has glibc 2.28, which would rule out wheels for a newer one.
+            name = self.platform.triple.replace("unknown-linux-gnu", "manylinux_2_39")
+            options.append(f"--python-platform={name}")
         return options
 
 
