@@ -287,6 +287,15 @@ class Environment:
                     applying.append(requirement)
         return applying
 
+    @cached_property
+    def required_by(self) -> Mapping[str, set[str]]:
+        """For each name that is required here, the installed distributions that require it."""
+        required: dict[str, set[str]] = {}
+        for name, distribution in self.distributions.items():
+            for requirement in self.requirements_of(distribution):
+                required.setdefault(normalize(requirement.name), set()).add(name)
+        return required
+
     def locate(self, package: str) -> list[Path]:
         """The folders of a package, as the interpreter finds them without importing."""
         facts = _facts(package) if self.is_running else _ask(self.python, package)

@@ -222,7 +222,7 @@ def _one_to_keep(survey: Survey, one: Distribution, other: Distribution) -> Dist
         return one
     preferred = set()
     for candidate, rival in ((one, other), (other, one)):
-        if candidate.name in survey.required or parts(candidate) > parts(rival):
+        if candidate.name in survey.environment.required_by or parts(candidate) > parts(rival):
             preferred.add(candidate)
     return preferred.pop() if len(preferred) == 1 else None
 

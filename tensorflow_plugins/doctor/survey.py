@@ -10,7 +10,7 @@ import mmap
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -106,22 +106,13 @@ class Survey:
         return overlaps
 
     @cached_property
-    def required(self) -> Mapping[str, set[str]]:
-        """For each name, the installed distributions that require it."""
-        required = defaultdict(set)
-        for name, distribution in self.environment.distributions.items():
-            for requirement in self.environment.requirements_of(distribution):
-                required[normalize(requirement.name)].add(name)
-        return dict(required)
-
-    @cached_property
     def roots(self) -> set[str]:
         """What the user installed: all that nothing requires, or only a circle of such."""
-        installed = self.environment.distributions
-        unrequired = installed.keys() - self.required.keys()
+        installed, required_by = self.environment.distributions, self.environment.required_by
+        unrequired = installed.keys() - required_by.keys()
         reached = set(unrequired)
         while True:
-            further = {name for name, by in self.required.items() if by & reached} - reached
+            further = {name for name, by in required_by.items() if by & reached} - reached
             if not further:
                 break
             reached |= further
@@ -184,7 +175,7 @@ class Survey:
         numpy = self.environment.distributions.get("numpy")
         if numpy is None or satisfies(numpy.version, "<2"):
             return []
-        if distribution.name not in self.required.get("numpy", ()):
+        if distribution.name not in self.environment.required_by.get("numpy", ()):
             return []
         found = []
         for file in distribution.libraries:

@@ -16,7 +16,6 @@ from packaging.version import Version
 
 from tensorflow_plugins_loader.runtime.flavours import FLAVOURS, to_uninstall
 from tensorflow_plugins_loader.support.errors import Error
-from tensorflow_plugins_loader.support.names import normalize
 
 from ..requirements import parse_requirement, required_name
 from ..versions import try_version
@@ -302,20 +301,16 @@ class Remedies:
         environment = self._target.environment
         if environment is None:
             return {}
-        requires = {
-            name: {normalize(requirement.name) for requirement in environment.requirements_of(each)}
-            for name, each in environment.distributions.items()
-        }
-        may_move = set(chain(*requires.values(), FLAVOURS, self._native))
+        may_move = {*environment.required_by, *FLAVOURS, *self._native}
         may_move.update(package.wanted.name for package in packages if package.wanted)
         may_move.update(package.name for package in packages)
         if not tensorflow.build:
             file = self._file(tensorflow.flavour, tensorflow.version)
             may_move.update(map(required_name, self._index.requires(file)))
         fixed = {}
-        for name, required in requires.items():
+        for name, distribution in environment.distributions.items():
             is_front = any(native.startswith(f"{name}-") for native in self._native)
-            if required and name not in may_move and not is_front:
+            if environment.requirements_of(distribution) and name not in may_move and not is_front:
                 fixed[name] = "it is not an op package or a dependency"
         return fixed
 

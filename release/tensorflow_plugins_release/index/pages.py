@@ -19,6 +19,7 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.names import normalize
 
+from ..versions import satisfies
 from ..wheels.names import ARCHIVE_ENDINGS, FileName
 from .credentials import host_of, split_credentials
 from .options import local_path, url_filename
@@ -188,7 +189,7 @@ def listed_projects(text: str) -> set[str]:
 @cache
 def _admits(requires_python: str, python: str) -> bool:
     try:
-        return SpecifierSet(requires_python).contains(python)
+        return satisfies(python, SpecifierSet(requires_python))
     except InvalidSpecifier:
         return True
 

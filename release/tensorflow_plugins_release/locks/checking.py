@@ -337,7 +337,7 @@ def altered_files(pin: Pin, resolution: Resolution, resolver: Resolver) -> Itera
     displaced = set()
     if lost and pin.version:
         # The lock may have the hashes of other targets' files, which uv's answer leaves out.
-        for file in resolver.releases(pin.name):
+        for file in resolver.uv.files(pin.name):
             if file.version != pin.version:
                 continue
             digest = f"sha256:{resolver.uv.client.sha256(file)}"

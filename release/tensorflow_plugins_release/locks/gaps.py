@@ -84,7 +84,7 @@ def later_gaps(resolver: Resolver, resolution: Resolution) -> Iterator[Gap]:
     candidates = _candidates(resolution, resolution.target.platforms)
     gaps = [gap for _, *later in candidates for gap in later if _is_open(gap, resolver)]
     names = sorted({gap.pin.name for gap in gaps if gap.pin.version})
-    releases = dict(zip(names, in_parallel(resolver.releases, names, len(names)), strict=True))
+    releases = dict(zip(names, in_parallel(resolver.uv.files, names, len(names)), strict=True))
     for gap in gaps:
         if any(f"-cp3{gap.minor}-" in file.filename for file in releases.get(gap.pin.name, [])):
             yield gap
@@ -133,7 +133,7 @@ def _is_open(gap: Gap, resolver: Resolver) -> bool:
 
 def _limit_for(gap: Gap, resolver: Resolver) -> str | None:
     """The constraint that rules out every version with the same gap, unless that is all of them."""
-    files = resolver.releases(gap.pin.name) if gap.pin.version else []
+    files = resolver.uv.files(gap.pin.name) if gap.pin.version else []
 
     def usable_on(minor: int) -> set[Version]:
         place = gap._replace(minor=minor)

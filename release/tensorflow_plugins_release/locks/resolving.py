@@ -124,7 +124,6 @@ class Resolver:
         self._by_pip_tools = options.resolver == "pip-tools"
         self._chosen = [normalize(name) for name in (*options.extras, *options.groups)]
         self._refresh = ["--refresh"] if refresh else []
-        self._releases: dict[str, list[IndexFile]] = {}
         if self._by_pip_tools:
             self._require_fit_for_pip_tools()
 
@@ -142,15 +141,9 @@ class Resolver:
             yanked=frozenset().union(*(result.yanked for result in results)),
         )
 
-    def releases(self, name: str) -> list[IndexFile]:
-        """The files of every version of a project, which uv's answer does not tell."""
-        if name not in self._releases:
-            self._releases[name] = self.uv.files(name)
-        return self._releases[name]
-
     def is_gone(self, pin: Pin) -> bool:
         """Whether the index has no file of a pin's version."""
-        return all(file.version != pin.version for file in self.releases(pin.name))
+        return all(file.version != pin.version for file in self.uv.files(pin.name))
 
     def _with_uv(self, task: Task) -> Resolution:
         inputs, target = self.inputs, task.target
@@ -206,7 +199,7 @@ class Resolver:
         except UvError as error:
             # pip reports an index that refuses it as a package that was not found. Ours does not.
             for name in re.findall(r"No matching distribution found for ([\w.-]+)", error.output):
-                self.releases(name)
+                self.uv.files(name)
             raise _pip_failure(task.target, str(error).partition("\n")[2]) from None
         pins = parse_pins(output.read_text(encoding="utf-8"), "pip-tools' output")[0]
         pins, yanked = self._with_files(_without_local(pins, self.inputs), task.target)
