@@ -188,10 +188,16 @@ def test_a_build_gets_the_indexes_without_their_logins():
         "UV_INDEX": "corp=https://me:pw@example.org/simple https://token@example.org/x",
         "UV_INDEX_CORP_PASSWORD": "pw",
         "POETRY_HTTP_BASIC_CORP_USERNAME": "me",
+        "UV_FIND_LINKS": "https://example.org/a.html?sig=pw,https://me:pw@example.org/b?sig=pw",
         "PATH": "/bin",
     }
+    links = "https://example.org/a.html,https://example.org/b"
     indexes = "corp=https://example.org/simple https://example.org/x"
-    assert without_logins(variables) == {"UV_INDEX": indexes, "PATH": "/bin"}
+    assert without_logins(variables) == {
+        "UV_INDEX": indexes,
+        "UV_FIND_LINKS": links,
+        "PATH": "/bin",
+    }
 
 
 @pytest.mark.parametrize(

@@ -171,7 +171,8 @@ def for_pip(places: Places, guard: Guard | None) -> Variables:
 def without_logins(variables: Mapping[str, str]) -> Variables:
     """An environment without upload credentials, or the index logins of uv, pip and Poetry.
 
-    An index's URL stays, so that a pip which a build runs does not fall back on the public index.
+    An index's URL loses its user part and its query. The rest stays, so that a pip which a build
+    runs does not fall back on the public index. A token in its path looks like any other path.
     """
     kept = {}
     for name, value in variables.items():
@@ -179,6 +180,7 @@ def without_logins(variables: Mapping[str, str]) -> Variables:
             continue
         if name.startswith(("UV_", "PIP_")) and not name.endswith("PROXY"):
             value = re.sub(r"(https?://)[^\s/]*@", r"\1", value)
+            value = re.sub(r"(https?://[^\s?]*)\?[^\s,]*", r"\1", value)
         if not re.fullmatch(r"(UV|POETRY)_\w*(USERNAME|PASSWORD|TOKEN)\w*", name):
             kept[name] = value
     return kept
