@@ -68,6 +68,11 @@ class Distribution:
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
+    @property
+    def home(self) -> Path:
+        """Its real metadata folder, which tells one install from another."""
+        return (self.site / self.info).resolve()
+
     def read(self, file: str) -> bytes:
         """A file of the metadata folder, or nothing if it cannot be read."""
         return Site(str(self.site), []).read(self.info, file)

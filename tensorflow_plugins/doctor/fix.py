@@ -349,10 +349,11 @@ def _versions(environment: Environment) -> dict[str, str]:
 def _differences(before: Environment, after: Environment) -> tuple[Change, ...]:
     """What a scratch folder replaces, adds and hides."""
     old, new = _versions(before), _versions(after)
+    kept = {distribution.home for distribution in before.distributions.values()}
     return tuple(
         Change(name, old.get(name), new.get(name))
         for name in sorted({*old, *new})
-        if before.distributions.get(name) != after.distributions.get(name)
+        if name not in new or after.distributions[name].home not in kept
     )
 
 

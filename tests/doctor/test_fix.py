@@ -17,6 +17,7 @@ from tensorflow_plugins_release.platforms import running_platform
 from tests.support.environments import Environment, Installation
 from tests.support.index import LoopbackIndex
 from tests.support.processes import run, tfplug, uv
+from tests.support.templates import compile_library
 
 OLD_NAME = "def old(): pass\n"
 NEW_NAME = "def new(): pass\n"
@@ -134,6 +135,33 @@ def test_in_a_uv_project_the_advice_makes_the_fix_last(index, tmp_path):
     assert "uv will undo this" in printed
     uv(*printed.partition("To keep it, run: uv ")[2].splitlines()[0].split())
     uv("run", "python", "-c", "import app")
+
+
+@pytest.mark.parametrize(
+    ("installed", "change"),
+    [
+        (("engine==1.0", "runtime==1.0"), "runtime 1.0 -> 2.0"),
+        (("engine==0.9", "runtime==2.0"), "engine 0.9 -> 1.0"),
+    ],
+)
+def test_libraries_that_find_each_other_by_a_relative_path_do_so_in_the_proof(
+    venv, index, fix, installed, change
+):
+    """As torch and TensorFlow find the nvidia-* wheels. Either side may be the one to change."""
+    for version, function in {"1.0": "old", "2.0": "fresh"}.items():
+        code = f"void {function}() {{}}"
+        runtime = compile_library(code, name="libvendor.so", flags=["-Wl,-soname,libvendor.so"])
+        index.add("runtime", version, files={"vendor/runtime/libvendor.so": runtime.read_bytes()})
+    flags = [runtime, "-Wl,-rpath,$ORIGIN/../vendor/runtime"]
+    library = compile_library("void fresh(); void call() { fresh(); }", flags=flags)
+    opens = "import ctypes; ctypes.CDLL(__path__[0] + '/engine.so')"
+    for version, code in {"0.9": f"{opens}; 1 / 0", "1.0": opens}.items():
+        files = {"engine/__init__.py": code, "engine/engine.so": library.read_bytes()}
+        index.add("engine", version, "runtime>=2", files=files)
+    install(venv, "--no-deps", *installed)
+
+    assert f"Fix:\n  {change}\nProved" in fix("--yes")
+    assert versions(venv) == {"engine": "1.0", "runtime": "2.0"}
 
 
 def test_the_proof_forgets_what_the_old_version_imported_at_start_up(venv, index, fix):

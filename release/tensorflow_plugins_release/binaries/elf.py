@@ -74,6 +74,10 @@ def elf_needs(reader: TableReader) -> list[str]:
     return _Elf(reader).needed_names()
 
 
+def elf_search_paths(reader: TableReader) -> tuple[str, ...]:
+    return _Elf(reader).search_paths()
+
+
 def elf_system_needs(reader: TableReader, architecture: str) -> SystemNeeds:
     file = _Elf(reader)
     return SystemNeeds(
@@ -100,6 +104,9 @@ class _Elf:
             return []
         offsets = (self._at(_STRTAB) + value for tag, value in self.entries if tag == _NEEDED)
         return list(self.reader.names(offsets).values())
+
+    def search_paths(self) -> tuple[str, ...]:
+        return self._search_paths(self._text({})) if _STRTAB in self.tags else ()
 
     def has_executable_stack(self, architecture: str) -> bool:
         if _PT_GNU_STACK in self.flags:
@@ -131,13 +138,12 @@ class _Elf:
         symbols = zip(names, (row & _VERSION_MASK for row in defined), strict=True)
         versions = ("", *(text[offset] for offset in definitions.values()))
         exports = Exports.of(symbols, versions) if self.reader.with_exports else NO_EXPORTS
-        paths = self.tags.get(_RUNPATH, self.tags.get(_RPATH))
         return Library(
             "ELF",
             architecture,
             text[self.tags[_SONAME]] if _SONAME in self.tags else None,
             self._needed(needs, text),
-            () if paths is None else tuple(text[paths].split(":")),
+            self._search_paths(text),
             imports,
             exports,
             self._own_calls(definitions, text) if self.reader.with_own_calls else (),
@@ -189,6 +195,10 @@ class _Elf:
         strings = self._at(_STRTAB)
         found = self.reader.names(strings + offset for offset in (*offsets, *others))
         return {offset - strings: name for offset, name in found.items()}
+
+    def _search_paths(self, text: dict[int, str]) -> tuple[str, ...]:
+        offset = self.tags.get(_RUNPATH, self.tags.get(_RPATH))
+        return () if offset is None else tuple(text[offset].split(":"))
 
     def _needed(self, needs: dict[int, _Need], text: dict[int, str]) -> tuple[Needed, ...]:
         versions: dict[str, list[str]] = {

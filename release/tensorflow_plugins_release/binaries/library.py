@@ -127,10 +127,15 @@ class LibraryFile:
         else:
             name = needed.removeprefix("@rpath/")
             candidates = [f"{folder}/{name}" for folder in self.library.search_paths]
-        folder = posixpath.dirname(self.path) or "."
-        for candidate in candidates:
-            origin = _ORIGIN.match(candidate)
-            if origin:
-                yield posixpath.normpath(folder + candidate[origin.end() :])
-            elif candidate.startswith("/"):
-                yield candidate
+        return expand_origin(self.path, candidates)
+
+
+def expand_origin(library: str, paths: Iterable[str]) -> Iterator[str]:
+    """Where the search paths of the library at this path lead, whatever the working folder."""
+    folder = posixpath.dirname(library) or "."
+    for path in paths:
+        origin = _ORIGIN.match(path)
+        if origin:
+            yield posixpath.normpath(folder + path[origin.end() :])
+        elif path.startswith("/"):
+            yield path

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from tensorflow_plugins_loader.support.errors import InputError
 
-from .elf import SystemNeeds, elf_needs, elf_system_needs, read_elf
+from .elf import SystemNeeds, elf_needs, elf_search_paths, elf_system_needs, read_elf
 from .identity import HEAD_BYTES, Format, fat_slices, identify
 from .library import Library, LibraryFile
 from .macho import macho_needs, read_macho
@@ -51,6 +51,13 @@ def file_needs(path: Path) -> list[str] | None:
     """The libraries that a file needs, or None if it is no shared library. No symbol is read."""
     with _file(path) as reader:
         return _needs(reader)
+
+
+def file_search_paths(path: Path) -> tuple[str, ...]:
+    """The RUNPATH or RPATH of an ELF library; none for any other file. No symbol is read."""
+    with _file(path) as reader:
+        parts = _parts(reader)
+        return elf_search_paths(reader) if parts and parts[0][0] == "ELF" else ()
 
 
 def file_imports(path: Path) -> list[str]:

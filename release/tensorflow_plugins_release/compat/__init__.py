@@ -7,9 +7,10 @@ checks that a printed command would fetch the same projects.
 """
 
 from ..binaries.linker import LinkProblem
-from .advisor import Advice, Attempt, advise, installed_beside
+from .advisor import Advice, Attempt, advise
 from .check import Compatibility, compat
 from .resolution import Change, Resolver, Target
+from .scratch import installed_beside
 from .verdicts import Verdict
 
 __all__ = [

@@ -9,11 +9,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.version import Version
@@ -27,6 +24,7 @@ from ..progress import Progress, silent
 from ..requirements import required_name
 from ..versions import try_version
 from .resolution import Changes, NoSolutionError, Resolver, Target
+from .scratch import installed_beside
 
 if TYPE_CHECKING:
     from ..uv import Uv
@@ -157,20 +155,6 @@ def advise(
     judged = [attempt for attempt in tried if attempt.changes]
     unmet = [attempt for attempt in tried if not attempt.changes]
     return Advice(changes or (), (*judged, *unmet[:_MAX_UNMET_SHOWN]))
-
-
-@contextmanager
-def installed_beside(
-    environment: Environment, pins: Sequence[str], uv: Uv
-) -> Iterator[Environment]:
-    """The environment as it would be with these wheels, which go into a scratch folder."""
-    with TemporaryDirectory(prefix="tfplug-", ignore_cleanup_errors=True) as scratch:
-        # TensorFlow loads its kernels and its plugin folder only from a path with this word.
-        folder = Path(scratch, "site-packages")
-        failure = f"{', '.join(pins)} could not be installed in a scratch folder"
-        options = ["--target", str(folder), "--no-deps", "--only-binary=:all:"]
-        uv.install(pins, *Target.of(environment).uv_options, *options, failure=failure)
-        yield environment.changed(folder)
 
 
 def series_of(version: Version) -> Series:
