@@ -264,18 +264,21 @@ def _link(evidence: Evidence) -> Finding | None:
     library, message = refusal
     link = parse_link_error(message, str(library or ""))
     user = evidence.subject if library else _owner_of_refused_library(evidence)
-    supplier = evidence.supplier if user == evidence.subject else None
-    if link and link.blames_tensorflow and not user.is_tensorflow:
-        supplier = survey.tensorflow
+    blamed = _blamed_supplier(evidence, user, link) if link else None
+    supplier = blamed or (evidence.supplier if user == evidence.subject else None)
     if link and link.kind == "library":
         absent = [each for each in survey.unmet(user) if not survey.installed_for(each)]
         if absent:
             return _unmet_finding(survey, user, absent)
 
-    if link and supplier and (link.blames_tensorflow or _is_suppliers(evidence, link)):
+    if link and blamed:
+        # The smaller should follow the larger: NCCL follows torch, and so does torchvision.
+        pins = [each for each in survey.unmet(user) if survey.installed_for(each) == blamed]
+        if pins and len(blamed.files) < len(user.files):
+            return _unmet_finding(survey, user, pins)
         lacking = shortened(demangle(link.name), _MAX_QUOTE)
         what = f"a symbol it needs ({lacking})" if link.kind == "symbol" else lacking
-        reason = f"{user} was built for another version of {supplier.name}: {supplier} lacks {what}"
+        reason = f"{user} was built for another version of {blamed.name}: {blamed} lacks {what}"
         remedy = None
     else:
         reason = f"{user} has a library that does not load: {link_words(library, message, survey)}"
@@ -286,6 +289,19 @@ def _link(evidence: Evidence) -> Finding | None:
         remedy = f'Run "tfplug compat {user.name}" to see what to install.'
     suspects = _names([user, supplier])
     return Finding("link", f"{reason}. {remedy or _try_another(suspects)}", suspects=suspects)
+
+
+def _blamed_supplier(
+    evidence: Evidence, user: Distribution, link: LinkFailure
+) -> Distribution | None:
+    """The distribution that should have supplied what the linker missed."""
+    survey = evidence.survey
+    if link.blames_tensorflow and not user.is_tensorflow:
+        return survey.tensorflow
+    nearest = survey.libraries.supplier_of(user.name, link.name) if link.kind == "symbol" else None
+    if nearest:
+        return survey.environment.distributions[nearest]
+    return evidence.supplier if user == evidence.subject and _is_suppliers(evidence, link) else None
 
 
 def _root_refusal(evidence: Evidence) -> tuple[Path | None, str] | None:

@@ -33,6 +33,7 @@ from tensorflow_plugins_release.uv import Uv, UvError, uv_binary
 
 from . import DEFAULT_TIMEOUT, diagnose
 from .findings import Diagnosis, Finding
+from .survey import Survey
 
 Installer = Literal["pip", "uv"]
 
@@ -273,7 +274,8 @@ class _Search:
         known = before.imported | before.failing
         after = self._state_of(trial, {*known, *changed, *_dependents(trial, changed)})
         broken = after.failing - before.failing
-        broken |= before.imported.intersection(trial.distributions) - after.imported
+        no_longer_imported = before.imported.intersection(trial.distributions) - after.imported
+        broken |= {name for name in no_longer_imported if not _has_only_libraries(trial, name)}
 
         # One that had not been imported yet counts only if it is new, or did work.
         worked = before.imported | self._state_of(before.environment, broken - known).imported
@@ -314,6 +316,12 @@ def _dependents(environment: Environment, names: Collection[str]) -> set[str]:
         for requirement in distribution.requirements
         if normalize(requirement.name) in names
     }
+
+
+def _has_only_libraries(environment: Environment, name: str) -> bool:
+    """Whether it has nothing to import, as newer nvidia-* wheels. Its users are what tests it."""
+    distribution = environment.distributions[name]
+    return bool(distribution.libraries) and not Survey(environment).main_module(distribution)
 
 
 def _common_suspects(state: _State) -> Iterator[Finding]:

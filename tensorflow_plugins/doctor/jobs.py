@@ -20,7 +20,7 @@ from pathlib import Path
 from tensorflow_plugins_loader.plugin import Plugin
 from tensorflow_plugins_loader.runtime.link_errors import parse_link_error
 from tensorflow_plugins_loader.support.names import normalize
-from tensorflow_plugins_release.binaries.installed import InstalledLibraries, tensorflow_users
+from tensorflow_plugins_release.binaries.installed import tensorflow_users
 from tensorflow_plugins_release.binaries.suppliers import is_gpu_runtime_symbol
 from tensorflow_plugins_release.binaries.usage import Excuse, chunks_of, excuses, never_loaded
 from tensorflow_plugins_release.environment import Distribution
@@ -59,6 +59,8 @@ class Job:
     """The distribution that should supply the symbols of `libraries`."""
     supplier_module: str | None = None
     needs_own_process: bool = False
+    may_be_empty: bool = False
+    """Whether its module works without the `__init__.py` that it has lost."""
 
     @property
     def imports(self) -> list[Step]:
@@ -100,7 +102,6 @@ def choose_jobs(
 
     With `forced`, all of them get one.
     """
-    libraries = InstalledLibraries(survey.environment)
     not_imported = _imported_by_tensorflow(survey)
     overlapping = {one for pair in survey.overlaps for one in (pair.overwritten, pair.winner)}
     jobs = []
@@ -108,11 +109,12 @@ def choose_jobs(
         distribution = survey.environment.distributions[name]
         main = survey.main_module(distribution)
         job = Job(distribution, (main,) if main else (), _suspected(survey, distribution))
+        job = replace(job, may_be_empty=bool(main and survey.is_namespace(distribution, main)))
         job = _with_op_libraries(survey, job, plugins)
         if job.is_op_package:
             job = replace(job, modules=tuple(m for m in job.modules if m not in not_imported))
-        elif libraries.suppliers(name):
-            job = _with_broken_links(survey, job, libraries)
+        elif survey.libraries.suppliers(name):
+            job = _with_broken_links(survey, job)
         if main and name in survey.roots and not job.is_op_package:
             job = _with_submodules(survey, job, main)
         if survey.unmet(distribution):
@@ -178,9 +180,9 @@ def _with_op_libraries(survey: Survey, job: Job, plugins: Sequence[Plugin]) -> J
     return replace(job, modules=modules, libraries=libraries, is_op_package=True, supplier=supplier)
 
 
-def _with_broken_links(survey: Survey, job: Job, libraries: InstalledLibraries) -> Job:
+def _with_broken_links(survey: Survey, job: Job) -> Job:
     """Add the libraries that seem not to link against another distribution's."""
-    name = job.distribution.name
+    name, libraries = job.distribution.name, survey.libraries
     broken = libraries.broken_links(name)
     supplier_name = broken[0].supplier if broken else min(libraries.suppliers(name))
     supplier = survey.environment.distributions.get(supplier_name)
@@ -326,7 +328,8 @@ def _result(job: Job, run: Run) -> Result:
         if step in run.failures:
             failures.append(run.failures[step])
         elif step.action == "import" and value and step.argument in job.modules:
-            failures.append(Failure(step, f"{step.argument} imports as an empty package"))
+            if not job.may_be_empty:
+                failures.append(Failure(step, f"{step.argument} imports as an empty package"))
         elif step.action != "import" and value:
             refused = {Path(library): message for library, message in value.items()}
     return Result(job, [*failures, *_mismatches(job, run)], refused)

@@ -23,6 +23,7 @@ from tensorflow_plugins_loader.runtime.flavours import are_mixed, is_flavour
 from tensorflow_plugins_loader.runtime.libraries import is_library_name
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_release.binaries.installed import InstalledLibraries
 from tensorflow_plugins_release.binaries.reader import file_needs
 from tensorflow_plugins_release.environment import Distribution, Environment
 from tensorflow_plugins_release.versions import satisfies
@@ -64,6 +65,7 @@ class Survey:
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
+        self.libraries = InstalledLibraries(environment)
         self.damaged = cache(self._damaged)
         self.built_for_numpy_1 = cache(self._built_for_numpy_1)
 
@@ -158,6 +160,20 @@ class Survey:
 
     def has_lost_code(self, distribution: Distribution) -> bool:
         return any(map(is_code, self.damaged(distribution)))
+
+    def is_namespace(self, distribution: Distribution, module: str) -> bool:
+        """Whether a package only holds other packages, as `nvidia` does, and they are all there.
+
+        Each distribution in it lists its `__init__.py`, so uninstalling any of them removes that
+        file. Python does as well without it.
+        """
+        folder = module.replace(".", "/")
+        init = f"{folder}/__init__.py"
+        code = list(filter(is_code, distribution.files))
+        directly_inside = [file for file in code if file.rpartition("/")[0] == folder]
+        lost = list(filter(is_code, self.damaged(distribution)))
+        is_its_own = normalize(module) == distribution.name or code == [init]
+        return directly_inside == lost == [init] and not is_its_own
 
     def for_another_python(self, distribution: Distribution) -> list[str]:
         """Its extension modules, if each is named for another interpreter."""

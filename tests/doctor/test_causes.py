@@ -177,6 +177,15 @@ def test_an_import_that_succeeds_as_an_empty_package_is_a_failure(empty):
     assert finding.distributions == ("opencv", "app")
 
 
+def test_a_shared_package_works_without_the_init_that_a_neighbour_took_with_it(empty):
+    unpack(empty.site, "vendor-maths", {"vendor/__init__.py": "", "vendor/maths/__init__.py": ""})
+    (empty.site / "vendor/__init__.py").unlink()
+    assert diagnose(empty.python).ok
+
+    (empty.site / "vendor/maths/__init__.py").unlink()
+    assert only_finding(empty).reinstall == ("vendor-maths",)
+
+
 def test_a_lost_or_changed_file_is_found_below_the_top_level(empty):
     files = {"lost/__init__.py": "", "lost/a/__init__.py": "from . import b", "lost/a/b.py": ""}
     unpack(empty.site, "lost", files)
@@ -235,6 +244,40 @@ def test_a_library_is_linked_against_the_distribution_that_supplies_it(empty):
 
     assert (finding.cause, finding.suspects) == ("link", ("stale", "engine"))
     assert "engine 1.0 lacks a symbol it needs (engine::removed())" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("requires", "cause", "words"),
+    [
+        ([], "link", "net 1.0 lacks a symbol it needs (netSimulate)"),
+        (["net==2.0"], "requirement", "requires net==2.0, and net 1.0 is installed"),
+    ],
+)
+def test_of_several_suppliers_the_one_with_the_nearest_symbols_is_blamed(
+    empty, requires, cause, words
+):
+    def library(name, *functions):
+        code = "".join(f"void {function}() {{}}" for function in functions)
+        return compile_library(code, name=name, flags=[f"-Wl,-soname,{name}"], language="c")
+
+    suppliers = {
+        "maths": library("libmaths.so", "mathsAdd"),
+        "net": library("libnet.so", "netSend"),
+    }
+    for name, path in suppliers.items():
+        unpack(empty.site, name, {f"{name}/{path.name}": path})
+    calls = "void mathsAdd(), netSend(), netSimulate(); void f() { mathsAdd(); netSend(); }"
+    flags = [*suppliers.values(), "-Wl,-rpath,$ORIGIN/../maths:$ORIGIN/../net"]
+    core = compile_library(f"{calls} void g() {{ netSimulate(); }}", flags=flags, language="c")
+    opens = "import ctypes; ctypes.CDLL(__path__[0] + '/core.so')"
+    files = {"engine/__init__.py": opens, "engine/core.so": core}
+    unpack(empty.site, "engine", files, requires=requires)
+    unpack(empty.site, "app", {"app.py": "import engine"})
+
+    finding = only_finding(empty)
+
+    assert (finding.cause, set(finding.distributions)) == (cause, {"engine", "app"})
+    assert words in finding.message
 
 
 def test_generated_code_is_tried_unless_it_has_an_older_variant(empty):

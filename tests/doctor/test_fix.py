@@ -151,7 +151,10 @@ def test_libraries_that_find_each_other_by_a_relative_path_do_so_in_the_proof(
     for version, function in {"1.0": "old", "2.0": "fresh"}.items():
         code = f"void {function}() {{}}"
         runtime = compile_library(code, name="libvendor.so", flags=["-Wl,-soname,libvendor.so"])
-        index.add("runtime", version, files={"vendor/runtime/libvendor.so": runtime.read_bytes()})
+        files = {"vendor/runtime/libvendor.so": runtime.read_bytes()}
+        if version == "1.0":  # As in the nvidia-* wheels, the later one has nothing to import.
+            files["vendor/runtime/__init__.py"] = ""
+        index.add("runtime", version, files=files)
     flags = [runtime, "-Wl,-rpath,$ORIGIN/../vendor/runtime"]
     library = compile_library("void fresh(); void call() { fresh(); }", flags=flags)
     opens = "import ctypes; ctypes.CDLL(__path__[0] + '/engine.so')"

@@ -46,6 +46,9 @@ from .suppliers import (
 )
 from .usage import chunks_of, excuses, never_loaded
 
+_SHORTEST_SHARED_PREFIX = 4
+"""Of two symbols, for them to seem related. Most C++ names share three characters."""
+
 
 @dataclass(frozen=True)
 class BrokenLink:
@@ -121,6 +124,19 @@ class InstalledLibraries:
         """The distributions other than TensorFlow whose libraries this one's libraries name."""
         return {holder for _, holder in self._outside_needs(name)}
 
+    def supplier_of(self, name: str, symbol: str) -> str | None:
+        """Which of a distribution's suppliers should have a symbol that is missing.
+
+        A library seldom records that. It is the one that supplies the import whose name is nearest:
+        whoever has ncclGroupStart should have ncclGroupSimulateEnd too.
+        """
+        supplied = dict(self._supplied(name))
+        for length in range(len(symbol), _SHORTEST_SHARED_PREFIX - 1, -1):
+            for imported, supplier in supplied.items():
+                if imported.startswith(symbol[:length]):
+                    return supplier
+        return None
+
     def broken_links(self, name: str) -> list[BrokenLink]:
         """A distribution's libraries that do not link against a supplier.
 
@@ -168,6 +184,16 @@ class InstalledLibraries:
             for path, problems in _unexcused(distribution, linked).items()
             if path not in with_tensorflow
         ]
+
+    def _supplied(self, name: str) -> Iterator[tuple[str, str]]:
+        """Each import that a distribution's libraries find in another, with that distribution."""
+        for user, holder in dict.fromkeys(self._outside_needs(name)):
+            paths = [path for owner, path in self._needs(name, user) if owner == holder]
+            exports = [file.library.exports for path in paths for file in self._read(holder, path)]
+            for file in self._read(name, user):
+                for symbol in file.library.imports:
+                    if any(table.has(symbol.name) for table in exports):
+                        yield symbol.name, holder
 
     def _outside_needs(self, name: str) -> Iterator[tuple[str, str]]:
         """Each library that names another distribution's, with that distribution."""
