@@ -273,9 +273,10 @@ def _link(evidence: Evidence) -> Finding | None:
 
     if link and blamed:
         # The smaller should follow the larger: NCCL follows torch, and so does torchvision.
-        pins = [each for each in survey.unmet(user) if survey.installed_for(each) == blamed]
-        if pins and len(blamed.files) < len(user.files):
-            return _unmet_finding(survey, user, pins)
+        for holder in (user, *evidence.stack):
+            pins = [each for each in survey.unmet(holder) if survey.installed_for(each) == blamed]
+            if pins and len(blamed.files) < len(holder.files):
+                return _unmet_finding(survey, holder, pins)
         lacking = shortened(demangle(link.name), _MAX_QUOTE)
         what = f"a symbol it needs ({lacking})" if link.kind == "symbol" else lacking
         reason = f"{user} was built for another version of {blamed.name}: {blamed} lacks {what}"
@@ -322,10 +323,17 @@ def _root_refusal(evidence: Evidence) -> tuple[Path | None, str] | None:
 
 
 def _owner_of_refused_library(evidence: Evidence) -> Distribution:
-    """The traceback may end in the supplier, whose function opened the library."""
+    """The traceback may end in the supplier, whose function opened the library.
+
+    Or it may miss the owner, where the linker reached the library from another by a search path.
+    """
     for distribution in (evidence.subject, *evidence.involved):
         if any(str(distribution.site / file) in evidence.text for file in distribution.libraries):
             return distribution
+    for path in re.findall(r"/[^:\n]+", evidence.failure.error):
+        owner = evidence.survey.owner(os.path.normpath(path))
+        if owner:
+            return owner
     users = [each for each in evidence.involved if each != evidence.supplier]
     return users[0] if users else evidence.subject
 

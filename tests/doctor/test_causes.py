@@ -280,6 +280,26 @@ def test_of_several_suppliers_the_one_with_the_nearest_symbols_is_blamed(
     assert words in finding.message
 
 
+def test_a_library_that_another_one_opens_is_the_one_that_is_blamed(empty):
+    def library(name, code, *needs):
+        paths = [f"-Wl,-rpath,$ORIGIN/../{each.stem.removeprefix('lib')}" for each in needs]
+        flags = [f"-Wl,-soname,lib{name}.so", *needs, *paths]
+        return compile_library(code, name=f"lib{name}.so", flags=flags, language="c")
+
+    jit = library("jit", "void jitOpen() {}")
+    sparse = library("sparse", "void jitOpen(), jitNew(); void mul() { jitOpen(); jitNew(); }", jit)
+    engine = library("engine", "void mul(); void run() { mul(); }", sparse)
+    unpack(empty.site, "jit", {"jit/libjit.so": jit})
+    unpack(empty.site, "sparse", {"sparse/libsparse.so": sparse})
+    opens = "import ctypes; ctypes.CDLL(__path__[0] + '/libengine.so')"
+    unpack(empty.site, "engine", {"engine/__init__.py": opens, "engine/libengine.so": engine})
+
+    finding = only_finding(empty)
+
+    assert finding.suspects == ("sparse", "jit")
+    assert "engine" in finding.distributions
+
+
 def test_generated_code_is_tried_unless_it_has_an_older_variant(empty):
     check = "def ValidateProtobufRuntimeVersion(domain, major, *rest): assert major <= 5"
     unpack(empty.site, "protobuf", {"protobuf/__init__.py": check}, "5.29.6")

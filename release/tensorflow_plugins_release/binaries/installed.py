@@ -127,9 +127,12 @@ class InstalledLibraries:
     def supplier_of(self, name: str, symbol: str) -> str | None:
         """Which of a distribution's suppliers should have a symbol that is missing.
 
-        A library seldom records that. It is the one that supplies the import whose name is nearest:
-        whoever has ncclGroupStart should have ncclGroupSimulateEnd too.
+        A library seldom records that. Of several, it is the one that supplies the import whose name
+        is nearest: whoever has ncclGroupStart should have ncclGroupSimulateEnd too.
         """
+        suppliers = self.suppliers(name)
+        if len(suppliers) == 1:
+            return suppliers.pop()
         supplied = dict(self._supplied(name))
         for length in range(len(symbol), _SHORTEST_SHARED_PREFIX - 1, -1):
             for imported, supplier in supplied.items():
