@@ -64,6 +64,8 @@ class Distribution:
     """Whether another conda package needs it, which Python's metadata may not say."""
     locate: Callable[[str], list[Path]] | None = field(default=None, compare=False, repr=False)
     """Finds the folders of a top-level package, for an editable install."""
+    inner_folders: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The folders below `site` that are on `sys.path` too, as a .pth file may arrange."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
@@ -172,6 +174,9 @@ class Distribution:
 
     def import_path(self, file: str) -> str:
         """One of `files`, relative to the folder that Python imports it from."""
+        for folder in self.inner_folders:
+            if file.startswith(f"{folder}/"):
+                return file.removeprefix(f"{folder}/")
         return self._unrecorded.get(file, file)
 
     @cached_property
@@ -258,12 +263,14 @@ class Environment:
         found = []
         for folder in folders.values():
             from_conda = _conda_metadata_folders(folder)
+            inner_folders = self._folders_below(folder)
             for distribution in distributions_in(folder):
                 completed = replace(
                     distribution,
                     is_from_conda=distribution.info in from_conda,
                     is_conda_dependency=from_conda.get(distribution.info, False),
                     locate=self.locate,
+                    inner_folders=inner_folders,
                 )
                 found.append(completed)
         return tuple(distribution for distribution in found if distribution not in self.hidden)
@@ -333,7 +340,16 @@ class Environment:
         folder = folder.absolute()
         if (folder / "tensorflow").is_dir():
             changed = replace(changed, tensorflow_folder=folder / "tensorflow")
-        return replace(changed, path=(folder, *self.path))
+        path = [folder, *self.path]
+        for below in self._folders_below(self.site_packages):
+            if (folder / below).is_dir():
+                path.insert(path.index(self.site_packages / below), folder / below)
+        return replace(changed, path=tuple(path))
+
+    def _folders_below(self, site: Path) -> tuple[str, ...]:
+        """The entries of the path that lie below another, relative to it."""
+        below = [entry for entry in self.path if site in entry.parents]
+        return tuple(entry.relative_to(site).as_posix() for entry in below)
 
 
 def choose_environment(python: str | os.PathLike[str] | None = None) -> Environment:

@@ -212,11 +212,7 @@ def _one_to_keep(survey: Survey, one: Distribution, other: Distribution) -> Dist
     """
 
     def parts(distribution: Distribution) -> set[str]:
-        # A library's name without its version, or the hash that a repair tool adds.
-        libraries = (
-            re.split(r"[.-]", os.path.basename(file))[0] for file in distribution.libraries
-        )
-        return {*survey.outermost_modules(distribution), *libraries}
+        return {*survey.outermost_modules(distribution), *map(_stem, distribution.libraries)}
 
     if one.name == other.name:
         return one
@@ -225,6 +221,11 @@ def _one_to_keep(survey: Survey, one: Distribution, other: Distribution) -> Dist
         if candidate.name in survey.environment.required_by or parts(candidate) > parts(rival):
             preferred.add(candidate)
     return preferred.pop() if len(preferred) == 1 else None
+
+
+def _stem(library: str) -> str:
+    """A library's name without its version, or the hash that a repair tool adds."""
+    return re.split(r"[.-]", os.path.basename(library))[0]
 
 
 def _numpy_abi(evidence: Evidence) -> Finding | None:
@@ -267,9 +268,9 @@ def _link(evidence: Evidence) -> Finding | None:
     blamed = _blamed_supplier(evidence, user, link) if link else None
     supplier = blamed or (evidence.supplier if user == evidence.subject else None)
     if link and link.kind == "library":
-        absent = [each for each in survey.unmet(user) if not survey.installed_for(each)]
-        if absent:
-            return _unmet_finding(survey, user, absent)
+        unmet = _may_have_library(survey, user, link.name)
+        if unmet:
+            return _unmet_finding(survey, user, unmet)
 
     if link and blamed:
         # The smaller should follow the larger: NCCL follows torch, and so does torchvision.
@@ -290,6 +291,17 @@ def _link(evidence: Evidence) -> Finding | None:
         remedy = f'Run "tfplug compat {user.name}" to see what to install.'
     suspects = _names([user, supplier])
     return Finding("link", f"{reason}. {remedy or _try_another(suspects)}", suspects=suspects)
+
+
+def _may_have_library(survey: Survey, user: Distribution, library: str) -> list[Requirement]:
+    """Its unmet requirements that have another version of a library, or else the absent ones."""
+    installed = [(each, survey.installed_for(each)) for each in survey.unmet(user)]
+    similar = [
+        requirement
+        for requirement, found in installed
+        if found and not found.is_tensorflow and _stem(library) in map(_stem, found.libraries)
+    ]
+    return similar or [requirement for requirement, found in installed if found is None]
 
 
 def _blamed_supplier(

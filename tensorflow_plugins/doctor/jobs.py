@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,8 @@ class Job:
     """These must import."""
     suspected: tuple[str, ...] = ()
     """Modules whose files look wrong. One may fail for another reason, as an optional part does."""
+    extensions: tuple[str, ...] = ()
+    """Its largest extension modules, if a requirement is unmet. At least one must import."""
     submodules: tuple[str, ...] = ()
     """What users may import in place of the main module, as they do statsmodels.api."""
     required: Mapping[str, Distribution | None] = field(default_factory=dict)
@@ -64,7 +67,8 @@ class Job:
 
     @property
     def imports(self) -> list[Step]:
-        return [Step("import", module) for module in (*self.modules, *self.suspected)]
+        modules = (*self.modules, *self.suspected, *self.extensions)
+        return [Step("import", module) for module in modules]
 
     @property
     def submodule_steps(self) -> list[Step]:
@@ -118,7 +122,7 @@ def choose_jobs(
         if main and name in survey.roots and not job.is_op_package:
             job = _with_submodules(survey, job, main)
         if survey.unmet(distribution):
-            job = replace(job, needs_own_process=True)
+            job = replace(job, extensions=_extensions(survey, job), needs_own_process=True)
         has_bad_files = distribution in overlapping or survey.has_lost_code(distribution)
         looks_wrong = has_bad_files or job.suspected or job.needs_own_process
         is_chosen = forced or name in survey.roots or distribution.libraries or looks_wrong
@@ -148,6 +152,17 @@ def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
         modules = dict.fromkeys(filter(None, (module_of(distribution, file) for file in files)))
         suspected += [module for module in modules if not is_stray(module)][:_MAX_SUSPECTED]
     return tuple(dict.fromkeys(suspected))
+
+
+def _extensions(survey: Survey, job: Job) -> tuple[str, ...]:
+    """A main module may import no native code, and so miss nothing, as that of PyQt5."""
+    sizes: Counter[str] = Counter()
+    for file in filter(survey.is_extension, job.distribution.libraries):
+        module = module_of(job.distribution, file)
+        if module and not is_stray(module) and module not in (*job.modules, *job.suspected):
+            with suppress(OSError):
+                sizes[module] = (job.distribution.site / file).stat().st_size
+    return tuple(module for module, _ in sizes.most_common(_MAX_SUSPECTED))
 
 
 def _with_submodules(survey: Survey, job: Job, main: str) -> Job:

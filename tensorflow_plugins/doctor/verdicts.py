@@ -50,13 +50,18 @@ def judge(survey: Survey, result: Result) -> Verdict:
     if refused:
         failures.append(Failure(job.steps[-1], ""))
 
+    failed = {failure.step.argument for failure in failures}
     for failure in failures:
         is_required = failure.step.action != "import" or failure.step.argument in job.modules
         lacking = excuse(failure)
         if lacking and is_required:
             return _unchecked(job, f"{lacking}.")
         finding = explain(Evidence(survey, distribution, failure, refused, job.supplier))
-        if not is_required and finding.cause not in _CAUSES_OF_SUSPICION:
+        if failure.step.argument in job.extensions:
+            counts = finding.cause == "requirement" and failed.issuperset(job.extensions)
+        else:
+            counts = is_required or finding.cause in _CAUSES_OF_SUSPICION
+        if not counts:
             continue
         if result.only_after_tensorflow:
             finding = _after_tensorflow(survey, result, finding)

@@ -6,6 +6,7 @@
 import json
 import shutil
 import socket
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -298,6 +299,25 @@ def test_a_library_that_another_one_opens_is_the_one_that_is_blamed(empty):
 
     assert finding.suspects == ("sparse", "jit")
     assert "engine" in finding.distributions
+
+
+def test_with_an_unmet_requirement_the_extension_modules_are_tried(empty):
+    def extension(name, *flags):
+        code = f"""#include <Python.h>
+            static PyModuleDef module = {{PyModuleDef_HEAD_INIT, "{name}"}};
+            PyMODINIT_FUNC PyInit_{name}(void) {{ return PyModule_Create(&module); }}"""
+        flags = [f"-I{sysconfig.get_path('include')}", "-Wl,--no-as-needed", *flags]
+        return {f"gui/{name}.abi3.so": compile_library(code, flags=flags, language="c")}
+
+    toolkit = compile_library("", name="libkit.so.2", flags=["-Wl,-soname,libkit.so.2"])
+    files = {"gui/__init__.py": "", **extension("core", toolkit)}
+    unpack(empty.site, "gui", files, requires=["kit>=2", "other"])
+    unpack(empty.site, "kit", {"kit/libkit.so.1": compile_library("")})
+    assert only_finding(empty).requirements == ("kit>=2",)
+
+    # Beside one that works, it is an optional part.
+    unpack(empty.site, "gui", files | extension("plain"), requires=["kit>=2"])
+    assert diagnose(empty.python).ok
 
 
 def test_generated_code_is_tried_unless_it_has_an_older_variant(empty):

@@ -167,6 +167,16 @@ def test_libraries_that_find_each_other_by_a_relative_path_do_so_in_the_proof(
     assert versions(venv) == {"engine": "1.0", "runtime": "2.0"}
 
 
+def test_a_package_in_a_folder_that_a_pth_file_adds_is_found_and_mended(venv, index, fix):
+    for version, code in {"1.0": "1 / 0", "1.1": ""}.items():
+        files = {"sdk.prefix/viewer/__init__.py": code, "sdk.pth": "sdk.prefix\n"}
+        index.add("sdk", version, files=files)
+    install(venv, "sdk==1.0")
+    printed = fix("--yes")
+    assert "import viewer: ZeroDivisionError" in printed
+    assert versions(venv) == {"sdk": "1.1"}
+
+
 def test_the_proof_forgets_what_the_old_version_imported_at_start_up(venv, index, fix):
     for version, code in {"1.0": OLD_NAME, "2.0": NEW_NAME}.items():
         index.add("hook", version, files={"hook/__init__.py": code, "hook.pth": "import hook\n"})
