@@ -158,8 +158,11 @@ def _extensions(survey: Survey, job: Job) -> tuple[str, ...]:
     """A main module may import no native code, and so miss nothing, as that of PyQt5."""
     sizes: Counter[str] = Counter()
     for file in filter(survey.is_extension, job.distribution.libraries):
-        module = module_of(job.distribution, file)
-        if module and not is_stray(module) and module not in (*job.modules, *job.suspected):
+        module = module_of(job.distribution, file) or ""
+        # A private package may hold a vendored copy, which imports only under its own name.
+        is_private = "._" in module.rpartition(".")[0]
+        is_tried = module in (*job.modules, *job.suspected)
+        if module and not (is_private or is_tried or is_stray(module)):
             with suppress(OSError):
                 sizes[module] = (job.distribution.site / file).stat().st_size
     return tuple(module for module, _ in sizes.most_common(_MAX_SUSPECTED))

@@ -315,6 +315,9 @@ def test_with_an_unmet_requirement_the_extension_modules_are_tried(empty):
     unpack(empty.site, "kit", {"kit/libkit.so.1": compile_library("")})
     assert only_finding(empty).requirements == ("kit>=2",)
 
+    # A vendored copy says nothing of the package.
+    vendored = {"ide/__init__.py": "", "ide/_vendor/core.abi3.so": files["gui/core.abi3.so"]}
+    unpack(empty.site, "ide", vendored, requires=["kit>=2"])
     # Beside one that works, it is an optional part.
     unpack(empty.site, "gui", files | extension("plain"), requires=["kit>=2"])
     assert diagnose(empty.python).ok
