@@ -17,7 +17,7 @@ A real failure decides, and static checks pick suspects and explain it:
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tensorflow_plugins_loader import is_turned_off
@@ -60,20 +60,22 @@ def diagnose(
     *,
     only: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
+    repeat: Collection[str] = (),
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress = silent,
 ) -> Diagnosis:
     """Import what is installed, in child processes, and explain each failure.
 
     `python` is an interpreter or an environment's folder. `only` names the distributions to try,
-    in place of our choice, and `ignore` the distributions or plugins to leave out. `timeout` is the
-    seconds allowed to each import.
+    in place of our choice, and `ignore` the distributions or plugins to leave out. `repeat` takes
+    the `checks` of earlier findings: those imports are tried again, and any error in them counts.
+    `timeout` is the seconds allowed to each import.
     """
     if not timeout > 0:
         raise InputError(f"The timeout must be above 0 seconds, not {timeout:g}.")
     environment = python if isinstance(python, Environment) else choose_environment(python)
     survey = Survey(environment)
-    scope = _scope(survey, only, ignore)
+    scope = _scope(survey, only, ignore, repeat)
 
     with probing(environment, timeout) as prober:
         prober = prober.without(scope.ignored_plugins)
@@ -124,7 +126,9 @@ class _Scope:
     ignored_plugins: list[Plugin]
 
 
-def _scope(survey: Survey, only: Iterable[str] | None, ignore: Iterable[str]) -> _Scope:
+def _scope(
+    survey: Survey, only: Iterable[str] | None, ignore: Iterable[str], repeat: Collection[str]
+) -> _Scope:
     installed = survey.environment.distributions
     tensorflow = _runnable_tensorflow(survey)
     ignored = set(map(normalize, ignore))
@@ -136,7 +140,7 @@ def _scope(survey: Survey, only: Iterable[str] | None, ignore: Iterable[str]) ->
     declared = survey.environment.plugins()
     ignored_plugins = [each for each in declared if {each.name, each.distribution} & ignored]
     plugins = [plugin for plugin in declared if plugin not in ignored_plugins]
-    jobs = choose_jobs(survey, names, only is not None, declared)
+    jobs = choose_jobs(survey, names, only is not None, declared, repeat)
     if tensorflow:
         jobs = [job for job in jobs if not job.distribution.is_tensorflow]
         is_asked = only is None or tensorflow.name in asked

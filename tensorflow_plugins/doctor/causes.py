@@ -381,7 +381,9 @@ def _unmet_requirement(evidence: Evidence) -> Finding | None:
             if survey.installed_for(requirement) in evidence.involved
             or normalize(requirement.name) in evidence.words
         ]
-        if not related and missing_module and not evidence.provider and holder == evidence.stack[0]:
+        # A requirement may put its module into the holder's own package, as with PyQt6.sip.
+        lacks_module = missing_module and evidence.provider in (None, holder)
+        if not related and lacks_module and holder == evidence.stack[0]:
             related = [each for each in unmet if survey.installed_for(each) is None]
         if related:
             return _unmet_finding(survey, holder, related)

@@ -82,7 +82,8 @@ def find_fix(
     tried: list[str] = []
     attempted: set[tuple[object, ...]] = set()
     with ExitStack() as scratch_folders:
-        examine = partial(diagnose, ignore=ignore, timeout=timeout)
+        repeat = _failed_checks(diagnosis.findings)
+        examine = partial(diagnose, ignore=ignore, repeat=repeat, timeout=timeout)
         search = _Search(examine, uv, _left_alone(environment, ignore), scratch_folders, progress)
         start = state = search.start(environment, diagnosis)
         while True:
@@ -141,7 +142,8 @@ def apply_fix(
     progress(f"Installing with {fix.installer}", 1, 1)
 
     changed = read_environment(environment.python)
-    diagnosis = diagnose(changed, ignore=ignore, timeout=timeout, progress=progress)
+    repeat = _failed_checks(fix.remaining)
+    diagnosis = diagnose(changed, ignore=ignore, repeat=repeat, timeout=timeout, progress=progress)
     versions = _versions(changed)
     faults = [
         f"{fix.installer} did not make the change ({change})."
@@ -295,6 +297,11 @@ class _Search:
         """The environment with the new versions in a scratch folder, until the search ends."""
         scratch = installed_beside(environment, _pins(changes), self.uv)
         return self.scratch_folders.enter_context(scratch)
+
+
+def _failed_checks(findings: Iterable[Finding]) -> set[str]:
+    """What must work after a change. Damaged files need only be whole: they may be optional."""
+    return {check for finding in findings if not finding.reinstall for check in finding.checks}
 
 
 def _left_alone(environment: Environment, ignore: Collection[str]) -> dict[str, str]:

@@ -29,6 +29,7 @@ from tensorflow_plugins_release.parallel import in_parallel
 from tensorflow_plugins_release.progress import Progress
 
 from .plugins import NO_RUN, TensorFlowRun
+from .probe import STANDARD_LIBRARY
 from .processes import Failure, Prober, Run, Step
 from .survey import Survey, is_code, is_stray, module_of
 
@@ -54,6 +55,10 @@ class Job:
     """What users may import in place of the main module, as they do statsmodels.api."""
     required: Mapping[str, Distribution | None] = field(default_factory=dict)
     """What is installed for each of its requirements, by which the submodules are judged."""
+    unmet: tuple[Distribution, ...] = ()
+    """Those of `required` whose version it does not allow."""
+    repeated: frozenset[Step] = frozenset()
+    """Those of its imports that failed before a change. Another error is no cure."""
     libraries: tuple[Path, ...] = ()
     """To load after the imports, since packages load libraries on first use, or hide a failure."""
     is_op_package: bool = False
@@ -100,11 +105,15 @@ class Result:
 
 
 def choose_jobs(
-    survey: Survey, names: Collection[str], forced: bool, plugins: Sequence[Plugin]
+    survey: Survey,
+    names: Collection[str],
+    forced: bool,
+    plugins: Sequence[Plugin],
+    repeat: Collection[str],
 ) -> list[Job]:
     """Jobs for those of `names` that the user installed, have native code or look wrong.
 
-    With `forced`, all of them get one.
+    With `forced`, all of them get one. `repeat` holds the checks of earlier findings.
     """
     not_imported = _imported_by_tensorflow(survey)
     overlapping = {one for pair in survey.overlaps for one in (pair.overwritten, pair.winner)}
@@ -123,8 +132,10 @@ def choose_jobs(
             job = _with_submodules(survey, job, main)
         if survey.unmet(distribution):
             job = replace(job, extensions=_extensions(survey, job), needs_own_process=True)
+        if repeat:
+            job = _with_repeated(survey, job, repeat)
         has_bad_files = distribution in overlapping or survey.has_lost_code(distribution)
-        looks_wrong = has_bad_files or job.suspected or job.needs_own_process
+        looks_wrong = has_bad_files or job.suspected or job.repeated or job.needs_own_process
         is_chosen = forced or name in survey.roots or distribution.libraries or looks_wrong
         if is_chosen and job.steps:
             jobs.append(job)
@@ -175,7 +186,28 @@ def _with_submodules(survey: Survey, job: Job, main: str) -> Job:
     if not required:
         return job
     submodules = tuple(survey.submodules(job.distribution, main))
-    return replace(job, submodules=submodules, required=required)
+    unmet = tuple(filter(None, map(survey.installed_for, survey.unmet(job.distribution))))
+    return replace(job, submodules=submodules, required=required, unmet=unmet)
+
+
+def _with_repeated(survey: Survey, job: Job, checks: Collection[str]) -> Job:
+    """Add the modules that failed before, if it still has them, though nothing looks wrong now."""
+    for file in filter(is_code, job.distribution.files):
+        module = module_of(job.distribution, file) or ""
+        for step in (Step("import", module), Step("submodule", module)):
+            if str(step) not in checks:
+                continue
+            job = replace(job, repeated=job.repeated | {step})
+            if step in (*job.imports, *job.submodule_steps):
+                continue
+            if step.action == "submodule":
+                job = replace(job, submodules=(*job.submodules, module))
+            elif survey.is_extension(file):
+                extensions = dict.fromkeys([module, *_extensions(survey, job)])
+                job = replace(job, extensions=tuple(extensions))
+            else:
+                job = replace(job, suspected=(*job.suspected, module))
+    return job
 
 
 def _with_op_libraries(survey: Survey, job: Job, plugins: Sequence[Plugin]) -> Job:
@@ -354,20 +386,24 @@ def _result(job: Job, run: Run) -> Result:
 
 
 def _mismatches(job: Job, run: Run) -> list[Failure]:
-    """The failed submodules that miss one of the package's requirements, or something in one.
+    """The failures of submodules that count."""
+    failures = [run.failures[step] for step in job.submodule_steps if step in run.failures]
+    return [each for each in failures if each.step in job.repeated or _misfits(job, each)]
+
+
+def _misfits(job: Job, failure: Failure) -> bool:
+    """Whether a submodule fails because a requirement of its package is absent or does not fit.
 
     Others fail in a healthy environment too: they need an extra, settings or another system.
     """
-    installed = list(filter(None, job.required.values()))
+    if any(_has_file(other, failure.importer) for other in job.unmet):
+        return failure.provider not in (None, STANDARD_LIBRARY)
+    if not _has_file(job.distribution, failure.importer):
+        return False
     absent = [name for name, found in job.required.items() if found is None]
-    mismatches = []
-    for step in job.submodule_steps:
-        failure = run.failures.get(step)
-        if failure and _has_file(job.distribution, failure.importer):
-            is_absent = normalize(failure.missing_module or "") in absent
-            if is_absent or any(_has_file(other, failure.provider) for other in installed):
-                mismatches.append(failure)
-    return mismatches
+    if normalize(failure.missing_module or "") in absent:
+        return True
+    return any(_has_file(other, failure.provider) for other in job.required.values() if other)
 
 
 def _has_file(distribution: Distribution, path: str | None) -> bool:

@@ -43,9 +43,12 @@ class Step(NamedTuple):
     argument: Any = None
 
     def __str__(self) -> str:
+        """Its name in a finding's `checks`, by which `diagnose` can be asked to repeat it."""
+        if self.action == "submodule":
+            package, _, name = self.argument.rpartition(".")
+            return f"from {package} import {name}"
         return {
             "import": f"import {self.argument}",
-            "submodule": f"import {self.argument}",
             "tensorflow": "import tensorflow",
             "keras": "use tf.keras",
             "op": "run an op",

@@ -57,10 +57,12 @@ def judge(survey: Survey, result: Result) -> Verdict:
         if lacking and is_required:
             return _unchecked(job, f"{lacking}.")
         finding = explain(Evidence(survey, distribution, failure, refused, job.supplier))
+        fails_again = failure.step in job.repeated and not lacking
         if failure.step.argument in job.extensions:
-            counts = finding.cause == "requirement" and failed.issuperset(job.extensions)
+            is_explained = fails_again or finding.cause == "requirement"
+            counts = is_explained and failed.issuperset(job.extensions)
         else:
-            counts = is_required or finding.cause in _CAUSES_OF_SUSPICION
+            counts = is_required or fails_again or finding.cause in _CAUSES_OF_SUSPICION
         if not counts:
             continue
         if result.only_after_tensorflow:

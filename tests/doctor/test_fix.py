@@ -100,6 +100,31 @@ def test_the_nearest_working_version_is_applied_and_the_undo_line_restores(venv,
     assert versions(venv) == {"app": "1.0", "lib": "2.0"}
 
 
+def test_a_submodule_that_then_fails_in_another_way_is_not_mended(venv, index, fix):
+    def publish_docs(version, code):
+        index.add("docs", version, "lib", files={"docs/__init__.py": "", "docs/api.py": code})
+
+    publish_docs("1.0", "from lib import old\nfrom types import Removed")
+    install(venv, "docs")
+    assert "cannot import name 'Removed'" in fix("--yes", status=1)
+    assert versions(venv) == {"docs": "1.0", "lib": "2.0"}
+
+    publish_docs("2.0", "from lib import new")
+    fix("--yes")
+    venv.run("-c", "import docs.api")
+
+
+def test_a_module_that_no_longer_looks_wrong_must_still_import(venv, index, fix):
+    check = "def ValidateProtobufRuntimeVersion(domain, major, *rest): assert major <= {}"
+    generated = "from protobuf import *\nValidateProtobufRuntimeVersion(0, 6, 0, 0)\nneeded()"
+    index.add("api", "1.0", "protobuf", files={"api/__init__.py": "", "api/a_pb2.py": generated})
+    publish(index, "protobuf", "5.0.0", check.format(5))
+    install(venv, "api")
+    publish(index, "protobuf", "6.0.0", check.format(6))
+    assert "name 'needed' is not defined" in fix("--yes", status=1)
+    assert versions(venv) == {"api": "1.0", "protobuf": "5.0.0"}
+
+
 def test_settings_for_compiling_do_not_steer_the_fix(venv, index, fix, tmp_path, monkeypatch):
     markers = ["new; python_version >= '3.9'", "old; python_version < '3.9'", "w; os_name == 'nt'"]
     publish(index, "lib", "1.2", f"import new\n{OLD_NAME}", *markers)

@@ -105,7 +105,7 @@ def test_a_submodule_that_the_main_module_leaves_out_is_tried(empty):
 
     finding = only_finding(empty)
 
-    assert finding.checks == ("import stats.api",)
+    assert finding.checks == ("from stats import api",)
     assert "it asks for something that base 3.0 does not have" in finding.message
 
 
@@ -113,6 +113,25 @@ def test_a_submodule_may_be_all_that_misses_a_requirement(empty):
     files = {"stats/__init__.py": "", "stats/api.py": "import base"}
     unpack(empty.site, "stats", files, requires=["base"])
     assert only_finding(empty).requirements == ("base",)
+
+
+def test_a_submodule_may_fail_inside_a_requirement_of_the_wrong_version(empty):
+    files = {"tasks/__init__.py": "", "tasks/app.py": "import broker.transport"}
+    unpack(empty.site, "tasks", files, requires=["broker>=2"])
+    unpack(empty.site, "promises", "")
+    broker = {"broker/__init__.py": "", "broker/transport.py": "import promises.removed"}
+    unpack(empty.site, "broker", broker, requires=["promises"])
+    assert only_finding(empty).requirements == ("broker>=2",)
+
+    # An unmet pin is not to blame for an extra that is not installed.
+    unpack(empty.site, "broker", broker | {"broker/transport.py": "import absent"})
+    assert diagnose(empty.python).ok
+
+
+def test_a_requirement_may_supply_a_module_inside_the_package_that_needs_it(empty):
+    files = {"gui/__init__.py": "", "gui/core.py": "import gui.bindings"}
+    unpack(empty.site, "gui", files, requires=["gui-bindings"])
+    assert only_finding(empty).requirements == ("gui-bindings",)
 
 
 def test_optional_submodules_may_fail_and_scripts_are_not_run(empty, tmp_path):
