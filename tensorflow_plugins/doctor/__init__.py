@@ -68,7 +68,7 @@ def diagnose(
 
     `python` is an interpreter or an environment's folder. `only` names the distributions to try,
     in place of our choice, and `ignore` the distributions or plugins to leave out. `repeat` takes
-    the `checks` of earlier findings: those imports are tried again, and any error in them counts.
+    the `checks` of earlier findings: those imports are tried again, and more errors in them count.
     `timeout` is the seconds allowed to each import.
     """
     if not timeout > 0:

@@ -388,7 +388,7 @@ def _result(job: Job, run: Run) -> Result:
 def _mismatches(job: Job, run: Run) -> list[Failure]:
     """The failures of submodules that count."""
     failures = [run.failures[step] for step in job.submodule_steps if step in run.failures]
-    return [each for each in failures if each.step in job.repeated or _misfits(job, each)]
+    return [failure for failure in failures if _misfits(job, failure)]
 
 
 def _misfits(job: Job, failure: Failure) -> bool:
@@ -396,6 +396,9 @@ def _misfits(job: Job, failure: Failure) -> bool:
 
     Others fail in a healthy environment too: they need an extra, settings or another system.
     """
+    # One that was mended may get as far as asking for its settings, as Django's do.
+    if failure.step in job.repeated and not failure.is_own_error:
+        return True
     if any(_has_file(other, failure.importer) for other in job.unmet):
         return failure.provider not in (None, STANDARD_LIBRARY)
     if not _has_file(job.distribution, failure.importer):

@@ -196,6 +196,7 @@ def describe(error: BaseException) -> dict[str, Any]:
         files.append(root.filename)
     messages = ["".join(traceback.format_exception_only(type(link), link)) for link in chain]
     is_missing = isinstance(root, ModuleNotFoundError)
+    built_in = next(kind for kind in type(root).__mro__ if kind.__module__ == "builtins")
     return {
         "error": messages[-1].strip()[:_MAX_MESSAGE],
         "text": "".join(message[:_MAX_MESSAGE] for message in messages),
@@ -203,6 +204,7 @@ def describe(error: BaseException) -> dict[str, Any]:
         "importer": importers[-1] if importers else None,
         "provider": _provider(root),
         "missing_module": getattr(root, "name", None) if is_missing else None,
+        "is_own_error": built_in is Exception,
     }
 
 

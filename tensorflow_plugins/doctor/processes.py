@@ -72,6 +72,8 @@ class Failure:
     importer: str | None = None
     """The file of the innermost module that was being imported."""
     missing_module: str | None = None
+    is_own_error: bool = False
+    """Whether the exception is of a kind that a package defines, and so was raised on purpose."""
     died: bool = False
     busy: str | None = None
     """The library or plugin that was loading when the process died."""

@@ -114,6 +114,29 @@ def test_a_submodule_that_then_fails_in_another_way_is_not_mended(venv, index, f
     venv.run("-c", "import docs.api")
 
 
+def test_a_mended_submodule_may_go_on_to_ask_for_its_settings(venv, index, fix):
+    settings = "class NotConfigured(Exception): pass\nraise NotConfigured"
+    files = {"web/__init__.py": "", "web/settings.py": settings}
+    files["web/views.py"] = "from lib import old\nfrom . import settings"
+    index.add("web", "1.0", "lib", files=files)
+    install(venv, "web")
+    fix("--yes")
+    assert versions(venv) == {"web": "1.0", "lib": "1.1"}
+
+
+@pytest.mark.parametrize(("code", "expected"), [(NEW_NAME, "2.1"), ("1 / 0", "2.2")])
+def test_a_package_that_moves_meets_the_other_pins_on_it_if_that_works(
+    venv, index, fix, code, expected
+):
+    publish(index, "lib", "2.1", code)
+    publish(index, "lib", "2.2", NEW_NAME)
+    publish(index, "client", "1.0", "from lib import new", "lib>=2")
+    publish(index, "strict", "1.0", "", "lib==2.1")
+    install(venv, "--no-deps", "client", "strict", "lib==1.0")
+    fix("--yes")
+    assert versions(venv)["lib"] == expected
+
+
 def test_a_module_that_no_longer_looks_wrong_must_still_import(venv, index, fix):
     check = "def ValidateProtobufRuntimeVersion(domain, major, *rest): assert major <= {}"
     generated = "from protobuf import *\nValidateProtobufRuntimeVersion(0, 6, 0, 0)\nneeded()"

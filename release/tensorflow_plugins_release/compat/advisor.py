@@ -21,8 +21,8 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..binaries.installed import InstalledLibraries, tensorflow_users
 from ..environment import Environment
 from ..progress import Progress, silent
-from ..requirements import required_name
-from ..versions import try_version
+from ..requirements import format_requirement, required_name
+from ..versions import satisfies, try_version
 from .resolution import Changes, NoSolutionError, Resolver, Target
 from .scratch import installed_beside
 
@@ -151,6 +151,8 @@ def advise(
         # A third of the tries are kept for the larger changes.
         changes = _take_turns(search, starts, widen=False, max_tries=max_tries * 2 // 3)
         changes = changes or _take_turns(search, starts, widen=True, max_tries=max_tries)
+    if changes:
+        changes = _within_pins(search, environment, changes) or changes
     tried = dict.fromkeys(search.tried)
     judged = [attempt for attempt in tried if attempt.changes]
     unmet = [attempt for attempt in tried if not attempt.changes]
@@ -159,6 +161,28 @@ def advise(
 
 def series_of(version: Version) -> Series:
     return version.major, version.minor
+
+
+def _within_pins(search: Search, environment: Environment, changes: Changes) -> Changes | None:
+    """Changes that pass and also meet the pins that these leave unmet, if there are any.
+
+    The search sets aside a pin that is unmet already, as it may be impossible. But a package that
+    moves anyway should go where those that stay want it.
+    """
+    new = {change.name: str(change.new) for change in changes if change.name not in FLAVOURS}
+    unmet = [
+        format_requirement(requirement.name, (), str(requirement.specifier), "")
+        for name, distribution in environment.distributions.items()
+        if name not in new
+        for requirement in environment.requirements_of(distribution)
+        if normalize(requirement.name) in new
+        and not satisfies(new[normalize(requirement.name)], requirement.specifier)
+    ]
+    if not unmet:
+        return None
+    pinned = set(map(required_name, unmet))
+    others = [change.pin for change in changes if change.name not in pinned]
+    return search.settle([*unmet, *others], widen=False)
 
 
 class _Start(NamedTuple):
