@@ -53,10 +53,12 @@ class Job:
     """Its largest extension modules, if a requirement is unmet. At least one must import."""
     submodules: tuple[str, ...] = ()
     """What users may import in place of the main module, as they do statsmodels.api."""
-    required: Mapping[str, Distribution | None] = field(default_factory=dict)
-    """What is installed for each of its requirements, by which the submodules are judged."""
+    required: tuple[Distribution, ...] = ()
+    """What is installed for its requirements. This and the next two judge the submodules."""
     unmet: tuple[Distribution, ...] = ()
     """Those of `required` whose version it does not allow."""
+    absent: Mapping[str, Sequence[Distribution]] = field(default_factory=dict)
+    """As `Survey.absent`."""
     repeated: frozenset[Step] = frozenset()
     """Those of its imports that failed before a change. Another error is no cure."""
     libraries: tuple[Path, ...] = ()
@@ -182,12 +184,15 @@ def _extensions(survey: Survey, job: Job) -> tuple[str, ...]:
 def _with_submodules(survey: Survey, job: Job, main: str) -> Job:
     """Add the public submodules, if the package has requirements for them to fail on."""
     requirements = survey.environment.requirements_of(job.distribution)
-    required = {normalize(each.name): survey.installed_for(each) for each in requirements}
-    if not required:
+    if not requirements:
         return job
-    submodules = tuple(survey.submodules(job.distribution, main))
-    unmet = tuple(filter(None, map(survey.installed_for, survey.unmet(job.distribution))))
-    return replace(job, submodules=submodules, required=required, unmet=unmet)
+    return replace(
+        job,
+        submodules=tuple(survey.submodules(job.distribution, main)),
+        required=tuple(filter(None, map(survey.installed_for, requirements))),
+        unmet=tuple(filter(None, map(survey.installed_for, survey.unmet(job.distribution)))),
+        absent=survey.absent,
+    )
 
 
 def _with_repeated(survey: Survey, job: Job, checks: Collection[str]) -> Job:
@@ -392,25 +397,22 @@ def _mismatches(job: Job, run: Run) -> list[Failure]:
 
 
 def _misfits(job: Job, failure: Failure) -> bool:
-    """Whether a submodule fails because a requirement of its package is absent or does not fit.
+    """Whether a submodule fails because a declared requirement is absent or does not fit.
 
     Others fail in a healthy environment too: they need an extra, settings or another system.
     """
     # One that was mended may get as far as asking for its settings, as Django's do.
     if failure.step in job.repeated and not failure.is_own_error:
         return True
-    if any(_has_file(other, failure.importer) for other in job.unmet):
-        return failure.provider not in (None, STANDARD_LIBRARY)
-    if not _has_file(job.distribution, failure.importer):
-        return False
-    absent = [name for name, found in job.required.items() if found is None]
-    if normalize(failure.missing_module or "") in absent:
+    if _is_in(failure.importer, job.absent.get(normalize(failure.missing_module or ""), ())):
         return True
-    return any(_has_file(other, failure.provider) for other in job.required.values() if other)
+    if _is_in(failure.importer, job.unmet):
+        return failure.provider not in (None, STANDARD_LIBRARY)
+    return _is_in(failure.importer, [job.distribution]) and _is_in(failure.provider, job.required)
 
 
-def _has_file(distribution: Distribution, path: str | None) -> bool:
-    return path is not None and distribution.listed_as(path) in distribution.files
+def _is_in(path: str | None, distributions: Sequence[Distribution]) -> bool:
+    return path is not None and any(each.listed_as(path) in each.files for each in distributions)
 
 
 def _with_excuses(result: Result) -> Result:

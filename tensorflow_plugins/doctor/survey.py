@@ -130,6 +130,16 @@ class Survey:
                 unmet.append(requirement)
         return unmet
 
+    @cached_property
+    def absent(self) -> dict[str, list[Distribution]]:
+        """For each name that is required and not installed, the distributions that require it."""
+        installed = self.environment.distributions
+        return {
+            name: [installed[user] for user in users]
+            for name, users in self.environment.required_by.items()
+            if name not in installed and not (self.tensorflow and is_flavour(name))
+        }
+
     def installed_for(self, requirement: Requirement) -> Distribution | None:
         installed = self.environment.distributions.get(normalize(requirement.name))
         return installed or (self.tensorflow if is_flavour(requirement.name) else None)

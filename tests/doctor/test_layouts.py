@@ -115,6 +115,18 @@ def test_a_submodule_may_be_all_that_misses_a_requirement(empty):
     assert only_finding(empty).requirements == ("base",)
 
 
+def test_a_submodule_may_miss_a_requirement_of_a_requirement(empty):
+    files = {"api/__init__.py": "", "api/errors.py": "import wire.types"}
+    unpack(empty.site, "api", files, requires=["wire"])
+    wire = {"wire/__init__.py": "", "wire/types.py": "import compat"}
+    unpack(empty.site, "wire", wire, requires=["compat"])
+    assert only_finding(empty).requirements == ("compat",)
+
+    # Where nothing that the user installed needs that part, it is an unmet pin that works.
+    unpack(empty.site, "api", files | {"api/errors.py": "import wire"}, requires=["wire"])
+    assert diagnose(empty.python).ok
+
+
 def test_a_submodule_may_fail_inside_a_requirement_of_the_wrong_version(empty):
     files = {"tasks/__init__.py": "", "tasks/app.py": "import broker.transport"}
     unpack(empty.site, "tasks", files, requires=["broker>=2"])
