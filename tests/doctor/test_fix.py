@@ -130,8 +130,9 @@ def test_a_package_that_moves_meets_the_other_pins_on_it_if_that_works(
 ):
     publish(index, "lib", "2.1", code)
     publish(index, "lib", "2.2", NEW_NAME)
-    publish(index, "client", "1.0", "from lib import new", "lib>=2")
-    publish(index, "strict", "1.0", "", "lib==2.1")
+    publish(index, "client", "1.0", "from lib import new", "lib>=2,<3")
+    publish(index, "strict", "1.0", "", "lib!=1.0,!=2.2")
+    publish(index, "lib", "3.0", NEW_NAME)
     install(venv, "--no-deps", "client", "strict", "lib==1.0")
     fix("--yes")
     assert versions(venv)["lib"] == expected

@@ -21,7 +21,7 @@ from tensorflow_plugins_loader.support.names import normalize
 from ..binaries.installed import InstalledLibraries, tensorflow_users
 from ..environment import Environment
 from ..progress import Progress, silent
-from ..requirements import format_requirement, required_name
+from ..requirements import required_name
 from ..versions import satisfies, try_version
 from .resolution import Changes, NoSolutionError, Resolver, Target
 from .scratch import installed_beside
@@ -164,25 +164,24 @@ def series_of(version: Version) -> Series:
 
 
 def _within_pins(search: Search, environment: Environment, changes: Changes) -> Changes | None:
-    """Changes that pass and also meet the pins that these leave unmet, if there are any.
+    """Changes that pass and meet every pin on what they move, if these do not.
 
     The search sets aside a pin that is unmet already, as it may be impossible. But a package that
     moves anyway should go where those that stay want it.
     """
     new = {change.name: str(change.new) for change in changes if change.name not in FLAVOURS}
-    unmet = [
-        format_requirement(requirement.name, (), str(requirement.specifier), "")
-        for name, distribution in environment.distributions.items()
-        if name not in new
+    pins = [
+        (normalize(requirement.name), requirement.specifier)
+        for user, distribution in environment.distributions.items()
+        if user not in new
         for requirement in environment.requirements_of(distribution)
-        if normalize(requirement.name) in new
-        and not satisfies(new[normalize(requirement.name)], requirement.specifier)
     ]
-    if not unmet:
+    astray = {name for name, pin in pins if name in new and not satisfies(new[name], pin)}
+    if not astray:
         return None
-    pinned = set(map(required_name, unmet))
-    others = [change.pin for change in changes if change.name not in pinned]
-    return search.settle([*unmet, *others], widen=False)
+    asked = [f"{name}{pin}" for name, pin in pins if name in astray]
+    asked += [change.pin for change in changes if change.name not in astray]
+    return search.settle(asked, widen=False)
 
 
 class _Start(NamedTuple):
