@@ -18,6 +18,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.runtime.link_errors import LinkFailure, demangle, parse_link_error
 from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.text import first_few, shortened
@@ -93,11 +94,14 @@ def excuse(failure: Failure) -> str | None:
 
 
 def explain(evidence: Evidence) -> Finding:
-    for rule in _RULES:
-        finding = rule(evidence)
-        if finding:
-            return finding
-    return _from_traceback(evidence)
+    findings = filter(None, (rule(evidence) for rule in _RULES))
+    finding = next(findings, None) or _from_traceback(evidence)
+    if finding.requirements or not finding.suspects or is_flavour(finding.suspects[0]):
+        return finding
+    # Whatever the cause, a fix should first try the version that the failing packages ask for.
+    unmet = [each for holder in evidence.stack for each in evidence.survey.unmet(holder)]
+    pins = [_without_marker(each) for each in unmet if normalize(each.name) == finding.suspects[0]]
+    return replace(finding, requirements=tuple(pins))
 
 
 def _lost_project(evidence: Evidence) -> Finding | None:

@@ -154,11 +154,12 @@ def _suspected(survey: Survey, distribution: Distribution) -> tuple[str, ...]:
             around_damage.append(file)
         elif "/" in file and (distribution.site / init).exists():
             around_damage.append(init)
+    generated = survey.newer_than_protobuf(distribution)
     kinds = (
         around_damage,
         survey.for_another_python(distribution),
         survey.built_for_numpy_1(distribution),
-        survey.newer_than_protobuf(distribution),
+        [file for file in generated if not _is_internal(module_of(distribution, file) or "")],
     )
     suspected = []
     for files in kinds:
@@ -172,13 +173,19 @@ def _extensions(survey: Survey, job: Job) -> tuple[str, ...]:
     sizes: Counter[str] = Counter()
     for file in filter(survey.is_extension, job.distribution.libraries):
         module = module_of(job.distribution, file) or ""
-        # A private package may hold a vendored copy, which imports only under its own name.
-        is_private = "._" in module.rpartition(".")[0]
         is_tried = module in (*job.modules, *job.suspected)
-        if module and not (is_private or is_tried or is_stray(module)):
+        if module and not (is_tried or is_stray(module) or _is_internal(module)):
             with suppress(OSError):
                 sizes[module] = (job.distribution.site / file).stat().st_size
     return tuple(module for module, _ in sizes.most_common(_MAX_SUSPECTED))
+
+
+def _is_internal(module: str) -> bool:
+    """Whether it lies in a private package, which may hold an optional part or a vendored copy.
+
+    If it is needed, a public module fails.
+    """
+    return "._" in module.rpartition(".")[0]
 
 
 def _with_submodules(survey: Survey, job: Job, main: str) -> Job:

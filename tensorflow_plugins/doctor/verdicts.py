@@ -209,9 +209,9 @@ def merged(survey: Survey, verdicts: Sequence[Verdict]) -> list[Finding]:
         if others:
             lines.append(f"  This also breaks {first_few(others)}.")
         checks = tuple(dict.fromkeys(check for finding in group for check in finding.checks))
-        findings.append(
-            replace(first, message="\n".join(lines), distributions=tuple(names), checks=checks)
-        )
+        requirements = dict.fromkeys(line for finding in group for line in finding.requirements)
+        whole = replace(first, message="\n".join(lines), distributions=tuple(names), checks=checks)
+        findings.append(replace(whole, requirements=tuple(requirements)))
     return findings
 
 

@@ -323,12 +323,13 @@ def test_with_an_unmet_requirement_the_extension_modules_are_tried(empty):
     assert diagnose(empty.python).ok
 
 
-def test_generated_code_is_tried_unless_it_has_an_older_variant(empty):
+def test_generated_code_is_tried_unless_it_is_private_or_has_an_older_variant(empty):
     check = "def ValidateProtobufRuntimeVersion(domain, major, *rest): assert major <= 5"
     unpack(empty.site, "protobuf", {"protobuf/__init__.py": check}, "5.29.6")
     generated = "from protobuf import *\nValidateProtobufRuntimeVersion(None,\n {}, 1, 0)"
     new, old = generated.format(6), generated.format(5)
     unpack(empty.site, "meta", {"meta/__init__.py": "", "meta/a_pb2.py": new})
+    unpack(empty.site, "sdk", {"sdk/__init__.py": "", "sdk/_sandbox/a_pb2.py": new})
     unpack(
         empty.site,
         "both",
@@ -339,6 +340,12 @@ def test_generated_code_is_tried_unless_it_has_an_older_variant(empty):
 
     assert (finding.cause, finding.suspects) == ("protobuf", ("meta", "protobuf"))
     assert "protobuf 6.1.0 or later, and protobuf 5.29.6" in finding.message
+    assert finding.requirements == ()
+
+    # Only the pin of a package that it breaks tells where it should go.
+    unpack(empty.site, "user", "import meta.a_pb2", requires=["meta>=2"])
+    unpack(empty.site, "bystander", "", requires=["meta<1"])
+    assert only_finding(empty).requirements == ("meta>=2",)
 
 
 def test_an_import_that_fails_only_after_tensorflow(empty):
