@@ -80,6 +80,8 @@ def _show_tried(tried: Sequence[str]) -> None:
 
 
 def _show_result(after: Diagnosis) -> None:
+    if after.unchecked:
+        _show_list("Could not be checked on this machine:", after.unchecked)
     if after.ok:
         print("\nFixed. No problems found.")
     else:

@@ -9,6 +9,7 @@ A real failure decides, and static checks pick suspects and explain it:
     causes.py      the rules that explain a failure
     verdicts.py    which failures count, and the wording of findings and notes
     findings.py    the result
+    installers.py  the commands of the environment's own pip or uv
     fix.py         the search for a change that mends it
 
 `diagnose`, below, takes these steps in turn.
@@ -108,6 +109,7 @@ def diagnose(
         findings=tuple(findings),
         notes=tuple(notes),
         imported=tuple(verdict.distribution.name for verdict in verdicts if verdict.works),
+        unchecked=tuple(each.distribution.name for each in verdicts if not each.is_checked),
         checked=tuple(_checked(scope, results, started)),
     )
 
@@ -131,9 +133,7 @@ def _scope(
 ) -> _Scope:
     installed = survey.environment.distributions
     tensorflow = _runnable_tensorflow(survey)
-    ignored = set(map(normalize, ignore))
-    if tensorflow and "tensorflow" in ignored:
-        ignored.add(tensorflow.name)
+    ignored = survey.meant_by(ignore)
     asked = set(installed if only is None else map(normalize, only)) - ignored
     names = [name for name in installed if name in asked]
 

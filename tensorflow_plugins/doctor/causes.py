@@ -23,15 +23,19 @@ from tensorflow_plugins_loader.runtime.link_errors import LinkFailure, demangle,
 from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.text import first_few, shortened
 from tensorflow_plugins_release.environment import Distribution
+from tensorflow_plugins_release.requirements import format_requirement
 
 from .findings import Cause, Finding
+from .installers import pip_command, shell_line
 from .probe import OFFLINE, STANDARD_LIBRARY
 from .processes import Failure
 from .survey import Overlap, Survey, generated_for, has_lost_project, is_changed, module_of
 
 _MAX_QUOTE = 300
 _GPU_DRIVER = re.compile(r"(?i)libcuda\.so|libnvidia-|nvcuda\.dll|\b(nvidia|cuda|gpu) driver")
-_DISPLAY = re.compile(r"(?i)'DISPLAY'|\$DISPLAY|\b(X11?|connect to|open|no) display\b|display name")
+_DISPLAY = re.compile(
+    r"'DISPLAY'|\$DISPLAY|(?i:\b(X11?|connect to|open|no) display\b|display name)"
+)
 _ARGUMENT_PARSERS = ("argparse.py", "optparse.py")
 # Every environment once came with setuptools, so packages use its modules and do not declare it.
 _MODULES_OF_SETUPTOOLS = ("pkg_resources", "distutils")
@@ -124,11 +128,12 @@ def _damaged_files(evidence: Evidence) -> Finding | None:
             if _is_named(evidence, distribution, file):
                 others = [other for other in survey.damaged(distribution) if other != file]
                 if (distribution.site / file).exists():
-                    return _reinstall(distribution, f"has a damaged file, {file}")
+                    return _reinstall(survey, distribution, f"has a damaged file, {file}")
                 if not others:
-                    return _reinstall(distribution, f"has lost its file {file}")
+                    return _reinstall(survey, distribution, f"has lost its file {file}")
                 usually = "as happens when a package that shared them is uninstalled"
-                return _reinstall(distribution, f"has lost {len(others) + 1} files, {usually}")
+                what = f"has lost {len(others) + 1} files, {usually}"
+                return _reinstall(survey, distribution, what)
     return None
 
 
@@ -156,7 +161,7 @@ def _changed_file(evidence: Evidence) -> Finding | None:
         if owner and not owner.is_from_conda and path.endswith(".py"):
             file = owner.listed_as(path)
             if is_changed(owner, file):
-                return _reinstall(owner, f"has a file that was changed, {file}")
+                return _reinstall(evidence.survey, owner, f"has a file that was changed, {file}")
     return None
 
 
@@ -165,22 +170,18 @@ def _another_python(evidence: Evidence) -> Finding | None:
         files = evidence.survey.for_another_python(distribution)
         if files and not evidence.failure.died:
             what = f"was built for another Python or platform ({os.path.basename(files[0])})"
-            return replace(_reinstall(distribution, what), cause="wrong-python")
+            return replace(_reinstall(evidence.survey, distribution, what), cause="wrong-python")
     return None
 
 
-def _reinstall(distribution: Distribution, what: str) -> Finding:
+def _reinstall(survey: Survey, distribution: Distribution, what: str) -> Finding:
     remedy = "Reinstall it."
     if distribution.origin == "index":
         pin = f"{distribution.name}=={distribution.version}"
-        remedy = f'Run "{_pip_of(distribution)} install --force-reinstall --no-deps {pin}".'
+        install = shell_line(pip_command(survey.environment, "install"))
+        remedy = f'Run "{install} --force-reinstall --no-deps {pin}".'
     message = f"{distribution} {what}. {remedy}"
     return Finding("damaged-files", message, reinstall=(distribution.name,))
-
-
-def _pip_of(distribution: Distribution) -> str:
-    """An environment that uv made has no pip, so the one on PATH would change another."""
-    return "uv pip" if distribution.installer == "uv" else "pip"
 
 
 def _shared_files(evidence: Evidence) -> Finding | None:
@@ -198,10 +199,10 @@ def explain_overlap(survey: Survey, overlap: Overlap) -> Finding:
     names = sorted({distribution.name for distribution in pair})
     files = first_few(overlap.files, 1)
     again = f"{keep.name} alone" if keep else "just one"
+    command = shell_line([*pip_command(survey.environment, "uninstall"), *names])
     message = (
         f"{overlap.winner} was installed over {overlap.overwritten}, and replaced its "
-        f'{files}. Run "{_pip_of(overlap.winner)} uninstall {" ".join(names)}", '
-        f"then install {again}."
+        f'{files}. Run "{command}", then install {again}.'
     )
     if keep is None:
         return Finding("shared-files", message)
@@ -292,7 +293,10 @@ def _link(evidence: Evidence) -> Finding | None:
             reason += f". It links against {supplier}"
         remedy = link.own_remedy if link else None
     if remedy is None and supplier and supplier.is_tensorflow:
-        remedy = f'Run "tfplug compat {user.name}" to see what to install.'
+        command = ["tfplug", "compat", user.name]
+        if not survey.environment.is_running:
+            command += ["--python", str(survey.environment.python)]
+        remedy = f'Run "{shell_line(command)}" to see what to install.'
     suspects = _names([user, supplier])
     return Finding("link", f"{reason}. {remedy or _try_another(suspects)}", suspects=suspects)
 
@@ -413,7 +417,7 @@ def _missing_module(evidence: Evidence) -> Finding | None:
     if advised and user.is_tensorflow:
         name = normalize(advised[1])
         message = f"{user} needs {name}, and its message says to install that."
-        return Finding("missing-module", message, requirements=(name,), missing_module=module)
+        return Finding("missing-module", message, requirements=(name,))
     if module is None or evidence.provider:
         return None
 
@@ -423,14 +427,13 @@ def _missing_module(evidence: Evidence) -> Finding | None:
     is_of_setuptools = top in _MODULES_OF_SETUPTOOLS
     if is_of_setuptools and setuptools:
         message = f"{start}, which {setuptools} no longer has. Install an older setuptools."
-        suspects = ("setuptools", user.name)
-        return Finding("missing-module", message, suspects=suspects, missing_module=module)
+        return Finding("missing-module", message, suspects=("setuptools", user.name))
     if not is_of_setuptools and top in sys.stdlib_module_names:
         message = (
             f"{start}, a standard module that this Python lacks. It may be for another system or "
             "Python version, or this Python was built without it."
         )
-        return Finding("missing-module", message, suspects=(user.name,), missing_module=module)
+        return Finding("missing-module", message, suspects=(user.name,))
 
     holder, wanted = _declared(evidence, "setuptools" if is_of_setuptools else normalize(top))
     if wanted:
@@ -443,7 +446,6 @@ def _missing_module(evidence: Evidence) -> Finding | None:
         f"{start}, which is not installed. {remedy}",
         suspects=(user.name,),
         requirements=(wanted,) if wanted else (),
-        missing_module=module,
     )
 
 
@@ -476,7 +478,7 @@ def _from_traceback(evidence: Evidence) -> Finding:
         return _alone_in_traceback(evidence)
     suspects = _names([*reversed(pair), *evidence.stack])
     message = f"{message} {_try_another(_names(pair))}"
-    return Finding("import", message, suspects=suspects, missing_module=failure.missing_module)
+    return Finding("import", message, suspects=suspects)
 
 
 def _alone_in_traceback(evidence: Evidence) -> Finding:
@@ -518,8 +520,8 @@ def _used_at_failure(evidence: Evidence, user: Distribution) -> list[Distributio
 
 
 def _without_marker(requirement: Requirement) -> str:
-    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
-    return f"{normalize(requirement.name)}{extras}{requirement.specifier}"
+    name = normalize(requirement.name)
+    return format_requirement(name, requirement.extras, str(requirement.specifier), marker="")
 
 
 def _names(distributions: Iterable[Distribution | None]) -> tuple[str, ...]:

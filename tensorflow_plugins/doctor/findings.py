@@ -38,7 +38,10 @@ class Finding:
     message: str
     """What fails, why, and what to do."""
     distributions: tuple[str, ...] = ()
-    """Those whose checks failed. `diagnose(only=distributions)` repeats the checks."""
+    """Those whose checks failed, and TensorFlow if the checks need it, though it may work.
+
+    `diagnose(only=distributions, repeat=checks)` repeats the checks.
+    """
     checks: tuple[str, ...] = ()
     """The checks that failed, such as "import tensorflow, triton"."""
     error: str = ""
@@ -51,7 +54,6 @@ class Finding:
     """Those to remove first, because they share files with one in `reinstall`."""
     requirements: tuple[str, ...] = ()
     """What is lacking, as installed metadata or TensorFlow's own message names it."""
-    missing_module: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ class Diagnosis:
     """What is odd and does no harm, or could not be checked."""
     imported: tuple[str, ...]
     """The distributions that were imported and work."""
+    unchecked: tuple[str, ...]
+    """Those that could not be tried here, as for lack of a GPU driver. `notes` says why."""
     checked: tuple[str, ...]
     """What was checked, in words."""
 

@@ -18,13 +18,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
 
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.support import processes
-from tensorflow_plugins_loader.support.errors import Error
+from tensorflow_plugins_loader.support.errors import Error, InputError
+from tensorflow_plugins_loader.support.files import suggestion
 from tensorflow_plugins_loader.support.names import normalize
-from tensorflow_plugins_loader.support.text import quoted
 from tensorflow_plugins_release.compat import Change, Resolver, Target, advise, installed_beside
 from tensorflow_plugins_release.compat.namesakes import namesake_warnings
 from tensorflow_plugins_release.environment import Environment, read_environment
@@ -33,9 +32,8 @@ from tensorflow_plugins_release.uv import Uv, UvError, uv_binary
 
 from . import DEFAULT_TIMEOUT, diagnose
 from .findings import Diagnosis, Finding
-from .survey import Survey
-
-Installer = Literal["pip", "uv"]
+from .installers import Installer, installer_of, pip_command, shell_line
+from .survey import Survey, is_code, is_stray
 
 _EXACTLY = ("--no-deps", "--force-reinstall")
 """Install these versions and no others, even where metadata says that they are there."""
@@ -56,6 +54,8 @@ class Fix:
     """One shell line that restores the old versions, even after an install that was cut short."""
     warnings: tuple[str, ...]
     """Where those commands, if pasted, could fetch a namesake, and where a lock would undo them."""
+    checks: tuple[str, ...]
+    """The checks that had failed. The proof repeats them, and so does `apply_fix`."""
     mended: tuple[str, ...]
     """The distributions that failed, and work with the change."""
     unharmed: tuple[str, ...]
@@ -63,7 +63,7 @@ class Fix:
     remaining: tuple[Finding, ...]
     """The problems that it does not mend."""
     tried: tuple[str, ...]
-    """Each change that was rejected, and why."""
+    """Each change that did not mend what it was tried for, and why."""
 
 
 def find_fix(
@@ -81,9 +81,9 @@ def find_fix(
     """
     tried: list[str] = []
     attempted: set[tuple[object, ...]] = set()
+    checks = _failed_checks(diagnosis.findings)
     with ExitStack() as scratch_folders:
-        repeat = _failed_checks(diagnosis.findings)
-        examine = partial(diagnose, ignore=ignore, repeat=repeat, timeout=timeout)
+        examine = partial(diagnose, ignore=ignore, repeat=checks, timeout=timeout)
         search = _Search(examine, uv, _left_alone(environment, ignore), scratch_folders, progress)
         start = state = search.start(environment, diagnosis)
         while True:
@@ -100,7 +100,7 @@ def find_fix(
         mended = start.failing - state.failing
         changes = _differences(environment, state.environment) if mended else ()
 
-    installer = _installer_of(environment)
+    installer = installer_of(environment)
     if changes and installer == "pip":
         _require_pip_replaces(environment)
     elif changes:
@@ -109,9 +109,10 @@ def find_fix(
     return Fix(
         changes=changes,
         installer=installer,
-        commands=_shell_lines(_commands(environment, installer, changes, uv)),
-        undo=" && ".join(_shell_lines(_commands(environment, installer, _inverse(changes), uv))),
+        commands=tuple(map(shell_line, _commands(environment, changes, uv))),
+        undo=" && ".join(map(shell_line, _commands(environment, _inverse(changes), uv))),
         warnings=(*namesakes, *_lock_warnings(environment, changes)),
+        checks=tuple(sorted(checks)),
         mended=tuple(sorted(mended & state.imported)),
         unharmed=tuple(sorted(state.imported - mended - state.failing)) if changes else (),
         remaining=state.findings if changes else diagnosis.findings,
@@ -132,33 +133,39 @@ def apply_fix(
 
     Raises `Error` if the installer fails, or if what was proved to work does not.
     """
-    if _versions(read_environment(environment.python)) != _versions(environment):
+    if _has_changed(environment):
         raise Error("The environment changed after it was examined. Run this again.")
     progress(f"Installing with {fix.installer}", 0, 1)
     try:
-        _install(environment, fix.installer, fix.changes, uv)
+        _install(environment, fix.changes, uv)
     except Error as error:
         raise Error(f"{error}\nIf anything was changed, this restores it: {fix.undo}") from error
     progress(f"Installing with {fix.installer}", 1, 1)
 
     changed = read_environment(environment.python)
-    repeat = _failed_checks(fix.remaining)
-    diagnosis = diagnose(changed, ignore=ignore, repeat=repeat, timeout=timeout, progress=progress)
+    examine = partial(diagnose, changed, ignore=ignore, repeat=fix.checks, timeout=timeout)
+    diagnosis = examine(progress=progress)
     versions = _versions(changed)
     faults = [
         f"{fix.installer} did not make the change ({change})."
         for change in fix.changes
         if versions.get(change.name) != change.new
     ]
-    broken = _State.of(changed, diagnosis).failing.intersection([*fix.mended, *fix.unharmed])
-    faults += [each.message for each in diagnosis.findings if broken & set(each.distributions)]
+    state = _State.of(changed, diagnosis)
+    proved = {*fix.mended, *fix.unharmed}
+    # The proof also imported dependencies, which a plain diagnosis leaves out.
+    left_out = proved - state.imported - state.failing
+    if left_out:
+        state = state.joined(_State.of(changed, examine(only=left_out)))
+    broken = state.failing & proved
+    faults += [each.message for each in state.findings if broken & set(each.distributions)]
     if faults:
         surprise = f"The result is not what was proved. {faults[0]}"
         try:
-            _install(environment, fix.installer, _inverse(fix.changes), uv)
+            _install(environment, _inverse(fix.changes), uv)
         except Error as error:
             raise Error(f"{surprise}\n{error}\nThis undoes the change: {fix.undo}") from error
-        if _versions(read_environment(environment.python)) != _versions(environment):
+        if _has_changed(environment):
             raise Error(f"{surprise}\nIt could not be undone. This was tried: {fix.undo}")
         raise Error(f"{surprise}\nThe change was undone.")
     return diagnosis
@@ -174,23 +181,47 @@ class _State:
     environment: Environment
     findings: tuple[Finding, ...]
     imported: frozenset[str]
+    unchecked: frozenset[str] = frozenset()
+    """Those that were not really tried. They do not fail, but nothing is proved of them."""
 
     @classmethod
     def of(cls, environment: Environment, diagnosis: Diagnosis) -> _State:
-        return cls(environment, diagnosis.findings, frozenset(diagnosis.imported))
+        owners = {each.plugin.distribution for each in diagnosis.outcomes}
+        tried = {
+            each.plugin.distribution for each in diagnosis.outcomes if each.status != "skipped"
+        }
+        imported = frozenset(diagnosis.imported)
+        unchecked = frozenset([*diagnosis.unchecked, *filter(None, owners - tried)]) - imported
+        return cls(environment, diagnosis.findings, imported, unchecked)
+
+    def joined(self, more: _State) -> _State:
+        """This state, with what another diagnosis of the same environment has found."""
+        findings, imported = self.findings + more.findings, self.imported | more.imported
+        return _State(self.environment, findings, imported, self.unchecked | more.unchecked)
 
     @property
     def failing(self) -> set[str]:
-        """A finding also lists what its checks need, such as TensorFlow, which may well import."""
         names: set[str] = set()
         for finding in self.findings:
-            names.update(set(finding.distributions) - self.imported or finding.distributions)
+            # A finding also lists what its checks need, such as TensorFlow, which may well import.
+            not_imported = set(finding.distributions) - self.imported
+            # If all of them import, the fault is of another kind, such as overwritten libraries.
+            names.update(not_imported or finding.distributions)
         return names
+
+    def why_not_mended(self, names: set[str]) -> str | None:
+        """What is wrong with one of the names, on one line. None if any of them now works."""
+        if names - self.failing - self.unchecked:
+            return None
+        untried = names - self.failing
+        if untried:
+            return f"{min(untried)} could then not be checked on this machine"
+        return _still_failing(self, names)
 
 
 @dataclass(frozen=True)
 class _Search:
-    """The two ways to mend a finding. Each returns the next state, and what it rejected."""
+    """The two ways to mend a finding. Each returns the next state, and lines for `Fix.tried`."""
 
     examine: Callable[..., Diagnosis]
     uv: Uv
@@ -207,7 +238,7 @@ class _Search:
         state = _State.of(environment, diagnosis)
         suspects = {name for finding in state.findings for name in finding.suspects}
         more = self._state_of(environment, suspects - state.imported - state.failing)
-        return _State(environment, state.findings + more.findings, state.imported | more.imported)
+        return state.joined(more)
 
     def reinstall(self, state: _State, finding: Finding) -> tuple[_State, list[str]]:
         installed = state.environment.distributions
@@ -233,25 +264,25 @@ class _Search:
         if harm:
             return state, [f"{described}: {harm}"]
         if state.failing <= after.failing:
-            return after, [f"{described}: {_still_failing(after, finding.distributions)}"]
+            left = _still_failing(after, finding.distributions)
+            return after, [f"{described} is needed, but not enough: {left}"]
         return after, []
 
     def change_versions(self, state: _State, finding: Finding) -> tuple[_State, list[str]]:
         targets = state.failing.intersection([*finding.distributions, *finding.suspects])
         proved: list[_State] = []
 
-        def accept(trial: Environment, changes: object) -> str | None:
+        def accept(trial: Environment) -> str | None:
             # Most proposals fail the failed checks again, and those are few.
             repeated = self._state_of(trial, {*targets, *finding.distributions})
-            if targets <= repeated.failing:
-                return _still_failing(repeated, targets)
+            reason = repeated.why_not_mended(targets)
+            if reason:
+                return reason
             after, harm = self._check_for_harm(state, trial)
-            if harm:
-                return harm
-            if targets <= after.failing:
-                return _still_failing(after, targets)
-            proved.append(after)
-            return None
+            reason = harm or after.why_not_mended(targets)
+            if reason is None:
+                proved.append(after)
+            return reason
 
         advice = advise(
             state.environment,
@@ -273,6 +304,9 @@ class _Search:
     def _check_for_harm(self, before: _State, trial: Environment) -> tuple[_State, str | None]:
         """Repeat every check, import what uses the changed packages, and say what broke."""
         changed = {change.name for change in _differences(before.environment, trial)}
+        overwrite = _new_overwrite(before.environment, trial, changed)
+        if overwrite:
+            return before, overwrite
         known = before.imported | before.failing
         after = self._state_of(trial, {*known, *changed, *_dependents(trial, changed)})
         broken = after.failing - before.failing
@@ -283,6 +317,7 @@ class _Search:
         worked = before.imported | self._state_of(before.environment, broken - known).imported
         added = changed - before.environment.distributions.keys()
         harmed = sorted(broken & (worked | added))
+        # Any other new finding is of a package that was broken before, and that doctor passes over.
         findings = [each for each in after.findings if before.failing & set(each.distributions)]
         findings += [each for each in before.findings if not each.distributions]
         harm = f"it breaks {', '.join(harmed)}" if harmed else None
@@ -306,13 +341,39 @@ def _failed_checks(findings: Iterable[Finding]) -> set[str]:
 
 def _left_alone(environment: Environment, ignore: Collection[str]) -> dict[str, str]:
     """Why distributions must stay, besides the advisor's reasons (conda, a folder, git)."""
-    reasons = dict.fromkeys(map(normalize, ignore), "it is ignored")
+    owners = {plugin.name: plugin.distribution for plugin in environment.plugins()}
+    known = {*environment.distributions, *owners}
+    ignored = Survey(environment).meant_by(ignore)
+    # After a slip of the finger, the package that the user meant to keep would be free to move.
+    unknown = ignored - known - {"tensorflow"}
+    if unknown:
+        name = min(unknown)
+        raise InputError(f'--ignore names "{name}", which is not here. {suggestion(name, known)}')
+    ignored.update(filter(None, [owners.get(name) for name in ignored]))
+    reasons = dict.fromkeys(ignored, "it is ignored")
     for name, distribution in environment.distributions.items():
         if distribution.origin == "archive":  # The index's wheel would not undo the change.
             reasons[name] = "it was installed from a file or URL"
         elif not distribution.site.resolve().is_relative_to(environment.prefix.resolve()):
             reasons[name] = f"it is outside the environment, in {distribution.site}"
     return reasons
+
+
+def _new_overwrite(before: Environment, trial: Environment, changed: set[str]) -> str | None:
+    """Words on code that the change would replace in a distribution that stays, if there is any.
+
+    No import can show this, since the scratch folder holds the new wheels apart.
+    """
+    staying = [found for name, found in trial.distributions.items() if name not in changed]
+    for name in sorted(changed.intersection(trial.distributions)):
+        new, old = trial.distributions[name], before.distributions.get(name)
+        added = new.record.keys() - (old.record.keys() if old else set())
+        code = {file for file in added if is_code(file) and not is_stray(file)}
+        for other in staying:
+            for file in sorted(code.intersection(other.record)):
+                if new.record[file] != other.record[file]:
+                    return f"{new} would overwrite {file} of {other}"
+    return None
 
 
 def _dependents(environment: Environment, names: Collection[str]) -> set[str]:
@@ -361,6 +422,14 @@ def _versions(environment: Environment) -> dict[str, str]:
     return {name: found.version for name, found in environment.distributions.items()}
 
 
+def _has_changed(environment: Environment) -> bool:
+    """Whether its distributions are now others than when it was read."""
+    now = read_environment(environment.python)
+    # Our own process may have more on its path, such as the working folder.
+    before = {(found.site, str(found)) for found in environment.installed if found.site in now.path}
+    return before != {(found.site, str(found)) for found in now.installed}
+
+
 def _differences(before: Environment, after: Environment) -> tuple[Change, ...]:
     """What a scratch folder replaces, adds and hides."""
     old, new = _versions(before), _versions(after)
@@ -387,21 +456,13 @@ def _pins(changes: Iterable[Change]) -> list[str]:
     return [change.pin for change in changes if change.new]
 
 
-def _installer_of(environment: Environment) -> Installer:
-    """pip, unless it is missing or uv installed more of the environment."""
-    installers = [found.installer for found in environment.distributions.values()]
-    if "pip" in environment.distributions and installers.count("pip") >= installers.count("uv"):
-        return "pip"
-    return "uv"
-
-
 def _lock_warnings(environment: Environment, changes: Collection[Change]) -> Iterator[str]:
     """A project's tool brings its .venv back to its lock, and `uv run` does so unasked."""
     pins = _pins(change for change in changes if change.new != change.old)
     for tool in ("uv", "poetry", "pdm"):
         lock = environment.prefix.parent / f"{tool}.lock"
         if pins and environment.prefix.name == ".venv" and lock.is_file():
-            command = " ".join(map(quoted, [tool, "add", *pins]))
+            command = shell_line([tool, "add", *pins])
             yield f"{tool} will undo this when it next installs {lock}. To keep it, run: {command}"
 
 
@@ -418,18 +479,15 @@ def _require_pip_replaces(environment: Environment) -> None:
         )
 
 
-def _commands(
-    environment: Environment, installer: Installer, changes: Collection[Change], uv: Uv
-) -> list[list[str]]:
+def _commands(environment: Environment, changes: Collection[Change], uv: Uv) -> list[list[str]]:
     """The installer's commands. Removals go first, since they may take shared files with them."""
-    python = str(environment.python)
-    if installer == "pip":
-        uninstall = [python, "-m", "pip", "uninstall", "--yes"]
-        install = [python, "-m", "pip", "install"]
+    program = "uv" if shutil.which("uv") else uv_binary()
+    uninstall = pip_command(environment, "uninstall", program)
+    install = pip_command(environment, "install", program)
+    if installer_of(environment) == "pip":
+        uninstall.append("--yes")
     else:
-        program = "uv" if shutil.which("uv") else uv_binary()
-        uninstall = [program, "pip", "uninstall", "--python", python]
-        install = [program, "pip", "install", "--python", python, *uv.platform_options]
+        install += uv.platform_options
     commands = []
     if _removals(changes):
         commands.append([*uninstall, *_removals(changes)])
@@ -438,18 +496,13 @@ def _commands(
     return commands
 
 
-def _shell_lines(commands: Iterable[list[str]]) -> tuple[str, ...]:
-    return tuple(" ".join(map(quoted, command)) for command in commands)
-
-
-def _install(
-    environment: Environment, installer: Installer, changes: Collection[Change], uv: Uv
-) -> None:
+def _install(environment: Environment, changes: Collection[Change], uv: Uv) -> None:
     """Do what `_commands` shows, with the wheels that the proof used.
 
     An installer that is stopped leaves half a package, and pip a copy of the old one too. So Ctrl-C
     waits for it, but not for a download.
     """
+    installer = installer_of(environment)
     failure = f"{installer} could not make the change"
     python, pins = environment.python, _pins(changes)
     target = Target.of(environment).uv_options
@@ -468,7 +521,7 @@ def _install(
                 uv.client.download(file, wheels)
         variables = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": Path(wheels).as_uri()}
         with processes.uninterrupted():
-            for command in _commands(environment, installer, changes, uv):
+            for command in _commands(environment, changes, uv):
                 finished = processes.run(command, env=variables)
                 if finished.status != 0:
                     said = uv.redact(finished.stderr.decode(errors="replace"))

@@ -10,7 +10,7 @@ import mmap
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -151,6 +151,13 @@ class Survey:
         if found and found.flavour in self.environment.distributions:
             return self.environment.distributions[found.flavour]
         return self.owner(str(folder / "__init__.py")) if folder else None
+
+    def meant_by(self, names: Iterable[str]) -> set[str]:
+        """A user's names, normalised. "tensorflow" also means the flavour that is installed."""
+        meant = set(map(normalize, names))
+        if self.tensorflow and "tensorflow" in meant:
+            meant.add(self.tensorflow.name)
+        return meant
 
     def _damaged(self, distribution: Distribution) -> list[str]:
         """Its files that are gone, and its libraries that have changed and are none any more."""

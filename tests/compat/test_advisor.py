@@ -17,7 +17,7 @@ def ask(index, site, tmp_path):
     """Ask for advice. What works is an environment that has all the pins in `works`."""
 
     def call(suspects, works="", **options):
-        def accept(trial, changes):
+        def accept(trial):
             present = {f"{d.name}=={d.version}" for d in trial.distributions.values()}
             return None if present >= set(works.split()) else "It fails."
 
@@ -48,7 +48,7 @@ def test_a_far_version_is_found_in_few_tries(index, site, tmp_path, installed, n
     wheels = {minor: index.add("web", f"0.{minor}") for minor in range(1, 30)}
     unpack(site, wheels[installed])
 
-    def accept(trial, changes):
+    def accept(trial):
         minor = int(trial.distributions["web"].version.removeprefix("0."))
         return None if abs(minor - installed) >= abs(nearest - installed) else "It fails."
 
@@ -62,7 +62,7 @@ def test_a_version_between_two_different_faults_is_found(index, site, tmp_path):
     wheels = {minor: index.add("charts", f"0.{minor}") for minor in range(1, 30)}
     unpack(site, wheels[29])
 
-    def accept(trial, changes):
+    def accept(trial):
         minor = int(trial.distributions["charts"].version.removeprefix("0."))
         if minor > 18:
             return f"It was removed from {trial.path[0]}."

@@ -163,7 +163,8 @@ def test_a_name_comes_from_metadata_and_is_never_guessed(empty):
 
     guesser, namer = diagnose(empty.python).findings
 
-    assert (guesser.missing_module, guesser.requirements) == ("yaml", ())
+    assert "imports yaml, which is not installed" in guesser.message
+    assert guesser.requirements == ()
     assert namer.requirements == ("tf-keras>=2.16",)
 
 
@@ -367,7 +368,7 @@ def test_two_flavours_over_each_other_explain_the_broken_import(empty):
     diagnosis = diagnose(empty.python)
 
     (problem,) = diagnosis.problems
-    assert '"pip uninstall tensorflow tensorflow-cpu"' in problem
+    assert f'"uv pip uninstall --python {empty.python} tensorflow tensorflow-cpu"' in problem
     assert diagnosis.fingerprint is None
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,7 +14,11 @@ from contextlib import suppress
 import pytest
 
 from tensorflow_plugins.cli import main
+from tensorflow_plugins.doctor import diagnose
+from tensorflow_plugins.doctor.fix import apply_fix, find_fix
+from tensorflow_plugins_release.environment import read_environment
 from tensorflow_plugins_release.platforms import running_platform
+from tensorflow_plugins_release.uv import Uv
 from tests.support.environments import Environment, Installation
 from tests.support.index import LoopbackIndex
 from tests.support.processes import run, tfplug, uv
@@ -366,6 +371,70 @@ def test_a_twin_that_overwrote_a_dependency_is_removed(venv, index, fix):
     install(venv, "twin")
     assert "remove twin 1.0" in fix("--yes")
     assert versions(venv) == {"app": "1.0", "lib": "1.0"}
+    venv.run("-c", "import app")
+
+
+def test_a_change_that_would_overwrite_another_package_is_refused(venv, index, fix):
+    for name in ("headless", "gui"):
+        index.add(name, files={"cv/__init__.py": "", "cv/libcv.so": name})
+    publish(index, "viewer", "1.0", "1 / 0")
+    install(venv, "viewer", "headless")
+    publish(index, "viewer", "1.1", "", "gui")
+    before = contents(venv)
+    assert "gui 1.0 would overwrite cv/libcv.so of headless 1.0" in fix("--yes", status=1)
+    assert contents(venv) == before
+
+
+def test_a_version_that_cannot_be_checked_here_is_no_fix(venv, index, fix):
+    publish(index, "trainer", "1.0", "1 / 0")
+    install(venv, "trainer")
+    publish(index, "trainer", "1.1", "raise ImportError('libcuda.so.1: no such file')")
+    assert "trainer could then not be checked" in fix("--yes", status=1)
+    assert versions(venv) == {"trainer": "1.0"}
+
+
+def test_ignoring_tensorflow_keeps_whichever_flavour_is_installed(venv, index, fix):
+    for version, code in {"1.0": OLD_NAME, "2.0": NEW_NAME}.items():
+        publish(index, "tensorflow-cpu", version, code, module="tensorflow")
+    publish(index, "model", "1.0", "from tensorflow import old", "tensorflow-cpu")
+    install(venv, "model")
+    assert "it is ignored" in fix("--yes", "--ignore", "tensorflow", status=1)
+    assert versions(venv)["tensorflow_cpu"] == "2.0"
+
+
+def test_a_misspelled_name_to_ignore_is_refused(venv, fix):
+    install(venv, "app")
+    assert 'Did you mean "lib"?' in fix("--yes", "--ignore", "libb", status=2)
+    assert versions(venv)["lib"] == "2.0"
+
+
+def test_a_dependency_that_only_the_proof_imported_is_checked_afterwards(venv, index, fix):
+    publish(index, "lazy", "1.0", "", "extra")
+    only_in_scratch = "import lib; assert hasattr(lib, 'new') or 'my env' not in lib.__file__"
+    publish(index, "extra", "1.0", only_in_scratch, "lib")
+    install(venv, "app", "lazy")
+    assert "The change was undone" in fix("--yes", status=1)
+    assert versions(venv)["lib"] == "2.0"
+
+
+def test_a_folder_on_our_own_path_alone_is_no_change_to_the_environment(venv, tmp_path):
+    """As the working folder is under `python -m tensorflow_plugins`."""
+    install(venv, "app")
+    (tmp_path / "own.egg-info").mkdir()
+    (tmp_path / "own.egg-info" / "PKG-INFO").write_text("Name: own\nVersion: 1\n")
+    environment = read_environment(venv.python).changed(tmp_path)
+    with Uv.open() as tool:
+        found = find_fix(environment, diagnose(environment), tool)
+        assert apply_fix(environment, found, tool).ok
+
+
+def test_the_command_that_doctor_prints_mends_the_examined_environment(venv):
+    install(venv, "app", "lib==1.0")
+    (venv.site / "lib" / "__init__.py").unlink()
+    (problem,) = diagnose(venv.python).problems
+    program, *arguments = shlex.split(problem.partition('Run "')[2].partition('".')[0])
+    assert program == "uv"
+    uv(*arguments)
     venv.run("-c", "import app")
 
 

@@ -69,9 +69,10 @@ def test_a_program_is_no_problem_for_wanting_arguments_or_input(empty):
     assert ["it is a program" in note for note in diagnosis.notes] == [True, True]
 
 
-def test_the_word_display_in_an_error_is_no_excuse(empty, monkeypatch):
+@pytest.mark.parametrize("error", ["pillow must display images", "cannot import name 'display'"])
+def test_the_word_display_in_an_error_is_no_excuse(empty, monkeypatch, error):
     monkeypatch.delenv("DISPLAY", raising=False)
-    unpack(empty.site, "charts", "raise ImportError('pillow is needed to display images')")
+    unpack(empty.site, "charts", f"raise ImportError({error!r})")
     assert only_finding(empty).distributions == ("charts",)
 
 

@@ -91,7 +91,7 @@ def test_a_library_that_does_not_link_is_found_however_it_is_loaded(environment,
     )
     for name in ("eager", "lazy", "quiet"):
         assert "lacks a symbol it needs (TF_Removed)" in found[name]["reason"]
-        assert f'Run "tfplug compat {name}"' in found[name]["reason"]
+        assert f'Run "tfplug compat {name}' in found[name]["reason"]
     assert "icudt77_dat, which none of its libraries defines" in found["icu"]["reason"]
     assert found["partly"]["reason"].startswith("its _gpu.so does not load (it needs the symbol")
     assert "libx.so, which was not found. Install the driver" in found["driverless"]["reason"]

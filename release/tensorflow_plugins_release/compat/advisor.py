@@ -117,7 +117,7 @@ def advise(
     suspects: Sequence[str],
     *,
     uv: Uv,
-    accept: Callable[[Environment, Changes], str | None],
+    accept: Callable[[Environment], str | None],
     add: Sequence[str] = (),
     failing: Collection[str] = (),
     fixed: Mapping[str, str] | None = None,
@@ -141,7 +141,7 @@ def advise(
             rejection = _link_rejection(environment, trial, changes)
             if rejection:
                 return rejection
-            reason = accept(trial, changes)
+            reason = accept(trial)
         return None if reason is None else Rejection(reason)
 
     search = Search(Resolver(Target.of(environment), uv, fixed), judge)
