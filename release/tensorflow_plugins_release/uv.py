@@ -179,7 +179,6 @@ class Uv:
         folder: str | Path | None = None,
         *,
         root: str | Path | None = None,
-        sources: Mapping[str, str | Path] | None = None,
         choice: IndexChoice | None = None,
         indexes: IndexOptions | None = None,
         progress: Progress = silent,
@@ -188,13 +187,12 @@ class Uv:
         """uv for the project that `folder` is in. Give it absolute paths, since it runs there.
 
         The sources of `root`, the top of a monorepo, hold too, unless the project has its own.
-        `sources` and `choice` are the run's flags, and `indexes` stands in for pip's configuration.
+        `choice` holds the run's flags, and `indexes` stands in for pip's configuration.
         `log` hears each command and each line of uv's, without secrets.
         """
         folder = Path(os.path.abspath(folder or "."))
         project = Project.read(find_project(folder) or folder)
         choice = choice or IndexChoice()
-        choice = replace(choice, sources={**choice.sources, **(sources or {})})
         options = indexes or pip_options()
         if root:
             top = Project.read(os.path.abspath(root))

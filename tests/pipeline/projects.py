@@ -1,6 +1,7 @@
 """Small projects on disk, and git."""
 
 import os
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -143,3 +144,12 @@ def member(wheel, ending):
     with zipfile.ZipFile(wheel) as archive:
         (name,) = (name for name in archive.namelist() if name.endswith(ending))
         return archive.read(name).decode()
+
+
+def make_sdist(folder, name="acme", version="1.2.0", files=None, headers=()):
+    """An sdist of Metadata 2.2, whose fields bind its wheels."""
+    lines = ["Metadata-Version: 2.2", f"Name: {name}", f"Version: {version}", *headers, ""]
+    pyproject = f'[project]\nname = "{name}"\nversion = "{version}"\n'
+    contents = {"PKG-INFO": "\n".join(lines), "pyproject.toml": pyproject, **(files or {})}
+    tree = write(folder.parent / "trees" / f"{name}-{version}", contents)
+    return Path(shutil.make_archive(str(folder / tree.name), "gztar", tree.parent, tree.name))

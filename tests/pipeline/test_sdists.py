@@ -8,7 +8,18 @@ from packaging.requirements import Requirement
 
 from tensorflow_plugins_release import sdists
 from tensorflow_plugins_release.pipeline import release
-from tests.pipeline.projects import NIGHTLY, commit, failure, member, pure_project, write
+from tensorflow_plugins_release.versions import Scheme
+from tests.pipeline.projects import (
+    NIGHTLY,
+    commit,
+    failure,
+    make_sdist,
+    member,
+    pure_project,
+    use_only,
+    write,
+)
+from tests.support.index import LoopbackIndex
 from tests.support.processes import uv
 from tests.support.wheels import make_wheel
 
@@ -139,3 +150,49 @@ def test_an_sdist_from_elsewhere_is_left_out_only_by_the_setting(tmp_path):
     made = release(project, NIGHTLY, built=tmp_path / "built", smoke=False)
     assert [file.suffix for file in made.files] == [".whl"]
     assert "acme-1.2.0.tar.gz was left out, as sdist = false." in made.notes
+
+
+def test_an_sdist_is_compared_with_its_wheels_before_either_is_published(project, tmp_path):
+    built, channel = tmp_path / "built", tmp_path / "channel"
+    make_wheel(built, version="1.2.0", headers=["Requires-Dist: numpy", "Requires-Dist: scipy"])
+    make_sdist(built, headers=["Requires-Dist: numpy"])
+    error = failure(project, "verify", Scheme.release(), built=built, smoke=False, publish=channel)
+    assert "[differing-dependencies]" in str(error)
+    assert not channel.exists()
+
+    make_wheel(built, version="1.2.0", headers=["Requires-Dist: numpy", "Summary: Another"])
+    made = release(project, Scheme.release(), built=built, smoke=False)
+    assert sum("[differing-metadata]" in note for note in made.notes) == 1
+
+
+def sdist_that_only_its_back_end_can_vouch_for(folder, name, requires=()):
+    backend = f"""
+import pathlib, shutil
+{"".join(f"import {module};" for module in requires)}
+def prepare_metadata_for_build_wheel(folder, *_, **__):
+    pathlib.Path(folder, "a.dist-info").mkdir()
+    shutil.copy("PKG-INFO", pathlib.Path(folder, "a.dist-info/METADATA"))
+    return "a.dist-info"
+"""
+    pyproject = f"""
+build-system = {{ requires = {list(requires)}, build-backend = "backend", backend-path = ["."] }}
+project = {{ name = "{name}", dynamic = ["version", "dependencies"] }}
+"""
+    make_wheel(folder, name, "1.2.0")
+    return make_sdist(folder, name, files={"pyproject.toml": pyproject, "backend.py": backend})
+
+
+def test_an_sdist_from_elsewhere_needs_no_project(tmp_path):
+    built = sdist_that_only_its_back_end_can_vouch_for(tmp_path / "built", "acme").parent
+    assert len(release(tmp_path, NIGHTLY, built=built, smoke=False).files) == 2
+
+
+def test_an_sdist_from_elsewhere_is_checked_with_the_sibling_that_was_given(tmp_path, monkeypatch):
+    built = sdist_that_only_its_back_end_can_vouch_for(tmp_path / "built", "app", ["tool"]).parent
+    make_wheel(built, "tool", "1.0")
+    projects = [write(tmp_path / name, {"pyproject.toml": ""}) for name in ("app", "tool")]
+    with LoopbackIndex(tmp_path / "index") as index:
+        index.add("tool", "99.0")
+        use_only(index, monkeypatch)
+        release(projects, NIGHTLY, built=built, smoke=False)
+    assert index.requests == []

@@ -10,7 +10,8 @@ from packaging.version import Version
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.sdists import read_pkg_info, unpack
 from tensorflow_plugins_release.stamp import stamp
-from tensorflow_plugins_release.stamp.sdist import stamp_sdists
+from tensorflow_plugins_release.stamp.plan import make_plan, release_of
+from tensorflow_plugins_release.stamp.sdist import stamp_sdist
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import member, write
 from tests.stamp.archives import NIGHTLY
@@ -77,7 +78,7 @@ def test_lines_that_only_shift_are_no_changes(tmp_path):
 
 def test_files_are_never_too_old_for_a_wheel(tmp_path):
     sdist = make_sdist(tmp_path / "dist", {"pyproject.toml": STATIC})
-    (made,) = stamp_sdists([sdist], [], NIGHTLY, output=tmp_path, project=None, epoch=1)
+    made = stamp_sdist(sdist, make_plan([release_of(sdist)], NIGHTLY), [], tmp_path, epoch=1)
     with tarfile.open(made.output) as archive:
         assert {time.gmtime(entry.mtime).tm_year for entry in archive} == {1980}
 
@@ -124,7 +125,8 @@ def test_only_the_back_end_can_show_that_a_pin_would_differ(tmp_path):
     wheels = stamp(make_wheel(tmp_path, "core"), NIGHTLY)
     with pytest.raises(InputError, match=r"requirements are not listed under \[project\]"):
         stamp([sdist, wheels[0].source], NIGHTLY)
-    (made,) = stamp_sdists([sdist], wheels, NIGHTLY, output=tmp_path, project=None, epoch=None)
+    plan = make_plan(map(release_of, [sdist, wheels[0].source]), NIGHTLY)
+    made = stamp_sdist(sdist, plan, wheels, tmp_path)
     assert made.unproven
     assert f"'core=={DEV}'" in files_of(made.output)["setup.py"]
     right = read_pkg_info(made.output)

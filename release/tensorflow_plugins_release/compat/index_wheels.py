@@ -58,11 +58,12 @@ class IndexWheels(ExitStack):
         with self._opening:
             if self._uv is None:
                 # Late: a check of files alone needs neither uv nor an index.
+                from ..index.options import IndexChoice
                 from ..index.sources import split_assignment
                 from ..uv import Uv
 
-                sources = dict(map(split_assignment, self._sources))
-                opened = Uv.open(sources=sources, indexes=self._options, progress=self.progress)
+                choice = IndexChoice(sources=dict(map(split_assignment, self._sources)))
+                opened = Uv.open(choice=choice, indexes=self._options, progress=self.progress)
                 self._uv = self.enter_context(opened)
             return self._uv
 

@@ -61,12 +61,14 @@ class Builder:
 
     If a lock fills it, nothing is added but a chosen TensorFlow. That takes the place of the one
     that the project asks for. `siblings` are other projects' files, which answer requirements.
+    `source` is the folder of that pyproject.toml.
     """
 
     def __init__(
         self,
         installer: Installer,
         project: ReleaseProject,
+        source: Path,
         python: Python,
         tensorflow: TensorFlowChoice | None,
         siblings: Sequence[PackageFile],
@@ -81,10 +83,10 @@ class Builder:
         self._provided: set[str] = set()
         self._chosen: list[str] = []
 
-        offered = {wheel.name: wheel.path for wheel in wheels_for(python, siblings)}
+        offered = {wheel.project_name: wheel.path for wheel in wheels_for(python, siblings)}
         purpose = f"build {project.name} {tensorflow}"
         self.environment = installer.create(project, purpose, python, {} if self._lock else offered)
-        with self._backend("wheel", project.folder) as backend:  # This runs none of its code.
+        with self._backend("wheel", source) as backend:  # This runs none of its code.
             requirements = backend.build_system_requires
         if self._lock:
             self._install_lock(self._lock)
@@ -200,9 +202,10 @@ class Build:
         return builders[0].environment.tensorflow() if builders else None
 
 
-def build_projects(
-    installer: Installer, projects: Sequence[ReleaseProject], epoch: int
-) -> dict[ReleaseProject, Build]:
+Builds = Mapping[ReleaseProject, Build]
+
+
+def build_projects(installer: Installer, projects: Sequence[ReleaseProject], epoch: int) -> Builds:
     """The build of each project, in the order given."""
     builds: dict[ReleaseProject, Build] = {}
     for project in _in_build_order(projects):
@@ -253,7 +256,9 @@ def _build_project(
                     ready = workspace.background.submit(_copy, workspace, project, sources, epoch)
                 else:
                     ready = workspace.background.submit(_unpack, workspace, made_sdists[0])
-                builder = Builder(installer, project, python, tensorflow, siblings, epoch)
+                builder = Builder(
+                    installer, project, project.folder, python, tensorflow, siblings, epoch
+                )
                 source = ready.result()
                 if settings.before_build:
                     generated |= _before_build(builder, settings.before_build, sources, source)
@@ -318,7 +323,7 @@ def _check_excluded(sources: Sources, sdist_tree: Path) -> None:
 
 
 def _check_built(wheel: PackageFile, first: PackageFile, python: Python) -> None:
-    if (wheel.name, wheel.version) != (first.name, first.version):
+    if (wheel.project_name, wheel.version) != (first.project_name, first.version):
         way_out = "" if first.is_wheel else f"; or {NO_SDIST}"
         raise Error(
             f"The back end made {first.path.name}, and then {wheel.path.name}. They must have one "

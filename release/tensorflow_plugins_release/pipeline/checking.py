@@ -46,9 +46,9 @@ class CheckedRelease:
     """The SHA-256 of each source file. Empty if nothing is built."""
 
     @property
-    def builds(self) -> bool:
-        """False if the files were built elsewhere."""
-        return not self.projects[0].inputs
+    def is_prebuilt(self) -> bool:
+        """Whether the files were built elsewhere."""
+        return bool(self.projects[0].inputs)
 
     @property
     def epoch(self) -> int:

@@ -24,8 +24,9 @@ from tensorflow_plugins_loader.support.errors import Error
 
 from ..environment import distributions_in
 from ..git import GIT_LOCATION_VARIABLES
-from ..index.sources import split_assignment
-from ..uv import Uv, without_logins
+from ..index.additions import without_logins
+from ..index.options import IndexChoice
+from ..uv import Uv
 from ..versions import python_release
 from ..wheels.writing import write_wheel
 from .projects import ProjectFolders, ReleaseProject
@@ -55,16 +56,16 @@ class Installer:
 
     @classmethod
     def open(
-        cls, stack: ExitStack, workspace: Workspace, folders: ProjectFolders, sources: Sequence[str]
+        cls, stack: ExitStack, workspace: Workspace, folders: ProjectFolders, indexes: IndexChoice
     ) -> Installer:
-        """It lasts as long as `stack`. `sources` are NAME=URL pairs."""
+        """It lasts as long as `stack`."""
         toolkit = workspace.background.submit(_pack_toolkit, workspace.folder("toolkit"))
         uvs = {}
         for folder in folders.projects:
             uv = Uv.open(
                 folder,
                 root=folders.root,
-                sources=dict(map(split_assignment, sources)),
+                choice=indexes,
                 progress=workspace.progress,
                 log=workspace.log,
             )

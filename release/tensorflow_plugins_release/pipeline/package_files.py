@@ -28,8 +28,8 @@ class PackageFile:
         return cls(path, FileName.parse(path))
 
     @property
-    def name(self) -> str:
-        """The project's name, normalised."""
+    def project_name(self) -> str:
+        """Normalised."""
         return self.file_name.project
 
     @property
@@ -67,5 +67,5 @@ def wheels_for(python: Python, files: Iterable[PackageFile]) -> list[PackageFile
             ranks[file] = min(fitting)
     best: dict[tuple[str, Version], PackageFile] = {}
     for file in sorted(ranks, key=ranks.__getitem__):
-        best.setdefault((file.name, file.version), file)
+        best.setdefault((file.project_name, file.version), file)
     return list(best.values())

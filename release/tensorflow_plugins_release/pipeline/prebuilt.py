@@ -37,7 +37,7 @@ def gather(arguments: Sequence[Path]) -> list[PackageFile]:
     files: dict[str, list[PackageFile]] = {}
     for file in map(PackageFile.at, (path for given in arguments for path in _paths(given))):
         # Back ends spell an sdist's name in several ways, but a release has only one.
-        key = file.path.name if file.is_wheel else f"{file.name}-{file.version}"
+        key = file.path.name if file.is_wheel else f"{file.project_name}-{file.version}"
         namesakes = files.setdefault(key, [])
         if any(other.sha256 == file.sha256 for other in namesakes):
             continue
@@ -61,9 +61,9 @@ def by_project(
     plan = nightly_plan(owners, settings)
     owners |= {normalize(nightly): owners[name] for name, nightly in plan.new_names.items()}
     for file in files:
-        if len(names) > 1 and file.name not in owners:
+        if len(names) > 1 and file.project_name not in owners:
             raise InputError(f"{file.path} is of none of the projects {', '.join(names.values())}.")
-        shares[owners.get(file.name, next(iter(names)))].append(file)
+        shares[owners.get(file.project_name, next(iter(names)))].append(file)
     for folder, share in shares.items():
         if not any(file.is_wheel for file in share):
             raise InputError(f"--from has no wheel of {names[folder]}. Add it, or name the others.")
@@ -98,7 +98,7 @@ def _check_one_release(files: Sequence[PackageFile]) -> None:
     versions = sorted({file.version for file in files})
     labels = set(map(variant_label, versions))
     if len({version.public for version in versions}) > 1 or len(labels) < len(versions):
-        has_several_names = len({file.name for file in files}) > 1
+        has_several_names = len({file.project_name for file in files}) > 1
         hint = " For several projects, name their folders." if has_several_names else ""
         raise InputError(
             f"The files are of several versions: {', '.join(map(str, versions))}. "
@@ -212,7 +212,7 @@ class Promotion:
 def _own_name(project: ReleaseProject, nightly_name: str) -> dict[str, str]:
     declared = Project.read(project.folder).name
     for file in project.inputs:
-        if not declared or file.name not in (project.name, nightly_name):
+        if not declared or file.project_name not in (project.name, nightly_name):
             raise Error(
                 f"{file.path.name} may have a nightly-name, and {project.folder} does not state "
                 f"what it was named before. {_NO_PROMOTION}"

@@ -89,7 +89,9 @@ class ChannelTarget:
         """Prune the projects of these files, if the settings ask for it."""
         if self.retention is None:
             return None
-        return prune_channel(self.folder, self.retention, projects={file.name for file in files})
+        return prune_channel(
+            self.folder, self.retention, projects={file.project_name for file in files}
+        )
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ class Repository:
         options = replace(options, cert=self.cert or options.cert, client_cert=self.client_cert)
         try:
             with IndexClient(options, progress) as client:
-                listed = self._listed_files(client, {file.name for file in files})
+                listed = self._listed_files(client, {file.project_name for file in files})
                 present = [file for file in files if file.path.name in listed]
                 clashing = [f for f in present if client.sha256(listed[f.path.name]) != f.sha256]
         except UnavailableError as error:

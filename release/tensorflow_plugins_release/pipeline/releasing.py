@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -22,10 +22,12 @@ from tensorflow_plugins_loader.support.files import file_digest
 
 from ..channel import Pruned
 from ..diff import Diff
+from ..index.options import IndexChoice
+from ..index.sources import split_assignment
 from ..progress import Progress, silent
 from ..versions import Scheme
 from . import output as output_folder
-from .building import SOURCES, Build, build_notes, build_projects
+from .building import SOURCES, Build, Builds, build_notes, build_projects
 from .checking import CheckedRelease, check_release
 from .environments import TOOLKIT, Installer
 from .joining import claimed_tensorflows, join_builds
@@ -39,8 +41,9 @@ from .smoke import SmokeResults, smoke_test
 from .stamping import (
     StampedWheels,
     check_sdist,
-    files_of,
-    stamp_all_sdists,
+    inspect_files,
+    prepare_sdists,
+    sdists_of,
     stamp_wheels,
     verify_files,
 )
@@ -124,9 +127,10 @@ def release(
             products = [output, workspace.scratch.parent]
             if isinstance(destination, ChannelTarget):
                 products.append(destination.folder)
+            indexes = IndexChoice(sources=dict(map(split_assignment, _as_tuple(sources))))
             # uv is asked for its settings while git is asked about the checkout.
             opening = workspace.background.submit(
-                Installer.open, stack, workspace, folders, _as_tuple(sources)
+                Installer.open, stack, workspace, folders, indexes
             )
             try:
                 checked = check_release(folders, scheme, overrides, inputs, products)
@@ -191,7 +195,7 @@ def _resume(workspace: Workspace, checked: CheckedRelease, options: _Options) ->
         own = [file for made in manifests if made.fingerprint == fingerprint for file in made.files]
         files[project] = [PackageFile.at(options.output / file.name) for file in own]
     with workspace.step("verify", "Verifying"):
-        warnings = verify_files(files, _target(options, files))
+        warnings = verify_files(inspect_files(files, _target(options, files)))
     changes = _compare(workspace, files, options.destination)
     return Release(tuple(manifests), options.output, (_RESUMED, *warnings), changes)
 
@@ -202,34 +206,14 @@ def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> R
     notes = [note for project in builds for note in _notes(checked, project, builds[project])]
     joined = {p: _repair_and_join(workspace, checked, p, builds[p].wheels) for p in builds}
     with workspace.step("stamp", "Stamping the wheels"):
-        stamped = stamp_wheels(workspace, checked, joined)
+        stamped = stamp_wheels(workspace, checked, joined, builds)
     notes += stamped.notes
     if not options.force:  # The wheels are known now, so this need not wait for the slow steps.
         with workspace.step("write", f"Checking {options.output}"):
             output_folder.check_free(options.output, all_files(stamped.wheels))
 
-    # The smoke test mostly waits for its commands, and needs no sdist.
-    stamping = workspace.background.submit(stamp_all_sdists, workspace, checked, builds, stamped)
-    target = _target(options, stamped.wheels)
-    verifying = workspace.background.submit(
-        lambda: verify_files(files_of(stamping.result()), target)
-    )
-    workspace.discard(workspace.scratch / SOURCES)  # Not earlier, as a repair may read it.
-    with workspace.step("verify", "Verifying"):
-        notes += verify_files(stamped.wheels, target)
-    tests = smoke_test(installer, stamped, builds)
-    notes += tests.notes
-
-    sdists: FilesByProject = {}
-    if any(project.settings.sdist and build.sdists for project, build in builds.items()):
-        with workspace.step("stamp", "Stamping the sdist"):
-            for project, sdist in stamping.result():
-                check_sdist(installer, project, builds[project], sdist, checked.epoch)
-            sdists = files_of(stamping.result())
-        with workspace.step("verify", "Verifying the sdist"):
-            notes += verifying.result()
-
-    files = {project: stamped.wheels[project] + sdists.get(project, []) for project in builds}
+    files, tests, warnings = _check_stamped(installer, checked, builds, stamped, options)
+    notes += [*warnings, *tests.notes]
     changes = _compare(workspace, files, options.destination)
     with workspace.step("write", f"Writing to {options.output}"):
         manifests = _manifests(checked, builds, stamped, tests, files)
@@ -239,8 +223,39 @@ def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> R
     return Release(tuple(manifests), options.output, tuple(notes), changes)
 
 
-def _build(installer: Installer, checked: CheckedRelease) -> dict[ReleaseProject, Build]:
-    if not checked.builds:
+def _check_stamped(
+    installer: Installer,
+    checked: CheckedRelease,
+    builds: Builds,
+    stamped: StampedWheels,
+    options: _Options,
+) -> tuple[FilesByProject, SmokeResults, list[str]]:
+    """Verify and test the wheels, and add the sdists. Also returns the warnings of `verify`."""
+    workspace, target = installer.workspace, _target(options, stamped.wheels)
+    # The smoke test mostly waits for its commands, and needs no sdist.
+    sdists = workspace.background.submit(
+        prepare_sdists, workspace, checked, builds, stamped, target
+    )
+    workspace.discard(workspace.scratch / SOURCES)  # Not earlier, as a repair may read it.
+    with workspace.step("verify", "Verifying"):
+        inspected = inspect_files(stamped.wheels, target)
+        warnings = verify_files(inspected)
+    tests = smoke_test(installer, stamped, builds)
+
+    files = {project: list(wheels) for project, wheels in stamped.wheels.items()}
+    if sdists_of(builds):
+        with workspace.step("stamp", "Stamping the sdist"):
+            for sdist in sdists.result():
+                check_sdist(installer, sdist, builds, stamped, checked.epoch)
+                files[sdist.project].append(PackageFile.at(sdist.stamped.output))
+                inspected.append(sdist.inspected)
+        with workspace.step("verify", "Verifying the sdist"):
+            warnings = verify_files(inspected)
+    return files, tests, warnings
+
+
+def _build(installer: Installer, checked: CheckedRelease) -> Builds:
+    if checked.is_prebuilt:
         return {project: Build.of_inputs(project) for project in checked.projects}
     builds = build_projects(installer, checked.projects, checked.epoch)
     with installer.workspace.step("check", "Checking the version that was built"):
@@ -270,8 +285,8 @@ def _repair_and_join(
     if not settings.tensorflows and len(portable) < 2:
         return portable
     with workspace.step("join", "Joining any builds for several TensorFlows"):
-        paths, sources = [wheel.path for wheel in portable], set(checked.source_digests.values())
-        joined = join_builds(paths, workspace.new_folder(), sources)
+        paths, digests = [wheel.path for wheel in portable], set(checked.source_digests.values())
+        joined = join_builds(paths, workspace.new_folder(), digests)
         for path in joined:
             claims = claimed_tensorflows(path)
             for choice in settings.tensorflows:
@@ -309,7 +324,7 @@ def _publish(workspace: Workspace, made: Release, options: _Options) -> Release:
 
 def _manifests(
     checked: CheckedRelease,
-    builds: Mapping[ReleaseProject, Build],
+    builds: Builds,
     stamped: StampedWheels,
     tests: SmokeResults,
     files: FilesByProject,
@@ -325,9 +340,9 @@ def _manifests(
             environments |= earlier.build_environments
         for version in sorted({file.version for file in files[project]}):
             own = [file for file in files[project] if file.version == version]
-            main = next((file for file in own if file.name == project.name), own[0])
+            main = next((file for file in own if file.project_name == project.name), own[0])
             manifest = Manifest(
-                name=main.name,
+                name=main.project_name,
                 version=str(main.version),
                 scheme=checked.scheme.kind,
                 commit=provenance.commit,

@@ -25,7 +25,7 @@ from ..versions import try_version, variant_label
 from ..wheels.names import escaped
 from ..wheels.plugins import declared_plugins
 from ..wheels.wheel import open_wheel
-from .building import Build
+from .building import Build, Builds
 from .environments import TOOLKIT, Installer, Virtualenv
 from .joining import claimed_tensorflows
 from .package_files import PackageFile, wheels_for
@@ -79,7 +79,9 @@ class _Test:
     def label(self) -> str:
         """Its line in the progress display. The wheel is named where there may be several."""
         wheel = self.wheels[0]
-        subject = f" {wheel.name} {wheel.version}" if self.siblings or wheel.version.local else ""
+        subject = (
+            f" {wheel.project_name} {wheel.version}" if self.siblings or wheel.version.local else ""
+        )
         return f"Smoke-testing{subject} {self.place()}"
 
 
@@ -108,20 +110,18 @@ class _Contents:
             if "tensorflow_plugins_loader/__init__.py" in paths:
                 toolkit = file.path
             if declared:
-                plugins.append(file.name)
+                plugins.append(file.project_name)
                 ranges += [plugin.manifest.tensorflow for plugin in declared if plugin.manifest]
             if has_entry_points:
                 optional = set(file.requirements).difference(_plain_requirements([file]))
-                entry_points[file.name] = {
+                entry_points[file.project_name] = {
                     "own": sorted({re.split(r"[/.]", path)[0] for path in paths}),
                     "of_extras": [escaped(required_name(text)) for text in optional],
                 }
         return cls(modules, plugins, ",".join(filter(None, ranges)), entry_points, toolkit)
 
 
-def smoke_test(
-    installer: Installer, stamped: StampedWheels, builds: Mapping[ReleaseProject, Build]
-) -> SmokeResults:
+def smoke_test(installer: Installer, stamped: StampedWheels, builds: Builds) -> SmokeResults:
     """Run every test. A TensorFlow may be unavailable on some Pythons, but not on all."""
     workspace = installer.workspace
     passed: dict[PackageFile, list[dict[str, str | None]]] = {}
@@ -130,7 +130,7 @@ def smoke_test(
     for test in _plan_tests(stamped.wheels):
         with workspace.step("smoke", test.label):
             contents = _Contents.of(test.wheels)
-            offered = {wheel.name: wheel.path for wheel in test.siblings}
+            offered = {wheel.project_name: wheel.path for wheel in test.siblings}
             if contents.toolkit:
                 offered[TOOLKIT] = contents.toolkit
             environment = installer.create(test.project, "smoke", test.python, offered)
@@ -204,7 +204,7 @@ def _one_wheel_per_name(label: str, wheels: Iterable[PackageFile]) -> tuple[Pack
         own = variant_label(wheel.version)
         return own == label, not own, own
 
-    return tuple({wheel.name: wheel for wheel in sorted(wheels, key=rank)}.values())
+    return tuple({wheel.project_name: wheel for wheel in sorted(wheels, key=rank)}.values())
 
 
 def _plain_requirements(wheels: Iterable[PackageFile]) -> list[str]:
@@ -266,7 +266,9 @@ def _with_required_siblings(test: _Test) -> list[PackageFile]:
     wheels = list(test.wheels)
     for wheel in wheels:  # The list grows, so siblings of siblings are found too.
         required = set(map(required_name, _plain_requirements([wheel])))
-        wheels += [each for each in test.siblings if each.name in required and each not in wheels]
+        wheels += [
+            each for each in test.siblings if each.project_name in required and each not in wheels
+        ]
     return wheels
 
 
@@ -328,7 +330,7 @@ def _check_versions(
     if not doubtful or new == old:
         return
     failure = "The wheels could not be compared with those from before stamping"
-    names = [wheel.name for wheel in test.wheels]
+    names = [wheel.project_name for wheel in test.wheels]
     environment.uv.run("pip", "uninstall", "--python", environment.python, *names, failure=failure)
     replace(environment, offered={}).install(failure, [wheel.path for wheel in before], "--no-deps")
     earlier = _run_script(environment, test, doubtful, [], {})["versions"]

@@ -11,7 +11,7 @@ import filecmp
 import os
 import posixpath
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,7 +29,7 @@ from ..requirements import Requirement, required_name, valid_requirements
 from ..sdists import pack, unpack
 from ..source_versions.package_version import version_files
 from ..source_versions.python_source import reading
-from ..versions import Scheme, try_version
+from ..versions import try_version
 from ..wheels.metadata import header_value, header_values
 from ..wheels.names import installed_path
 from ..wheels.wheel import Wheel, open_wheel
@@ -37,16 +37,7 @@ from .build_config import is_static, rebuild_doubt, restamp_config
 from .compiled_versions import refuse_remaining_checks
 from .outputs import MemberChange, PendingOutputs, Stamped, changed_lines
 from .package import restamp_files, restamp_package
-from .plan import (
-    Move,
-    NewName,
-    Projects,
-    StampPlan,
-    make_plan,
-    release_of,
-    restamp_metadata,
-    restamp_requirement,
-)
+from .plan import Move, StampPlan, release_of, restamp_metadata, restamp_requirement
 
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".rs", "Cargo.toml")
 
@@ -80,42 +71,12 @@ class StampedSdist(NamedTuple):
         return None
 
 
-def stamp_sdists(
-    sdists: Iterable[Path],
-    wheels: Sequence[Stamped],
-    scheme: Scheme,
-    *,
-    output: Path,
-    project: Projects,
-    epoch: int | None,
-    name: NewName = None,
-    rename_dependencies: Mapping[str, str] | None = None,
-    next_versions: Mapping[str, Version] | None = None,
-    unpacked: Mapping[Path, Path] | None = None,
-) -> list[StampedSdist]:
-    """Write sdists that agree with the stamped wheels, for a caller that can ask the back end.
-
-    `unpacked` has the trees of any that are unpacked already. They are edited in place.
-    """
-    sources = list(sdists)
-    plan = make_plan(
-        map(release_of, [*sources, *(wheel.source for wheel in wheels)]),
-        scheme,
-        name=name,
-        rename_dependencies=rename_dependencies,
-        project=project,
-        next_versions=next_versions,
-    )
-    trees = unpacked or {}
-    return [_restamp_sdist(path, plan, wheels, output, epoch, trees.get(path)) for path in sources]
-
-
 def stamp_proven_sdist(
     source: Path, target: Path, plan: StampPlan, wheels: Sequence[Stamped], pending: PendingOutputs
 ) -> Stamped:
     """Stamp an sdist, or refuse it if only a build could show that the result is right."""
     with TemporaryDirectory() as scratch:
-        made = _restamp_sdist(source, plan, wheels, Path(scratch), epoch=None, unpacked=None)
+        made = stamp_sdist(source, plan, wheels, Path(scratch))
         if made.doubt:
             raise InputError(
                 f"{source} might not rebuild as {made.name} {made.version}, because {made.doubt}. "
@@ -129,17 +90,18 @@ def stamp_proven_sdist(
     return Stamped(source, target, made.name, str(made.version), status, made.changes, ())
 
 
-def _restamp_sdist(
+def stamp_sdist(
     source: Path,
     plan: StampPlan,
     wheels: Sequence[Stamped],
     folder: Path,
-    epoch: int | None,
-    unpacked: Path | None,
+    epoch: int | None = None,
+    unpacked: Path | None = None,
 ) -> StampedSdist:
-    """Write the stamped sdist into `folder`.
+    """Write an sdist that agrees with the stamped wheels into `folder`. It may be unproven.
 
     `epoch` becomes the time of every file. Without one, an sdist that needs no change is copied.
+    `unpacked` is its tree, if that exists already. It is edited in place.
     """
     move = plan.moves[release_of(source)]
     plan = plan.for_project(move.old_name)

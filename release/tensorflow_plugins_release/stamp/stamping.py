@@ -63,29 +63,31 @@ def stamp(
         releases = {source: release_of(source) for source in sources}
         try:
             plan = plan_for(releases.values())
-            return _stamp_all(releases, plan, output, force, dry_run, progress)
+            return stamp_by_plan(releases, plan, output, force, dry_run, progress)
         except RenamedWheelError:
             if not may_repair:
                 raise
     # A wheel was renamed by hand. The new version is given, and METADATA has the true old one.
-    releases = {source: _true_release(source, name is not None) for source in sources}
-    return _stamp_all(releases, plan_for(releases.values()), output, force, dry_run, progress)
+    releases = {source: true_release(source, name is not None) for source in sources}
+    return stamp_by_plan(releases, plan_for(releases.values()), output, force, dry_run, progress)
 
 
-def _true_release(source: Path, has_new_name: bool) -> Release:
+def true_release(source: Path, has_new_name: bool) -> Release:
+    """A file's name and version. For a wheel, METADATA wins over the file name."""
     if source.name.endswith(SDIST_ENDING):
         return release_of(source)
     return release_in_metadata(source, any_name=has_new_name)
 
 
-def _stamp_all(
+def stamp_by_plan(
     releases: Mapping[Path, Release],
     plan: StampPlan,
     folder: str | Path | None,
-    force: bool,
-    dry_run: bool,
-    progress: Progress,
+    force: bool = False,
+    dry_run: bool = False,
+    progress: Progress = silent,
 ) -> list[Stamped]:
+    """Stamp files, each given with its name and version. The plan may cover others too."""
     moves = {source: plan.moves[release] for source, release in releases.items()}
     targets = {
         source: Path(source.parent if folder is None else folder, move.file_name(source))

@@ -78,8 +78,12 @@ class VerifyOptions:
             raise InputError(f"{section.file}: [{section.name}]: {error}") from error
 
 
-class _CheckedFile(NamedTuple):
-    findings: list[Finding]
+class CheckedFile(NamedTuple):
+    """What was found in one file alone, and what it takes to compare it with others."""
+
+    path: Path
+    options: VerifyOptions
+    findings: Sequence[Finding]
     core: CoreMetadata | None = None
     destinations: Sequence[str] = ()
 
@@ -96,24 +100,43 @@ def verify(
     paths = distribution_paths(wheels)
     if not paths:
         raise InputError("No wheels or sdists were given, so nothing was checked.")
-    sdists = dict.fromkeys(path for path in paths if path.name.endswith(SDIST_ENDING))
-    checked = {}
+    checked = []
     for done, path in enumerate(paths):
         report = partial(_report, progress, done, len(paths))
-        if path in sdists:
-            checked[path] = _check_sdist(path, options)
-        else:
-            checked[path] = _check_wheel(path, options, report)
+        checked.append(check_alone(path, options, report))
         report(1, 1)
-    for finding in _check_together(checked, options):
-        checked[finding.wheel].findings.append(finding)
+    return check_together(checked, options.one_release)
+
+
+def check_alone(
+    path: Path, options: VerifyOptions, report: Callable[[int, int], None] = lambda *_: None
+) -> CheckedFile:
+    """Apply the rules for a single file. `report` hears the bytes read so far, and their total."""
+    if path.name.endswith(SDIST_ENDING):
+        return _check_sdist(path, options)
+    return _check_wheel(path, options, report)
+
+
+def check_together(files: Sequence[CheckedFile], one_release: bool) -> Verification:
+    """Add the findings of the set rules. Each compares the files whose options leave it on."""
+    found = {file.path: list(file.findings) for file in files}
+    for rule in SET_RULES:
+        siblings = [
+            Sibling(path, core, core.version, destinations)
+            for path, options, _, core, destinations in files
+            if options.applies(rule) and core and core.project and core.version
+        ]
+        for among in each_in_set(siblings, one_release):
+            found[among.file.path] += rule.findings(among.file.path, among)
     findings = (
         finding
-        for file in checked.values()
-        for finding in sorted(file.findings, key=lambda finding: finding.severity != "error")
+        for own in found.values()
+        for finding in sorted(own, key=lambda finding: finding.severity != "error")
     )
-    others = (path for path in paths if path not in sdists)
-    return Verification(tuple(others), tuple(findings), tuple(sdists))
+    sdists = tuple(path for path in found if path.name.endswith(SDIST_ENDING))
+    return Verification(
+        tuple(path for path in found if path not in sdists), tuple(findings), sdists
+    )
 
 
 def _report(progress: Progress, files_done: int, files: int, read: int, size: int) -> None:
@@ -123,13 +146,13 @@ def _report(progress: Progress, files_done: int, files: int, read: int, size: in
 
 def _check_wheel(
     path: Path, options: VerifyOptions, report: Callable[[int, int], None]
-) -> _CheckedFile:
+) -> CheckedFile:
     with ExitStack() as stack:
         try:
             archive = stack.enter_context(open_archive(path))
             scan = stack.enter_context(Scan(archive, report))
         except ArchiveError as error:
-            return _unreadable(path, Violation(error.cause, error.member))
+            return _unreadable(path, options, Violation(error.cause, error.member))
 
         wheel = InspectedWheel(archive, scan, options.effective_size_limit)
         found = [
@@ -138,34 +161,24 @@ def _check_wheel(
             *_apply(METADATA_RULES, path, wheel.core, options),
             *_apply(CONTENT_RULES, path, wheel, options),
         ]
-        return _CheckedFile(found, wheel.core, wheel.all_destinations)
+        return CheckedFile(path, options, found, wheel.core, wheel.all_destinations)
 
 
-def _check_sdist(path: Path, options: VerifyOptions) -> _CheckedFile:
+def _check_sdist(path: Path, options: VerifyOptions) -> CheckedFile:
     try:
         sdist = InspectedSdist(path, options.effective_size_limit)
     except SdistError as error:
-        return _unreadable(path, Violation(error.cause))
+        return _unreadable(path, options, Violation(error.cause))
     found = [
         *_apply(SDIST_RULES, path, sdist, options),
         *_apply(FILE_RULES, path, sdist, options),
         *_apply(METADATA_RULES, path, sdist.core, options),
     ]
-    return _CheckedFile(found, sdist.core)
+    return CheckedFile(path, options, found, sdist.core)
 
 
-def _unreadable(path: Path, violation: Violation) -> _CheckedFile:
-    return _CheckedFile(list(unreadable_archive.findings(path, violation)))
-
-
-def _check_together(checked: dict[Path, _CheckedFile], options: VerifyOptions) -> Iterator[Finding]:
-    siblings = [
-        Sibling(path, core, core.version, destinations)
-        for path, (_, core, destinations) in checked.items()
-        if core and core.project and core.version
-    ]
-    for among in each_in_set(siblings, options.one_release):
-        yield from _apply(SET_RULES, among.file.path, among, options)
+def _unreadable(path: Path, options: VerifyOptions, violation: Violation) -> CheckedFile:
+    return CheckedFile(path, options, list(unreadable_archive.findings(path, violation)))
 
 
 def _apply(
