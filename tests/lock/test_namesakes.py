@@ -113,7 +113,7 @@ def test_folders_alone_give_the_same_lock_and_ask_no_index(project, index, other
     folders = ("-f", other.folder, "-f", tmp_path / "a, b")
     project.lock(*folders, "--no-index")
     assert index.requests == []
-    assert "same pins" in project.lock(*folders, "--upgrade").out
+    assert "unchanged" in project.lock(*folders, "--upgrade").out
     project.lock(*folders, "--no-index", f"--source=lib={other.folder}", "-o", "source.txt")
     assert (project.pins()[-1], project.pins("source.txt")[-1]) == ("lib==2", "lib==1")
 

@@ -1,6 +1,7 @@
 """Package indexes, as far as uv cannot tell us about them. `..uv` is the way in for most uses.
 
 - `options` and `sources` read what uv does not know: pip's configuration, Poetry's and our sources.
+- `additions` hands those to uv, as variables and as the options of an input file.
 - `client`, over `pages` and `transport`, lists a project's files and reads them.
 - `guard` keeps a stranger's package of the same name away from uv and pip.
 - `credentials` keeps secrets out of what is shown.

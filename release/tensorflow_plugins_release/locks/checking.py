@@ -23,7 +23,6 @@ from .back_end import StaleMetadataError, ask_back_end, ask_records
 from .controls import (
     NO_UV_SETTINGS,
     Controls,
-    flag_controls,
     setting_controls,
     sources_digest,
     uv_settings_digest,
@@ -154,10 +153,9 @@ def _check(
 
 
 def _controls_for(lockfile: Lockfile, options: LockOptions, digest: str) -> Controls:
-    """The controls that a lock should have. With no flags, those of its own command count."""
-    controls = flag_controls(options).over(lockfile.flags).over(setting_controls(options))
-    if lockfile.controls and not lockfile.uv_settings and digest != NO_UV_SETTINGS:
-        # A lock of version 0.1 has uv's settings among its controls.
+    """The controls that a lock should have."""
+    controls = lockfile.flags_with(options).over(setting_controls(options))
+    if lockfile.controls and lockfile.lacks_digests and digest != NO_UV_SETTINGS:
         return controls.over(lockfile.controls)
     return controls
 
@@ -191,7 +189,7 @@ def _notes(lock: _CheckedLock) -> Iterator[str]:
     path = shown(lock.lockfile.path)
     if lock.lockfile.pins and not lock.is_annotated:
         yield f"{path} has no via comments, so only --online finds unneeded pins."
-    if not lock.lockfile.uv_settings and lock.uv_settings != NO_UV_SETTINGS:
+    if lock.lockfile.lacks_digests and lock.uv_settings != NO_UV_SETTINGS:
         yield f"{path} has no record of uv's settings, so only --online finds a change in them."
     for record in lock.inputs.records:
         yield f"The build files of {record.name} are unchanged. Only --online asks its back end."
@@ -201,7 +199,7 @@ def _notes(lock: _CheckedLock) -> Iterator[str]:
 
 
 def _offline(lock: _CheckedLock, options: LockOptions) -> Iterator[Finding]:
-    yield from _header(lock, options.root)
+    yield from _header(lock, options)
     # What uv's settings made of a requirement cannot be told from the inputs.
     overridden = {name for name in lock.lockfile.overridden if lock.wanted[name]}
     for rule in (_added, _tightened, _removed, _unexplained):
@@ -212,27 +210,34 @@ def _offline(lock: _CheckedLock, options: LockOptions) -> Iterator[Finding]:
         yield from (("pylock", *difference) for difference in pylock_differences(lock.lockfile))
 
 
-def _header(lock: _CheckedLock, root: Path) -> Iterator[Finding]:
-    if not _covers(lock.target, lock.asked):
+def _header(lock: _CheckedLock, options: LockOptions) -> Iterator[Finding]:
+    if not (_covers_pythons(lock.target, lock.asked) and _covers_platforms(lock, options)):
         yield "target", "", f"The lock is for {lock.target}, not for {lock.asked}."
     recorded, asked = lock.lockfile.controls, lock.inputs.controls.without_defaults()
     if recorded not in (None, asked):
         yield "controls", "", f"The lock was resolved with {recorded}, and should be with {asked}."
-    if lock.lockfile.uv_settings not in ("", lock.uv_settings):
+    if lock.lockfile.lacks_digests:
+        return
+    if lock.lockfile.uv_settings != lock.uv_settings:
         yield "controls", "", "The project's settings for uv have changed since it was locked."
-    sources = sources_digest(root, lock.inputs.directives)
-    if lock.lockfile.uv_settings and lock.lockfile.sources != sources:
+    if lock.lockfile.sources != sources_digest(options.root, lock.inputs.directives):
         yield "controls", "", "The sources, or the options in the inputs, have changed."
 
 
-def _covers(target: Target, asked: Target) -> bool:
-    """Whether a lock serves what was asked. With no Python asked for, a lock may have its own."""
-    if target.names_python:
-        pythons = target.python == asked.python or not asked.names_python
-    else:
-        pythons = set(asked.minors) <= set(target.minors)
-    families = {platform.family for platform in target.platforms}
-    return pythons and (not families or all(each.family in families for each in asked.platforms))
+def _covers_pythons(target: Target, asked: Target) -> bool:
+    """With no Python asked for, a lock may be for one of its own."""
+    if target.names_python or target.python == asked.python:
+        return target.python == asked.python or not asked.names_python
+    return all(map(target.specifier.contains, asked.releases(asked.minors)))
+
+
+def _covers_platforms(lock: _CheckedLock, options: LockOptions) -> bool:
+    """With none asked for, a lock may be for those that its command or its resolver chose."""
+    families = {platform.family for platform in lock.target.platforms}
+    if not families or lock.asked.platforms:
+        return not families or all(each.family in families for each in lock.asked.platforms)
+    command = lock.lockfile.command
+    return not command or "--platform" in command or "pip-tools" in (*command, options.resolver)
 
 
 def _added(lock: _CheckedLock) -> Iterator[Finding]:

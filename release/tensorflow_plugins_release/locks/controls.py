@@ -122,13 +122,12 @@ def uv_settings_digest(root: Path) -> str:
 def sources_digest(root: Path, directives: Iterable[Directive]) -> str:
     """A digest of a project's sources, ours and Poetry's, and of the options in its inputs.
 
-    It is "" if there are none. Logins and the values of variables are left out, since they differ
-    from one machine to the next, and a weak password could be guessed from its digest.
+    It is "" if there are none. The values of variables are left out, as logins are.
     """
     lines = written_sources(Project.read(root))
     for option, value, line, _ in directives:
         lines.append(line.text if line.variables else f"{option} {value}")
-    return _digest(re.sub(r"(?<=://)\S*@", "", line) for line in lines) if lines else ""
+    return _digest(lines) if lines else ""
 
 
 def cutoff(limit: str) -> datetime:
@@ -153,7 +152,9 @@ def cutoff(limit: str) -> datetime:
 
 
 def _digest(lines: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+    """Without logins, which differ between machines, and could be guessed from a digest."""
+    text = re.sub(r"(?<=://)\S*@", "", "\n".join(lines))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _controls(

@@ -24,13 +24,12 @@ from tensorflow_plugins_loader.support.names import normalize
 from tensorflow_plugins_loader.support.text import printable
 
 from ..index.options import url_filename
-from ..index.sources import split_assignment
 from ..platforms import parse_platform
 from ..requirements import format_requirement
 from ..versions import satisfies, try_version
 from ..wheels.names import FileName
 from .back_end import BuiltMetadata, parse_records, render_records
-from .controls import Controls
+from .controls import Controls, flag_controls
 from .options import LockOptions, python_name, shown
 from .requirement_files import (
     Contents,
@@ -42,7 +41,7 @@ from .requirement_files import (
     read_text,
     split_options,
 )
-from .targets import Target, python_range, running_target
+from .targets import Target, platforms_of, python_range, running_target
 
 if TYPE_CHECKING:
     from ..index.pages import IndexFile
@@ -111,9 +110,9 @@ class Lockfile:
     controls: Controls | None = None
     """All of our controls that it was resolved with. None for another tool's lock."""
     uv_settings: str = ""
-    """The digest of the project's settings for uv. Locks of version 0.1 have none."""
+    """The digest of the project's settings for uv."""
     sources: str = ""
-    """The digest of its sources and its inputs' options. It counts only beside `uv_settings`."""
+    """The digest of its sources and its inputs' options."""
     overridden: Sequence[str] = ()
     """The direct requirements that uv's settings replaced or left out."""
     records: Sequence[BuiltMetadata] = ()
@@ -121,6 +120,23 @@ class Lockfile:
     """The names that it requires without pinning them."""
     keeps_extras: bool = True
     """uv strips extras by default, and pip-compile on request."""
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files that its command names, from the folder of the first."""
+        return list(takewhile(lambda word: not word.startswith("-"), self.command))
+
+    @property
+    def lacks_digests(self) -> bool:
+        """Whether `uv_settings` and `sources` are unknown, as in older locks and other tools'.
+
+        Any `controls` then include those that came from uv's settings.
+        """
+        return not self.uv_settings
+
+    def flags_with(self, options: LockOptions) -> Controls:
+        """The controls that a run has as flags, merged over those of this lock's command."""
+        return flag_controls(options).over(self.flags)
 
 
 class RequirementsFile(NamedTuple):
@@ -186,26 +202,35 @@ def render_lockfile(lockfile: Lockfile, pip_options: Sequence[str]) -> str:
 
 
 def command_for(path: Path, target: Target, options: LockOptions, flags: Controls) -> list[str]:
-    """The arguments that write this one lock again. `header_options` reads them back."""
-    values = {
-        "--extra": sorted(set(options.extras)),
-        "--group": sorted(set(options.groups)),
-        "--python": [target.python] if options.pythons else [],
-        "--platform": map(str, target.platforms) if options.platforms else [],
-        "--resolver": [options.resolver] if options.resolver != "uv" else [],
-    }
-    words = list(map(options.label, options.input_files))
-    for flag in values:
-        for value in values[flag]:
-            words += [flag, value]
+    """The arguments that write this one lock again. `header_options` reads them back.
+
+    They name its inputs, its Python and its file. Whatever else the settings give is left out,
+    so that it ends when the setting is deleted.
+    """
+
+    def choices(each: LockOptions) -> dict[str, list[str]]:
+        return {
+            "--extra": sorted(set(each.extras)),
+            "--group": sorted(set(each.groups)),
+            "--python": [target.python] if each.pythons else [],
+            "--platform": list(map(str, platforms_of(each))),
+            "--resolver": [each.resolver],
+        }
+
+    settings = options.without_flags()._replace(pythons=())
+    implied = choices(settings)
+    words = list(map(options.relative, options.input_files))
+    for flag, values in choices(options).items():
+        if values != implied[flag]:
+            words += [word for value in values for word in (flag, value)]
     words += flags.words
     if path not in options._replace(output=None).lock_paths():
-        words += ["-o", options.label(path)]
-    return [*words, "--pylock"] if options.pylock else words
+        words += ["-o", options.relative(path)]
+    return [*words, "--pylock"] if options.pylock and not settings.pylock else words
 
 
 def header_options(lockfile: Lockfile, bare: LockOptions) -> LockOptions:
-    """The options of the command in a lock's header, for a run that was given none."""
+    """The options of the command in a lock's header, less its controls, for a bare run."""
     if not lockfile.command:
         return bare
 
@@ -213,7 +238,7 @@ def header_options(lockfile: Lockfile, bare: LockOptions) -> LockOptions:
         return tuple(value for own, value in pairwise(lockfile.command) if own == flag)
 
     # The command's paths start from the folder of its first input, which -o may have left.
-    names = list(takewhile(lambda word: not word.startswith("-"), lockfile.command))
+    names = lockfile.inputs
     depth = "".join(values("-o")).count("../")
     folders = sorted(lockfile.path.parent.glob("*/" * depth)) if depth else [lockfile.path.parent]
     found = [each for each in folders if all(os.path.isfile(each / name) for name in names)]
@@ -231,11 +256,6 @@ def header_options(lockfile: Lockfile, bare: LockOptions) -> LockOptions:
         output=lockfile.path if values("-o") else None,
         pylock="--pylock" in lockfile.command,
         resolver="".join(values("--resolver")) or "uv",
-        exclude_newer="".join(values("--exclude-newer")),
-        exclude_newer_packages=dict(map(split_assignment, values("--exclude-newer-package"))),
-        overrides=values("--override"),
-        excludes=values("--exclude"),
-        resolution="".join(values("--resolution")),
     )
 
 

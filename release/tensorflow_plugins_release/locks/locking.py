@@ -92,7 +92,8 @@ def lock(
     consent = _Consent(upgrade, upgrades, set(map(normalize, accept_hashes)))
     planned = []
     for each in options_to_use(options):
-        planned += _plan(each, index, consent, progress)
+        for flags, pythons in _pythons_by_flags(each).items():
+            planned += _plan(each._replace(pythons=pythons), flags, index, consent, progress)
     results = [result for result, _ in planned]
     _require_known(consent.upgraded | consent.accepted_hashes, results)
 
@@ -103,14 +104,30 @@ def lock(
     return results
 
 
+def _pythons_by_flags(options: LockOptions) -> dict[Controls, list[str]]:
+    """The controls that are to be in the command of some lock, and the Pythons of those locks."""
+    groups: dict[Controls, list[str]] = defaultdict(list)
+    for path, python in options.lock_paths().items():
+        if path.exists() and not options.afresh:
+            flags = read_lockfile(path, only_header=True).flags_with(options)
+        else:
+            flags = flag_controls(options)
+        groups[flags] += [python] if python else []
+    return groups
+
+
 def _plan(
-    options: LockOptions, choice: IndexChoice, consent: _Consent, progress: Progress
+    options: LockOptions,
+    flags: Controls,
+    choice: IndexChoice,
+    consent: _Consent,
+    progress: Progress,
 ) -> list[tuple[Locked, dict[Path, bytes]]]:
     """Each lock of these options, with the contents of those of its files that are to change."""
     # Late: the offline check imports this module, and has no use for uv or a client.
     from .resolving import Resolver, Task, open_uv, resolve_all
 
-    controls = flag_controls(options).over(setting_controls(options))
+    controls = flags.over(setting_controls(options))
     contents = read_files(options)
     with open_uv(options, contents.directives, choice, progress) as uv:
         inputs = read_inputs(options, contents, controls, partial(ask_back_end, uv, progress))
@@ -130,15 +147,14 @@ def _plan(
 
         problems: list[LockProblem] = []
         for old, task, resolution in zip(olds, tasks, resolutions, strict=True):
-            if old.index_flags and not choice.flags:
-                _require_no_new_pin(old, resolution)
+            _require_index_flags(old, resolution, choice)
             problems += _surprises(old, task.preferred, resolution, consent, resolver)
         if problems:
             raise Error("\n".join(["No lock was changed.", *map(str, dict.fromkeys(problems))]))
 
         planned = []
         for old, resolution in zip(olds, resolutions, strict=True):
-            new = _new_lock(old, resolution, inputs, options, choice)
+            new = _new_lock(old, resolution, inputs, options, flags, choice)
             texts = {new.path: render_lockfile(new, pip_options_for(new.path, inputs, options))}
             if options.pylock:
                 writer = PylockWriter(new, inputs, options, choice, uv.named_locations())
@@ -158,14 +174,19 @@ def _plan(
 
 
 def _new_lock(
-    old: Lockfile, resolution: Resolution, inputs: Inputs, options: LockOptions, choice: IndexChoice
+    old: Lockfile,
+    resolution: Resolution,
+    inputs: Inputs,
+    options: LockOptions,
+    flags: Controls,
+    choice: IndexChoice,
 ) -> Lockfile:
     return Lockfile(
         old.path,
         list(map(_hashed, resolution.pins)),
         resolution.target,
-        command=command_for(old.path, resolution.target, options, flag_controls(options)),
-        index_flags=choice.flags or old.index_flags,
+        command=command_for(old.path, resolution.target, options, flags),
+        index_flags=list(dict.fromkeys([*old.index_flags, *choice.flags])),
         controls=inputs.controls.without_defaults(),
         uv_settings=uv_settings_digest(options.root),
         sources=sources_digest(options.root, inputs.directives),
@@ -191,8 +212,12 @@ def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> Lockfile:
     if not path.exists():
         return Lockfile(path, [], None)
     lockfile = read_lockfile(path)
-    sources = {via[3:] for pin in lockfile.pins for via in pin.via if via.startswith("-r ")}
-    names = {file.name for file in inputs.files}
+    if lockfile.inputs:
+        sources, files = lockfile.inputs[:1], set(options.input_files)
+    else:
+        sources = [via[3:] for pin in lockfile.pins for via in pin.via if via.startswith("-r ")]
+        files = inputs.files
+    names = {file.name for file in files}
     if sources and not options.output and names.isdisjoint(Path(each).name for each in sources):
         raise InputError(
             f"{shown(path)} is the lock of {min(sources)}. "
@@ -202,14 +227,18 @@ def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> Lockfile:
 
 
 def _our_controls(old: Lockfile) -> Controls:
-    """A lock of version 0.1 has uv's settings among its controls, so its flags stand in."""
-    return (old.controls if old.controls and old.uv_settings else old.flags).without_defaults()
+    """Where they cannot be told from uv's settings, those of its command stand in."""
+    return (
+        old.controls if old.controls and not old.lacks_digests else old.flags
+    ).without_defaults()
 
 
 def _kept(old: Lockfile, controls: Controls, consent: _Consent) -> list[Pin]:
     """The old pins that are not being upgraded."""
     # Pins that were chosen as the highest say nothing of the lowest.
     strategy = controls.without_defaults().values("--resolution")
+    # In a lock that lacks digests, a strategy that is not in the command may be from our settings
+    # or from uv's. So it may be among today's controls, or not.
     earlier = [each.values("--resolution") for each in (_our_controls(old), old.controls) if each]
     if consent.upgrade_all or strategy not in earlier:
         return []
@@ -254,12 +283,13 @@ def _surprises(
                 yield LockProblem(old.path, *finding)
 
 
-def _require_no_new_pin(old: Lockfile, new: Resolution) -> None:
-    """For a run without the lock's index flags, in which a private name may find a namesake."""
+def _require_index_flags(old: Lockfile, new: Resolution, choice: IndexChoice) -> None:
+    """Without one of the lock's index flags, a new pin may be a private package's namesake."""
+    missing = [flag for flag in old.index_flags if flag not in choice.flags]
     unknown = set(map(str, new.pins)) - set(map(str, old.pins))
-    if unknown:
+    if missing and unknown:
         raise InputError(
-            f"{shown(old.path)} was locked with {' and '.join(old.index_flags)}, so {min(unknown)} "
+            f"{shown(old.path)} was locked with {' and '.join(missing)}, so {min(unknown)} "
             "may be from the wrong index. Give the index flags again. If they are no longer "
             f'needed, delete the line "{INDEX_FLAGS}" from its header.'
         )

@@ -50,6 +50,8 @@ class LockOptions(NamedTuple):
     resolution: str | None = None
     subfolder: str | Path | None = None
     """A folder of the project whose own requirements.in is the default input."""
+    afresh: bool = False
+    """Whether to lock without the flags in the headers of the locks that are there."""
 
     @classmethod
     def of_project(cls, project: str | Path | None) -> LockOptions:
@@ -72,18 +74,26 @@ class LockOptions(NamedTuple):
         )
 
     @classmethod
-    def here(cls) -> LockOptions:
+    def here(cls, inputs: Sequence[str | Path] = ()) -> LockOptions:
         """The options of the project around the working folder, whose own requirements.in wins."""
         options = cls.of_project(find_project(Path()))
         if not options.inputs and os.path.isfile("requirements.in"):
-            return options._replace(subfolder=Path.cwd())
-        return options
+            options = options._replace(subfolder=Path.cwd())
+        return options._replace(inputs=inputs or options.inputs).without_flags()
+
+    def without_flags(self) -> LockOptions:
+        """The options that the project's settings alone give to these inputs."""
+        settings = self.of_project(self.project)
+        if settings.input_files != self.input_files:
+            # These describe the project's own inputs.
+            settings = settings._replace(extras=(), groups=(), output=None)
+        return settings._replace(inputs=self.inputs, subfolder=self.subfolder)
 
     @property
     def is_bare(self) -> bool:
         """Whether no flag or setting says what to lock, so that a lock's header is to say it."""
-        chosen = self._replace(project=None, subfolder=None, resolver="")
-        return self.resolver == "uv" and not any(chosen)
+        what = (self.inputs, self.extras, self.groups, self.pythons, self.platforms, self.output)
+        return self.resolver == "uv" and not any((*what, self.pylock, self.afresh))
 
     @property
     def root(self) -> Path:
@@ -121,9 +131,13 @@ class LockOptions(NamedTuple):
         """How a lock names a file: in the same way on every machine."""
         path = _absolute(path)
         in_project = path.is_relative_to(self.root) and self.folder.is_relative_to(self.root)
-        if in_project or path.is_relative_to(self.folder):
-            return Path(os.path.relpath(path, self.folder)).as_posix()
-        return path.name
+        return self.relative(path) if in_project or path.is_relative_to(self.folder) else path.name
+
+    def relative(self, path: Path) -> str:
+        """The way to a file from `folder`. On another drive of Windows, its whole path."""
+        if path.drive.lower() != self.folder.drive.lower():
+            return path.as_posix()
+        return Path(os.path.relpath(path, self.folder)).as_posix()
 
     def lock_paths(self) -> dict[Path, str | None]:
         """Each lock to write, and its Python if that is named."""

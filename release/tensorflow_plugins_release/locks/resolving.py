@@ -69,7 +69,7 @@ class Resolution:
     target: Target
     """The task's, less what uv's `environments` leave out."""
     pins: list[Pin]
-    """In order, each with its files. Their `hashes` are all that the index lists."""
+    """In order, each with its files. Their `hashes` are all that uv listed, or else empty."""
     overridden: frozenset[str] = frozenset()
     """The direct requirements that uv's settings replaced or left out."""
     yanked: frozenset[str] = frozenset()

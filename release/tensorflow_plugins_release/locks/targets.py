@@ -6,6 +6,7 @@ Markers are judged by trying them on a sample of the target's environments.
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -95,9 +96,14 @@ class Target(NamedTuple):
         )
         return " and ".join(clauses)
 
+    def releases(self, minors: Iterable[int]) -> Iterator[str]:
+        """The releases of these Pythons that are in the range, in order."""
+        every = (f"3.{minor}.{patch}" for minor in minors for patch in range(LAST_PATCH + 1))
+        return self.specifier.filter(every)
+
     def oldest(self, minor: int) -> str:
         """The first release of Python 3.`minor` that is in the range."""
-        return next(self.specifier.filter(f"3.{minor}.{n}" for n in range(LAST_PATCH + 1)))
+        return next(self.releases([minor]))
 
 
 def named_targets(options: LockOptions, built_for: str) -> dict[Path, Target]:
@@ -106,7 +112,7 @@ def named_targets(options: LockOptions, built_for: str) -> dict[Path, Target]:
     if options.resolver == "uv":
         return {path: target_of(python, options, built_for) for path, python in paths.items()}
     running = running_target()
-    platforms = [each.family for each in sorted(set(map(parse_platform, options.platforms)))]
+    platforms = [each.family for each in platforms_of(options)]
     for python in paths.values():
         if python not in (None, running.python) or platforms not in ([], [*running.platforms]):
             raise InputError(
@@ -117,8 +123,11 @@ def named_targets(options: LockOptions, built_for: str) -> dict[Path, Target]:
 
 
 def target_of(python: str | None, options: LockOptions, built_for: str) -> Target:
-    platforms = tuple(sorted(set(map(parse_platform, options.platforms))))
-    return Target(python or _supported_pythons(options, built_for), platforms)
+    return Target(python or _supported_pythons(options, built_for), platforms_of(options))
+
+
+def platforms_of(options: LockOptions) -> tuple[Platform, ...]:
+    return tuple(sorted(set(map(parse_platform, options.platforms))))
 
 
 def running_target() -> Target:
@@ -183,8 +192,7 @@ def _settle(target: Target, comparison: str) -> bool | None:
         # It could change at the ends of the range, and near its operand.
         ends = (target.minors[0], target.minors[-1])
         minors = (minor for minor in target.minors if minor in ends or f"3.{minor}" in comparison)
-        releases = (f"3.{minor}.{patch}" for minor in minors for patch in range(LAST_PATCH + 1))
-        pythons = list(target.specifier.filter(releases))
+        pythons = list(target.releases(minors))
     elif target.platforms and any(name in comparison.split() for name in platform.values):
         pythons = [target.oldest(target.minors[0])]
     else:

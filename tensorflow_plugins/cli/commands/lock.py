@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections import Counter
 
@@ -136,13 +135,10 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _options(args: argparse.Namespace) -> LockOptions:
-    options = LockOptions.here()
-    if args.inputs and [*map(os.path.abspath, args.inputs)] != [*map(str, options.input_files)]:
-        # These settings describe the project's own inputs.
-        options = options._replace(extras=(), groups=(), output=None)
+    options = LockOptions.here(args.inputs)
     flags = {
         # "--resolver uv" is a choice, though it is the default, so no lock's header replaces it.
-        "inputs": args.inputs or (args.resolver and options.input_files),
+        "afresh": bool(args.inputs or args.resolver),
         "extras": args.extra,
         "groups": args.group,
         "pythons": args.python,
