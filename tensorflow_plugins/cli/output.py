@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-import time
-from _thread import allocate_lock
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -82,29 +80,46 @@ class ProgressDisplay:
     QUIET_SECONDS = 0.5
 
     def __init__(self) -> None:
-        self._started = time.monotonic()
-        self._lock = allocate_lock()
+        import threading
+
+        self._lock = threading.Lock()
+        self._timer = threading.Timer(self.QUIET_SECONDS, self._show_held)
+        self._held: dict[str, tuple[int, int]] | None = {}
         self._announced: set[str] = set()
         self._bars: rich.progress.Progress | None = None
         self._tasks: dict[str, rich.progress.TaskID] = {}
 
     def __enter__(self) -> ProgressDisplay:
+        self._timer.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._timer.cancel()
+        self._timer.join()
         if self._bars is not None:
             self._bars.stop()
 
     def __call__(self, label: str, done: int, total: int) -> None:
-        if time.monotonic() - self._started < self.QUIET_SECONDS:
-            return
-        label = printable(label)
         with self._lock:
-            if sys.stderr.isatty():
-                self._draw(label, done, total)
-            elif label not in self._announced and not 0 < total <= done:
-                self._announced.add(label)
-                print(label, file=sys.stderr)
+            if self._held is not None and self.QUIET_SECONDS:
+                self._held[printable(label)] = done, total
+            else:
+                self._show(printable(label), done, total)
+
+    def _show_held(self) -> None:
+        """End the quiet time. A long task may not report again until it is done."""
+        with self._lock:
+            held, self._held = self._held or {}, None
+            for label, (done, total) in held.items():
+                if done < total:
+                    self._show(label, done, total)
+
+    def _show(self, label: str, done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            self._draw(label, done, total)
+        elif label not in self._announced and not 0 < total <= done:
+            self._announced.add(label)
+            print(label, file=sys.stderr)
 
     def _draw(self, label: str, done: int, total: int) -> None:
         if self._bars is None:
