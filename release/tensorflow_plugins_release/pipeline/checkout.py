@@ -13,7 +13,7 @@ import re
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -79,6 +79,12 @@ class Checkout:
             ignored=tuple(sorted(ignored)),
         )
 
+    def with_untracked_of(self, submodule: Checkout) -> Checkout:
+        prefix = submodule.root.relative_to(self.root).as_posix()
+        names = (f"{prefix}/{name}" for name in submodule.untracked)
+        new = (name for name in names if not self.rules.is_product(self.root / name))
+        return replace(self, untracked=(*self.untracked, *new))
+
     @property
     def changes(self) -> list[str]:
         """The sources that git reports as uncommitted."""
@@ -134,9 +140,15 @@ class Sources:
         root, rules = checkout.root, checkout.rules
         tracked = {entry.name: entry for entry in _tracked(root)} if checkout.in_git else {}
         personal = _personally_ignored(checkout)
-        ignored, left_out = rules.ignored_sources(
-            {root / name: name in personal for name in checkout.ignored}
-        )
+        entries = {root / name: name in personal for name in checkout.ignored}
+        # `git status` does not list the files of a submodule, so each is asked itself.
+        for folder in sorted({entry.repository for entry in tracked.values()} - {root}):
+            if folder.is_relative_to(checkout.project):
+                submodule = Checkout.read(folder, ())
+                private = _personally_ignored(submodule)
+                entries |= {folder / name: name in private for name in submodule.ignored}
+                checkout = checkout.with_untracked_of(submodule)
+        ignored, left_out = rules.ignored_sources(entries)
         names = {*tracked, *checkout.names_of([*ignored, *_ignore_files(ignored, root)])}
         if not checkout.in_git:
             names.update(checkout.names_of(rules.files_in(root)))
@@ -243,6 +255,7 @@ class Sources:
 class _Tracked:
     name: str
     """A submodule that is not initialised is named `FOLDER/*`."""
+    repository: Path
     executable: bool
     differs: bool
 
@@ -253,13 +266,13 @@ def _tracked(repository: Path, prefix: str = "") -> Iterator[_Tracked]:
     for line in git_lines(repository, "ls-files", "--stage"):
         mode, name = line[:6], line.partition("\t")[2]
         if mode != _SUBMODULE_MODE:
-            yield _Tracked(prefix + name, mode == _EXECUTABLE_MODE, name in differing)
+            yield _Tracked(prefix + name, repository, mode == _EXECUTABLE_MODE, name in differing)
         elif not (repository / name / ".git").exists():
-            yield _Tracked(f"{prefix}{name}/*", False, True)
+            yield _Tracked(f"{prefix}{name}/*", repository, False, True)
         else:
             at_other_commit = name in differing
             for entry in _tracked(repository / name, f"{prefix}{name}/"):
-                yield _Tracked(entry.name, entry.executable, entry.differs or at_other_commit)
+                yield replace(entry, differs=True) if at_other_commit else entry
 
 
 def _differing_from_commit(repository: Path) -> set[str]:
