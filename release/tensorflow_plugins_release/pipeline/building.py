@@ -101,7 +101,8 @@ class Builder:
     @property
     def label(self) -> str:
         """Its key among a manifest's build environments."""
-        return self.python.version + (f" with {self.tensorflow}" if self.tensorflow else "")
+        version = self.python.version + ("t" if self.python.free_threaded else "")
+        return version + (f" with {self.tensorflow}" if self.tensorflow else "")
 
     def build(self, kind: _Kind, source: Path) -> PackageFile:
         with self._backend(kind, source) as backend:

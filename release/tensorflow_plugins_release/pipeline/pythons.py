@@ -79,7 +79,16 @@ class Python:
 def choose_pythons(requests: Sequence[str], requires_python: str) -> tuple[Python, ...]:
     """The requested Pythons. By default, the running one, or else another that is in the range."""
     if requests:
-        return tuple({python.name: python for python in map(Python.find, requests)}.values())
+        chosen: dict[str, Python] = {}
+        for python in map(Python.find, requests):
+            first = chosen.setdefault(python.name, python)
+            if not first.executable.samefile(python.executable):
+                raise InputError(
+                    f"{first.executable} and {python.executable} are both Python {python.name}, "
+                    "and a run takes one of each version. Build with each in its own run, and "
+                    "give the wheels to --from."
+                )
+        return tuple(chosen.values())
     if not Python.running().meets(requires_python):
         with suppress(InputError):
             return (Python.find(requires_python.replace(" ", "")),)
