@@ -1,5 +1,8 @@
 """Files that were built elsewhere: variants, their commit, and repair."""
 
+import os
+from unittest import mock
+
 import pytest
 
 from tensorflow_plugins_release import sdists
@@ -145,3 +148,26 @@ def test_a_bound_that_a_nightly_lost_stops_its_promotion(tmp_path):
     nightly = release(project, NIGHTLY, built=wheel, output=tmp_path / "nightly", smoke=False)
     error = failure(project, "stamp", Scheme.release(), built=nightly.output)
     assert "cannot be made to require keras>=3.1rc2 again" in str(error)
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_later_run_into_one_folder_keeps_the_record_of_earlier_files(tmp_path, force):
+    script = "import os; make_wheel(folder, tag=os.environ['TAG'] + '-none-any')"
+    project = commit(scripted_project(tmp_path / "project", script))
+
+    def build(tag):
+        with mock.patch.dict(os.environ, TAG=tag):
+            return release(project, NIGHTLY, output=tmp_path / "out", smoke=False, force=force)
+
+    write(project, {"draft": ""})
+    build("py38")
+    (project / "draft").unlink()
+    build("py39")
+    made = build("py310")
+    assert Manifest.read(made.output / made.manifest.file_name) == made.manifest
+    error = failure(project, "check", Scheme.release(), built=made.output)
+    assert "built with uncommitted changes" in str(error)
+
+    assert len(build("py38").manifest.earlier_runs) == 2
+    final = release(project, Scheme.release(), built=made.output, smoke=False)
+    assert (len(final.files), final.manifest.commit) == (3, git(project, "rev-parse", "HEAD"))

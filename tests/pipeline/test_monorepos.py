@@ -139,3 +139,37 @@ def test_an_interrupted_upload_of_several_projects_is_finished(tmp_path, server)
 
     (first.output / first.manifests[1].file_name).unlink()
     assert release(root, NIGHTLY, built=built, smoke=False, publish=server.url).files == first.files
+
+
+def with_settings(project, settings):
+    with (project / "pyproject.toml").open("a") as file:
+        file.write(settings)
+
+
+def test_the_roots_tag_prefix_is_a_default(tmp_path):
+    root = commit(monorepo(tmp_path / "root", f'{LISTED}tag-prefix = "acme/v"'), "acme/v1.45.0")
+    error = failure(root, "check", Scheme.release(), built=wheels(tmp_path / "built"))
+    assert "tagged acme/v1.45.0, but the release would be 1.44.0" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("own", "passes"), [('target = "pypi"', False), ('ignore = ["shared-file"]', True)]
+)
+def test_the_roots_verify_settings_are_defaults_key_by_key(tmp_path, own, passes):
+    root = monorepo(tmp_path / "root", f'{LISTED}[tool.tfplug.verify]\ntarget = "private"')
+    with_settings(root / "packages/core", f"[tool.tfplug.verify]\n{own}")
+    built = wheels(tmp_path / "built")
+    make_wheel(built, "acme-core", "1.44.0", headers=["Classifier: Private :: Do Not Upload"])
+    if passes:
+        assert release(root, NIGHTLY, built=built, smoke=False).files
+    else:
+        assert "Private :: Do Not Upload" in str(failure(root, "verify", built=built, smoke=False))
+
+
+def test_projects_with_different_verify_settings_are_still_compared(tmp_path):
+    root, built = monorepo(tmp_path / "root"), wheels(tmp_path / "built")
+    make_wheel(built, "acme-core", "1.44.0", {"acme_sdk.py": ""})
+    with_settings(root / "packages/core", "[tool.tfplug.verify]\nsize-limit = 200\n")
+    assert "[shared-file]" in str(failure(root, "verify", built=built, smoke=False))
+    with_settings(root / "packages/core", 'ignore = ["shared-file"]')
+    assert release(root, NIGHTLY, built=built, smoke=False).files

@@ -177,3 +177,22 @@ def test_pypi_is_listed_where_installers_look():
     code = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
     pips_default = run(sys.executable, "-c", code).stdout.strip()
     assert usual_index_urls(DEFAULT_REPOSITORY)[0] == f"{pips_default}/"
+
+
+def test_another_source_is_another_release_but_another_login_is_not(project, built, tmp_path):
+    def is_reused(*sources):
+        options = {"built": built, "smoke": False, "publish": tmp_path / "channel"}
+        made = release(project, NIGHTLY, sources=sources, **options)
+        return "Nothing was rebuilt" in made.notes[0]
+
+    with LoopbackIndex(tmp_path / "index") as index:
+        assert not is_reused()
+        assert not is_reused(f"numpy={index.url}")
+        assert is_reused(f"numpy=http://reader:s3cret@{index.host}/simple/")
+
+
+def test_the_run_that_publishes_says_what_was_not_tested(project, built, tmp_path):
+    first = release(project, NIGHTLY, built=built)
+    assert "win_amd64.whl was not smoke-tested here" in first.notes[-1]
+    second = release(project, NIGHTLY, built=built, publish=tmp_path / "channel")
+    assert second.notes[1:] == first.notes

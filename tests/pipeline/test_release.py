@@ -12,12 +12,14 @@ import sys
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tensorflow_plugins_loader.support.errors import InputError
 from tensorflow_plugins_release.pipeline import Manifest, StepError, release
+from tensorflow_plugins_release.pipeline.pythons import Python
 from tensorflow_plugins_release.pipeline.smoke import top_level_modules
 from tensorflow_plugins_release.versions import Scheme
 from tests.pipeline.projects import (
@@ -101,7 +103,7 @@ def test_the_checkout_is_untouched_and_the_same_commit_gives_the_same_bytes(proj
 def test_a_manifest_as_the_first_release_wrote_it_opens_whole():
     stored = Path(__file__).with_name("schema-1.manifest.json")
     added = {"smoke_skipped": False, "smoke_timeout": None, "released_with": []}
-    added["renamed_requirements"] = []
+    added |= {"renamed_requirements": [], "earlier_runs": []}
     assert Manifest.read(stored).as_json() == json.loads(stored.read_bytes()) | added
 
 
@@ -590,3 +592,28 @@ def test_this_project_makes_its_own_nightly(tmp_path):
     made = release(ROOT, NIGHTLY, output=tmp_path)
     assert made.manifest.name == "tensorflow-plugins"
     assert made.manifest.files[0].smoke_tests
+
+
+def test_two_interpreters_of_one_version_are_not_chosen_between(project, wheel, tmp_path):
+    other = tmp_path / "other"
+    run(sys.executable, "-m", "venv", "--copies", "--without-pip", other)
+    error = failure(project, "check", built=wheel, pythons=[sys.executable, f"{other}/bin/python"])
+    assert f"{other}/bin/python are both Python" in str(error)
+    same = [sys.executable, Python.running().name]
+    assert (
+        len(release(project, NIGHTLY, built=wheel, pythons=same).manifest.files[0].smoke_tests) == 1
+    )
+
+
+def test_a_free_threaded_python_has_its_own_build_environment(tmp_path, monkeypatch):
+    usual = replace(Python.running(), tags=("py3-none-win32",))
+    free = replace(usual, free_threaded=True, tags=("py3-none-win_amd64",))
+    monkeypatch.setattr(Python, "find", {"usual": usual, "free": free}.get)
+    script = f"""
+first = Path({str(tmp_path / "first")!r})
+make_wheel(folder, tag="py3-none-win_amd64" if first.exists() else "py3-none-win32")
+first.touch()
+"""
+    project = scripted_project(tmp_path / "project", script)
+    made = release(project, NIGHTLY, pythons=["usual", "free"], smoke=False)
+    assert list(made.manifest.build_environments) == [usual.version, f"{usual.version}t"]

@@ -284,3 +284,33 @@ def test_the_copy_of_other_kinds_of_checkout_is_clean_and_at_the_commit(project,
         commit(project)
     copy = copy_of(other, tmp_path / "copy")
     assert git(copy, "describe", "--tags", "--dirty") == "v1.2.0"
+
+
+def test_a_submodules_ignored_and_untracked_files_count_as_any_others(tmp_path):
+    inner = commit(write(tmp_path / "inner", {".gitignore": "*_pb2.py\n.env\n"}))
+    library = add_submodule(commit(write(tmp_path / "library", {"c.txt": ""})), inner, "inner")
+    project = add_submodule(commit(data_project(tmp_path / "project")), library, "data/lib")
+    git(project, "-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive")
+    git(project, "config", "submodule.data/lib.ignore", "all")
+    write(project, {".git/modules/data/lib/info/exclude": "mine\n"})
+    write(project / "data/lib", dict.fromkeys(["inner/y_pb2.py", "inner/.env", "mine"], ""))
+    made = release(project, FINAL, output=tmp_path / "final")
+    assert made.notes[0] == "project ships files that git ignores: data/lib/inner/y_pb2.py."
+    assert not members(made.files[0]) & {"data/lib/inner/.env", "data/lib/mine"}
+
+    write(project, {"data/lib/new.txt": ""})
+    message = str(failure(project, "check", FINAL))
+    assert message.endswith("changes: data/lib/new.txt. Commit, ignore or remove them.")
+    assert "data/lib/new.txt" in members(release(project, NIGHTLY).files[0])
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_keeping_the_version_makes_a_release_only_of_a_final_one(tmp_path, is_declared):
+    def uncommitted(version):
+        table = f'[project]\nname = "acme"\nversion = "{version}"' * is_declared
+        script = f"make_wheel(folder, version='{version}')"
+        return write(commit(scripted_project(tmp_path / version, script, table)), {"new": ""})
+
+    same = Scheme("local", "")
+    assert release(uncommitted("0.1.0.dev0"), same, smoke=False).manifest.uncommitted_changes
+    assert "uncommitted changes: new." in str(failure(uncommitted("0.1.0"), "check", same))

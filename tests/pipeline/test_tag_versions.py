@@ -92,3 +92,18 @@ def test_a_release_on_another_branch_asks_for_a_tag_and_not_a_bump(project, tmp_
     git(project, "checkout", "HEAD~")
     wheel = make_wheel(tmp_path, version="5.0.0")
     assert 'Run "git tag v5.2.0.dev0"' in str(failure(project, "check", built=wheel))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'tag-pattern = "acme-(?P<version>.+)"',
+        '[tool.versioneer]\ntag_prefix = "acme-"',
+        '[tool.tfplug.release]\ntag-prefix = "acme-"',
+    ],
+)
+def test_the_tags_that_give_the_version_are_those_that_are_checked(project, tmp_path, setting):
+    commit(write(project, {"pyproject.toml": PYPROJECT + setting}), "acme-v1.0")
+    wheel = make_wheel(tmp_path, version="1.1")
+    error = failure(project, "check", Scheme.release(), built=wheel)
+    assert "tagged acme-v1.0, but the release would be 1.1" in str(error)

@@ -184,3 +184,16 @@ def test_a_tensorflow_is_tested_on_the_pythons_that_it_supports(tmp_path, index)
 )
 def test_which_build_meets_a_choice(text, claim, is_met):
     assert TensorFlowChoice.parse(text).is_met_by(claim) is is_met
+
+
+def test_an_index_that_fails_is_not_taken_for_an_unsupported_python(tmp_path, index, monkeypatch):
+    project, pythons = op_project(tmp_path / "p"), [str(find_python(v)) for v in ("3.10", "3.13")]
+    built = release(project, NIGHTLY, tensorflows=["2.18"], smoke=False, output=tmp_path / "o")
+    failures = iter([503])
+    index.replies[f"/simple/{FLAVOUR}/"] = lambda handler: (
+        handler.send(503) if next(failures, None) else False
+    )
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    message = str(failure(project, "smoke", pythons=pythons, built=built.output))
+    assert "503" in message
+    assert "Add a Python" not in message

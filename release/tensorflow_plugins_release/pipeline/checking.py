@@ -20,6 +20,8 @@ from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import file_digest
 from tensorflow_plugins_loader.support.text import first_few
 
+from ..index.credentials import split_credentials
+from ..index.options import IndexChoice
 from ..locks import LockOptions, check_locks, existing_locks
 from ..project import Project
 from ..sdists import EARLIEST_ZIP_TIME
@@ -32,7 +34,7 @@ from .prebuilt import Promotion, Provenance
 from .projects import ProjectFolders, ReleaseProject, project_name
 from .pythons import Python, choose_pythons
 from .settings import ReleaseSettings
-from .version_checks import check_versions, declared_version, makes_release
+from .version_checks import check_committed, check_versions, declared_version
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class CheckedRelease:
     projects: tuple[ReleaseProject, ...]
     provenance: Mapping[ReleaseProject, Provenance]
     promotion: Promotion
+    indexes: IndexChoice
     source_digests: Mapping[Path, str]
     """The SHA-256 of each source file. Empty if nothing is built."""
 
@@ -61,6 +64,8 @@ class CheckedRelease:
         """For each project, a digest of all that goes into the whole release."""
         facts: list[object] = [repr(self.scheme), self.epoch, list(self.source_digests.values())]
         facts += [Project.read(folder).pyproject for folder in self.folders.with_settings]
+        for name, location in sorted(self.indexes.sources.items()):
+            facts.append((name, split_credentials(str(location))[0]))
         for project in self.projects:
             sources = project.sources.files if project.sources else {}
             facts += [
@@ -80,6 +85,7 @@ def check_release(
     folders: ProjectFolders,
     scheme: Scheme,
     overrides: Mapping[str, Any],
+    indexes: IndexChoice,
     built: Sequence[Path],
     products: Sequence[Path],
 ) -> CheckedRelease:
@@ -95,9 +101,7 @@ def check_release(
     for folder in folders.projects:
         settings = replace(ReleaseSettings.of_project(folder, folders.defaults), **overrides)
         checkout = Checkout.read(folder, [*products, *built], settings.exclude)
-        rules = VerifyOptions.of_project(folder)
-        if rules == VerifyOptions():
-            rules = VerifyOptions.of_project(folders.defaults)
+        rules = VerifyOptions.of_project(folder, folders.defaults)
         projects.append(_check_project(checkout, settings, rules, scheme, inputs.get(folder, [])))
 
     provenance = {project: prebuilt.provenance_of(project, scheme) for project in projects}
@@ -106,7 +110,7 @@ def check_release(
     if len(versions) == len(projects):
         check_versions(versions, scheme)
     digests = _source_digests(projects)
-    return CheckedRelease(scheme, folders, tuple(projects), provenance, promotion, digests)
+    return CheckedRelease(scheme, folders, tuple(projects), provenance, promotion, indexes, digests)
 
 
 def _check_project(
@@ -119,20 +123,12 @@ def _check_project(
     folder = checkout.project
     if inputs:
         sources = None
-        changes = list(filter(checkout.in_project, checkout.changes))
         wheel = next(file for file in inputs if file.is_wheel)
         pythons = choose_pythons(settings.pythons, wheel.requires_python)
     else:
         sources = _complete_sources(checkout)
-        changes = list(sources.changes)  # Those outside the project too: a build may read them.
         pythons = _pythons_that_can_build(folder, settings)
-    if changes and makes_release(scheme):
-        hint = _assume_unchanged_hint(changes, checkout)
-        raise Error(
-            "A release is made from a commit, but there are uncommitted changes: "
-            f"{first_few(changes)}. Commit, ignore or remove them.{hint}"
-        )
-    return ReleaseProject(
+    project = ReleaseProject(
         name=project_name(folder),
         settings=settings,
         rules=rules,
@@ -143,6 +139,9 @@ def _check_project(
         pythons=pythons,
         locks=_current_locks(folder),
     )
+    declared = project.declared and project.declared.version
+    check_committed(project, scheme, inputs[0].version if inputs else declared)
+    return project
 
 
 def _complete_sources(checkout: Checkout) -> Sources:
@@ -165,12 +164,6 @@ def _complete_sources(checkout: Checkout) -> Sources:
             "release does not need them, list them under exclude in [tool.tfplug.release]."
         )
     return sources
-
-
-def _assume_unchanged_hint(changes: Sequence[str], checkout: Checkout) -> str:
-    if set(changes).issubset(checkout.changes):
-        return ""
-    return ' "git status" hides a file that is marked --assume-unchanged or --skip-worktree.'
 
 
 def _pythons_that_can_build(folder: Path, settings: ReleaseSettings) -> tuple[Python, ...]:

@@ -55,10 +55,17 @@ class Manifest:
     """The file names of the other manifests that the same run wrote."""
     renamed_requirements: list[str] = field(default_factory=list)
     """The requirements that `nightly-dependencies` renamed, as they were. Promotion needs them."""
+    earlier_runs: list[Manifest] = field(default_factory=list)
+    """The manifests that this one replaced, each with those of its files that stayed."""
 
     @property
     def file_name(self) -> str:
         return f"{escaped(self.name)}-{self.version}{MANIFEST_ENDING}"
+
+    @property
+    def runs(self) -> list[Manifest]:
+        """The record of each run that has files here."""
+        return [self, *self.earlier_runs]
 
     def as_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}
@@ -69,18 +76,23 @@ class Manifest:
             values = json.loads(read_small(Path(path)))
             if values["schema"] != SCHEMA:
                 raise InputError(f"{path} was written by a later tfplug. Upgrade to read it.")
-            return cls(
-                **_typed(values, str, "name", "version", "scheme", "fingerprint"),
-                **_typed(values, dict, "tools", "build_environments", "locks", "inputs"),
-                **_typed(values, str | None, "commit"),
-                **_typed(values, bool, "uncommitted_changes", "smoke_skipped"),
-                **_typed(values, int | None, "smoke_timeout"),
-                **_typed(values, list, "released_with", "renamed_requirements"),
-                **_typed(values, int, "source_date_epoch"),
-                files=list(map(_released_file, values["files"])),
-            )
+            return _manifest(values)
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is not a release manifest: {error}.") from error
+
+
+def _manifest(values: dict[str, Any]) -> Manifest:
+    return Manifest(
+        **_typed(values, str, "name", "version", "scheme", "fingerprint"),
+        **_typed(values, dict, "tools", "build_environments", "locks", "inputs"),
+        **_typed(values, str | None, "commit"),
+        **_typed(values, bool, "uncommitted_changes", "smoke_skipped"),
+        **_typed(values, int | None, "smoke_timeout"),
+        **_typed(values, list, "released_with", "renamed_requirements"),
+        **_typed(values, int, "source_date_epoch"),
+        files=list(map(_released_file, values["files"])),
+        earlier_runs=[_manifest(dict(run)) for run in values.get("earlier_runs", [])],
+    )
 
 
 def _released_file(values: dict[str, Any]) -> ReleasedFile:

@@ -11,6 +11,7 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tensorflow_plugins_loader.support.errors import Error, InputError
@@ -54,6 +55,20 @@ def later_nightly_advice(taken: PackageFile) -> str:
         f"For a second nightly in one day, add the hour: --date {day}{hour:02}. Each later nightly "
         f"of {taken.version.base_version} then needs an hour too, or it would sort below that one."
     )
+
+
+def with_earlier_runs(output: Path, manifest: Manifest) -> Manifest:
+    """Add what the manifest that this will replace says of files that stay in the folder."""
+    try:
+        runs = Manifest.read(output / manifest.file_name).runs
+    except (InputError, OSError):
+        return manifest
+    new, earlier = {file.name for file in manifest.files}, []
+    for run in runs:
+        staying = [f for f in run.files if f.name not in new and (output / f.name).is_file()]
+        if staying:
+            earlier.append(replace(run, files=staying, earlier_runs=[]))
+    return replace(manifest, earlier_runs=earlier)
 
 
 def deliver(output: Path, files: Sequence[PackageFile], manifests: Sequence[Manifest]) -> None:

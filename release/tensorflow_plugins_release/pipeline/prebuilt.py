@@ -149,8 +149,8 @@ def _manifests_of(files: Sequence[PackageFile]) -> dict[PackageFile, list[Manife
     by_path = {file.path: file for file in files}
     for folder, version in sorted({(file.path.parent, file.version) for file in files}):
         for path in sorted(folder.glob(f"*-{version}{MANIFEST_ENDING}")):
-            manifest = Manifest.read(path)
-            for listed in manifest.files:
+            runs = Manifest.read(path).runs
+            for manifest, listed in ((run, listed) for run in runs for listed in run.files):
                 file = by_path.get(folder / listed.name)
                 if file is None:
                     continue

@@ -37,7 +37,7 @@ from .projects import FilesByProject, ProjectFolders, ReleaseProject, all_files,
 from .publishing import ChannelTarget, Repository, find_destination
 from .repair import needs_repair, repaired
 from .settings import TensorFlowChoice
-from .smoke import SmokeResults, smoke_test
+from .smoke import SmokeResults, smoke_test, untested_notes
 from .stamping import (
     StampedWheels,
     check_sdist,
@@ -133,7 +133,7 @@ def release(
                 Installer.open, stack, workspace, folders, indexes
             )
             try:
-                checked = check_release(folders, scheme, overrides, inputs, products)
+                checked = check_release(folders, scheme, overrides, indexes, inputs, products)
             finally:
                 wait([opening])
             installer = opening.result()
@@ -197,7 +197,8 @@ def _resume(workspace: Workspace, checked: CheckedRelease, options: _Options) ->
     with workspace.step("verify", "Verifying"):
         warnings = verify_files(inspect_files(files, _target(options, files)))
     changes = _compare(workspace, files, options.destination)
-    return Release(tuple(manifests), options.output, (_RESUMED, *warnings), changes)
+    notes = (_RESUMED, *warnings, *untested_notes(manifests))
+    return Release(tuple(manifests), options.output, notes, changes)
 
 
 def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> Release:
@@ -216,11 +217,14 @@ def _make(installer: Installer, checked: CheckedRelease, options: _Options) -> R
     notes += [*warnings, *tests.notes]
     changes = _compare(workspace, files, options.destination)
     with workspace.step("write", f"Writing to {options.output}"):
-        manifests = _manifests(checked, builds, stamped, tests, files)
+        manifests = [
+            output_folder.with_earlier_runs(options.output, manifest)
+            for manifest in _manifests(checked, builds, stamped, tests, files)
+        ]
         if not options.force:
             output_folder.check_free(options.output, all_files(files))
         output_folder.deliver(options.output, all_files(files), manifests)
-    return Release(tuple(manifests), options.output, tuple(notes), changes)
+    return Release(tuple(manifests), options.output, (*notes, *untested_notes(manifests)), changes)
 
 
 def _check_stamped(

@@ -45,9 +45,7 @@ class ReleaseSettings:
     def of_project(cls, project: Path, root: Path | None = None) -> ReleaseSettings:
         """A project's settings. Those of a monorepo's `root` hold for the keys that it lacks."""
         keys = ["projects", *(field.name.replace("_", "-") for field in fields(cls))]
-        own = Project.read(project).settings("release", keys)
-        shared = Project.read(root).settings("release", keys)
-        sections = {key: own if key in own.values else shared for key in keys}
+        sections = Project.read(project).settings_over(Project.read(root), "release", keys)
 
         def text(key: str) -> str | None:
             return sections[key].value(key, str)
@@ -75,7 +73,7 @@ class ReleaseSettings:
             smoke_imports=strings("smoke-imports") if chooses_imports else None,
             smoke_requires=_smoke_requires(sections["smoke-requires"]),
             smoke_test=text("smoke-test"),
-            tag_prefix=own.value("tag-prefix", str),
+            tag_prefix=text("tag-prefix"),
         )
 
 

@@ -21,13 +21,15 @@ from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_loader.support.files import read_small
 
 from ..requirements import extras_in, parse_requirement, required_name
+from ..uv import UvError
 from ..versions import try_version, variant_label
-from ..wheels.names import escaped
+from ..wheels.names import WHEEL_ENDING, escaped
 from ..wheels.plugins import declared_plugins
 from ..wheels.wheel import open_wheel
 from .building import Build, Builds
 from .environments import TOOLKIT, Installer, Virtualenv
 from .joining import claimed_tensorflows
+from .manifest import Manifest
 from .package_files import PackageFile, wheels_for
 from .projects import FilesByProject, ReleaseProject
 from .pythons import Python
@@ -153,12 +155,16 @@ def smoke_test(installer: Installer, stamped: StampedWheels, builds: Builds) -> 
             with workspace.step("smoke", "Checking that each TensorFlow was tested"):
                 raise Error(f"{fault}\nAdd a Python that it supports with --python.")
         notes.append(f"{test.claim} does not install on Python {test.python.name}.")
-    for project, wheels in stamped.wheels.items():
-        is_on = project.settings.smoke
-        why = "it is for another platform or Python" if is_on else "the test is turned off"
-        untested = [wheel for wheel in wheels if wheel not in passed]
-        notes += [f"{wheel.path.name} was not smoke-tested here: {why}." for wheel in untested]
     return SmokeResults(passed, list(dict.fromkeys(notes)))
+
+
+def untested_notes(manifests: Iterable[Manifest]) -> Iterator[str]:
+    for manifest in manifests:
+        is_off = manifest.smoke_skipped
+        why = "the test is turned off" if is_off else "it is for another platform or Python"
+        for file in manifest.files:
+            if file.name.endswith(WHEEL_ENDING) and not file.smoke_tests:
+                yield f"{file.name} was not smoke-tested here: {why}."
 
 
 def top_level_modules(paths: Iterable[str]) -> list[str]:
@@ -223,7 +229,9 @@ def _tensorflow_fault(environment: Virtualenv, test: _Test) -> str | None:
         failure = f"{test.claim} cannot be installed on Python {test.python.name}"
         try:
             environment.install(failure, [test.claim], "--dry-run", "--no-deps")
-        except Error as error:
+        except UvError as error:
+            if not error.is_conflict:
+                raise
             return str(error)
     return None
 

@@ -1,4 +1,4 @@
-"""Refusing a version that the git tags contradict, or that a back end only guessed.
+"""Refusing a version that the checkout or its tags contradict, or that a back end only guessed.
 
 The checks run before the build where the version is known, and again on the files that were built.
 Each message gives the step that leads to a right version.
@@ -13,14 +13,19 @@ from pathlib import Path
 from packaging.version import Version
 
 from tensorflow_plugins_loader.support.errors import Error
+from tensorflow_plugins_loader.support.text import first_few
 
-from ..project.tags import NoTagError, release_tags
+from ..project import Project
+from ..project.tags import TAG_PREFIX_KEY, NoTagError, release_tags, stated_tag_pattern
 from ..project.version import NoVersionError, ProjectVersion, bumped, read_version
 from ..versions import Scheme, nightly_time, public_version, variant_label
 from .projects import ReleaseProject
 
+_ANY_VERSION = Version("1")
+_HIDDEN_CHANGES = ' "git status" hides a file that is marked --assume-unchanged or --skip-worktree.'
 
-def makes_release(scheme: Scheme, version: Version | str = "0") -> bool:
+
+def makes_release(scheme: Scheme, version: Version) -> bool:
     """Whether the scheme gives a final, candidate or post release, by whatever name it goes."""
     new = scheme.apply(version)
     return not new.is_devrelease and (scheme.kind not in ("custom", "local") or new.local is None)
@@ -55,15 +60,35 @@ def next_version(project: ReleaseProject, scheme: Scheme, built: Version) -> Ver
     return None
 
 
+def check_committed(project: ReleaseProject, scheme: Scheme, version: Version | None) -> None:
+    """Refuse a release of uncommitted changes. `version` is None until the back end has told it."""
+    if version is None and scheme.kind == "local":
+        return  # This scheme keeps a dev version, so only the build can tell.
+    if project.sources:
+        checkout = project.sources.checkout
+        changes = list(project.sources.changes)  # Outside the project too: a build may read them.
+    else:
+        checkout = project.checkout
+        changes = list(filter(checkout.in_project, checkout.changes))
+    if changes and makes_release(scheme, version or _ANY_VERSION):
+        hint = "" if set(changes).issubset(checkout.changes) else _HIDDEN_CHANGES
+        raise Error(
+            "A release is made from a commit, but there are uncommitted changes: "
+            f"{first_few(changes)}. Commit, ignore or remove them.{hint}"
+        )
+
+
 def check_versions(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> None:
     """Check the version of each project's files, as it is before stamping."""
     sharing_tags: dict[tuple[Path, str | None], dict[ReleaseProject, Version]] = {}
     for project, version in versions.items():
+        check_committed(project, scheme, version)
         _check_against_declared(project, scheme, version)
-        group = sharing_tags.setdefault((project.checkout.root, project.settings.tag_prefix), {})
+        pattern = stated_tag_pattern(Project.read(project.folder), project.settings.tag_prefix)
+        group = sharing_tags.setdefault((project.checkout.root, pattern), {})
         group[project] = next_version(project, scheme, version) or version
-    for group in sharing_tags.values():
-        _check_tags(group, scheme)
+    for (_, pattern), group in sharing_tags.items():
+        _check_tags(group, scheme, pattern)
 
 
 def _check_against_declared(project: ReleaseProject, scheme: Scheme, built: Version) -> None:
@@ -108,14 +133,16 @@ class _Tags:
     at_head: Mapping[Version, str]
 
 
-def _check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> None:
+def _check_tags(
+    versions: Mapping[ReleaseProject, Version], scheme: Scheme, pattern: str | None
+) -> None:
     """Projects that share tags may each have another version, so the tags need fit only one."""
     first = next(iter(versions))
-    root, prefix = first.checkout.root, first.settings.tag_prefix
-    anywhere = release_tags(root, prefix) if first.checkout.commit else {}
+    root = first.checkout.root
+    anywhere = release_tags(root, pattern) if first.checkout.commit else {}
     if not anywhere:
         return
-    tags = _Tags(anywhere, release_tags(root, prefix, at_head=True))
+    tags = _Tags(anywhere, release_tags(root, pattern, at_head=True))
     faults = [(project, _reused_tag(tags, scheme, old)) for project, old in versions.items()]
     conflicts = {
         project: _tag_conflict(tags, scheme, old, project) for project, old in versions.items()
@@ -123,7 +150,11 @@ def _check_tags(versions: Mapping[ReleaseProject, Version], scheme: Scheme) -> N
     if all(conflicts.values()):
         faults += conflicts.items()
     for project, fault in faults:
-        if fault and project.folder != root and not prefix:
+        if (
+            fault
+            and project.folder != root
+            and not Project.read(project.folder).get(TAG_PREFIX_KEY)
+        ):
             raise Error(f"{fault} If the tag is not of {project.name}, set its tag-prefix.")
         if fault:
             raise Error(fault)

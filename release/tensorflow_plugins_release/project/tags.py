@@ -25,6 +25,8 @@ from .places import setuptools_spots
 from .reader import Project
 from .settings import strings_in
 
+TAG_PREFIX_KEY = "tool.tfplug.release.tag-prefix"
+
 _TAG_TOOLS = (
     r"setuptools.scm|use_scm_version|hatch.vcs|vcs.versioning|versioneer|versioningit|flit.scm"
     r"|(dynamic|git).versioning|dunamai|\bpbr\b"
@@ -40,7 +42,7 @@ _NEWEST_TAGS = 50
 _SCM_TABLES = ("tool.setuptools_scm", "tool.vcs-versioning", "tool.hatch.version.raw-options")
 _DUNAMAI_TABLES = ("tool.poetry-dynamic-versioning", "tool.uv-dynamic-versioning")
 _PREFIX_KEYS = (
-    *("tool.tfplug.release.tag-prefix", "tool.versioneer.tag_prefix"),
+    "tool.versioneer.tag_prefix",
     *(f"{table}.tag.prefix" for table in _SCM_TABLES),
     *(f"{table}.pattern-prefix" for table in _DUNAMAI_TABLES),
 )
@@ -83,13 +85,30 @@ class TagVersion(NamedTuple):
         return self.next if self.distance else self.version
 
 
+def stated_tag_pattern(project: Project, default_prefix: str | None = None) -> str | None:
+    """The form of a project's tags: by `tag-prefix`, else its tool's settings, else the default."""
+    of_tools = [
+        *map(project.get, _PREFIX_KEYS),
+        project.setup_cfg_option("versioneer", "tag_prefix"),
+    ]
+    prefixes = strings_in(project.get(TAG_PREFIX_KEY))
+    prefixes += [prefix for prefix in strings_in(of_tools) if prefix.strip("'\"")]
+    if not prefixes:
+        for pattern in strings_in(list(map(project.get, _PATTERN_KEYS))):
+            with suppress(re.error):
+                return re.compile(pattern).pattern
+    prefix = next(iter(prefixes), default_prefix)
+    if prefix is None:
+        return None
+    return rf"{re.escape(prefix)}v?(\d.*)" if prefix else r"(\d.*)"
+
+
 def release_tags(
-    repository: Path, prefix: str | None, *, at_head: bool = False
+    repository: Path, pattern: str | None, *, at_head: bool = False
 ) -> dict[Version, str]:
     """The tags of releases. By default those are v1.2, v3 and 1.2, but no date or build number."""
-    pattern = _USUAL_TAG if prefix is None else rf"{re.escape(prefix)}(\d.*)"
     names = _tag_names(repository, "--points-at=HEAD") if at_head else _tag_names(repository)
-    tags = _versions(names, pattern)
+    tags = _versions(names, pattern or _USUAL_TAG)
     return {version: name for name, version in tags.items() if not version.is_devrelease}
 
 
@@ -154,16 +173,9 @@ def _sdist_version(folder: Path) -> Version | None:
 
 def _tag_patterns(project: Project) -> list[str]:
     """The forms that the project's tags may have, the likeliest first."""
-    prefixes = [
-        *map(project.get, _PREFIX_KEYS),
-        project.setup_cfg_option("versioneer", "tag_prefix"),
-    ]
-    for prefix in strings_in(prefixes):
-        if prefix.strip("'\""):
-            return [rf"{re.escape(prefix)}v?(\d.*)"]
-    for pattern in strings_in(list(map(project.get, _PATTERN_KEYS))):
-        with suppress(re.error):
-            return [re.compile(pattern).pattern]
+    stated = stated_tag_pattern(project)
+    if stated:
+        return [stated]
     own = escaped(project.name or "").replace("_", "[-_.]")
     return [rf"(?i){own}[-_/@]v?(\d.*)", _USUAL_TAG, _ANY_TAG]
 
