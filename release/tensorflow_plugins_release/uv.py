@@ -31,7 +31,6 @@ from tensorflow_plugins_loader.support.processes import describe_exit, run
 
 from .index import additions
 from .index.additions import UvPlaces, Variables
-from .index.additions import without_logins as without_logins
 from .index.client import IndexClient
 from .index.credentials import redact_output, secrets_in, split_credentials
 from .index.guard import STAND_IN_TAG, Guard, Places

@@ -74,17 +74,15 @@ def _print_fitted(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Non
 class ProgressDisplay:
     """A `Progress` for a `with` block: bars on a terminal, else a line as each task starts.
 
-    Work that ends within `QUIET_SECONDS` shows nothing and never pays for importing rich.
+    Work that ends within `quiet_seconds` shows nothing and never pays for importing rich.
     """
 
-    QUIET_SECONDS = 0.5
-
-    def __init__(self) -> None:
+    def __init__(self, quiet_seconds: float = 0.5) -> None:
         import threading
 
         self._lock = threading.Lock()
-        self._timer = threading.Timer(self.QUIET_SECONDS, self._show_held)
-        self._held: dict[str, tuple[int, int]] | None = {}
+        self._timer = threading.Timer(quiet_seconds, self._show_held)
+        self._held: dict[str, tuple[int, int]] | None = {} if quiet_seconds else None
         self._announced: set[str] = set()
         self._bars: rich.progress.Progress | None = None
         self._tasks: dict[str, rich.progress.TaskID] = {}
@@ -101,7 +99,7 @@ class ProgressDisplay:
 
     def __call__(self, label: str, done: int, total: int) -> None:
         with self._lock:
-            if self._held is not None and self.QUIET_SECONDS:
+            if self._held is not None:
                 self._held[printable(label)] = done, total
             else:
                 self._show(printable(label), done, total)

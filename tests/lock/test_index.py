@@ -16,8 +16,9 @@ from tensorflow_plugins_release.index import (
     pip_options,
     redact,
 )
+from tensorflow_plugins_release.index.additions import without_logins
 from tensorflow_plugins_release.index.pages import Page
-from tensorflow_plugins_release.uv import Uv, without_logins
+from tensorflow_plugins_release.uv import Uv
 from tests.lock.conftest import PASSWORD, indexes
 from tests.support.index import USER, LoopbackIndex, isolated, sha256
 from tests.support.processes import run

@@ -8,9 +8,10 @@ import pytest
 
 from tensorflow_plugins_loader.support.errors import Error
 from tensorflow_plugins_release.index import IndexClient, IndexOptions
+from tensorflow_plugins_release.index.additions import without_logins
 from tensorflow_plugins_release.index.guard import Guard, Places
 from tensorflow_plugins_release.index.pages import Page
-from tensorflow_plugins_release.uv import Uv, without_logins
+from tensorflow_plugins_release.uv import Uv
 from tests.lock.conftest import PASSWORD, add_sdist, indexes
 from tests.support.index import sha256
 from tests.support.processes import uv

@@ -153,9 +153,9 @@ def test_the_roots_tag_prefix_is_a_default(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("own", "passes"), [('target = "pypi"', False), ('ignore = ["shared-file"]', True)]
+    ("own", "passes"), [('target = "pypi"', False), ('ignore = ["shared-file"]', False), ("", True)]
 )
-def test_the_roots_verify_settings_are_defaults_key_by_key(tmp_path, own, passes):
+def test_the_roots_verify_settings_serve_a_project_that_has_none(tmp_path, own, passes):
     root = monorepo(tmp_path / "root", f'{LISTED}[tool.tfplug.verify]\ntarget = "private"')
     with_settings(root / "packages/core", f"[tool.tfplug.verify]\n{own}")
     built = wheels(tmp_path / "built")

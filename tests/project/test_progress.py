@@ -5,9 +5,8 @@ import time
 from tensorflow_plugins.cli.output import ProgressDisplay
 
 
-def test_short_work_shows_nothing(capsys, monkeypatch):
-    monkeypatch.setattr(ProgressDisplay, "QUIET_SECONDS", 600)
-    with ProgressDisplay() as progress:
+def test_short_work_shows_nothing(capsys):
+    with ProgressDisplay(quiet_seconds=600) as progress:
         progress("Resolving", 0, 1)
     assert capsys.readouterr().err == ""
 

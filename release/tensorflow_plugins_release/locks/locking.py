@@ -228,9 +228,9 @@ def _old_lock(path: Path, inputs: Inputs, options: LockOptions) -> Lockfile:
 
 def _our_controls(old: Lockfile) -> Controls:
     """Where they cannot be told from uv's settings, those of its command stand in."""
-    return (
-        old.controls if old.controls and not old.lacks_digests else old.flags
-    ).without_defaults()
+    if old.controls and not old.lacks_digests:
+        return old.controls.without_defaults()
+    return old.flags.without_defaults()
 
 
 def _kept(old: Lockfile, controls: Controls, consent: _Consent) -> list[Pin]:

@@ -45,7 +45,9 @@ class ReleaseSettings:
     def of_project(cls, project: Path, root: Path | None = None) -> ReleaseSettings:
         """A project's settings. Those of a monorepo's `root` hold for the keys that it lacks."""
         keys = ["projects", *(field.name.replace("_", "-") for field in fields(cls))]
-        sections = Project.read(project).settings_over(Project.read(root), "release", keys)
+        own = Project.read(project).settings("release", keys)
+        shared = Project.read(root).settings("release", keys)
+        sections = {key: own if key in own.values else shared for key in keys}
 
         def text(key: str) -> str | None:
             return sections[key].value(key, str)

@@ -81,10 +81,9 @@ class _Test:
     def label(self) -> str:
         """Its line in the progress display. The wheel is named where there may be several."""
         wheel = self.wheels[0]
-        subject = (
-            f" {wheel.project_name} {wheel.version}" if self.siblings or wheel.version.local else ""
-        )
-        return f"Smoke-testing{subject} {self.place()}"
+        if self.siblings or wheel.version.local:
+            return f"Smoke-testing {wheel.project_name} {wheel.version} {self.place()}"
+        return f"Smoke-testing {self.place()}"
 
 
 @dataclass(frozen=True)

@@ -150,14 +150,11 @@ def _check_tags(
     if all(conflicts.values()):
         faults += conflicts.items()
     for project, fault in faults:
-        if (
-            fault
-            and project.folder != root
-            and not Project.read(project.folder).get(TAG_PREFIX_KEY)
-        ):
+        if not fault:
+            continue
+        if project.folder != root and not Project.read(project.folder).get(TAG_PREFIX_KEY):
             raise Error(f"{fault} If the tag is not of {project.name}, set its tag-prefix.")
-        if fault:
-            raise Error(fault)
+        raise Error(fault)
 
 
 def _reused_tag(tags: _Tags, scheme: Scheme, old: Version) -> str | None:

@@ -75,13 +75,6 @@ class Project:
         ours = Section(self.file, "tool.tfplug", self.table("tool.tfplug").values, SECTIONS)
         return Section(self.file, f"tool.tfplug.{name}", ours.values.get(name, {}), known)
 
-    def settings_over(
-        self, defaults: Project, name: str, known: Collection[str]
-    ) -> dict[str, Section]:
-        """The section to read each key from: this project's if it has the key, else the other."""
-        own, shared = self.settings(name, known), defaults.settings(name, known)
-        return {key: own if key in own.values else shared for key in known}
-
     @cached_property
     def setup_py(self) -> bytes:
         """The file's bytes, or none if it is missing."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,22 +67,17 @@ class VerifyOptions:
 
     @classmethod
     def of_project(cls, project: str | Path | None, root: Path | None = None) -> VerifyOptions:
-        """A project's `[tool.tfplug.verify]`. A monorepo's `root` gives the keys that it lacks."""
+        """A project's `[tool.tfplug.verify]`, or if it has none, that of a monorepo's `root`."""
         keys = ("ignore", "size-limit", "target")
-        sections = Project.read(project).settings_over(Project.read(root), "verify", keys)
-        values: dict[str, Any] = {
-            "ignore": sections["ignore"].strings("ignore"),
-            "size-limit": sections["size-limit"].value("size-limit", int),
-            "target": sections["target"].value("target", str),
-        }
-        options = cls()
-        for key, section in sections.items():
-            try:
-                if key in section.values:
-                    options = replace(options, **{key.replace("-", "_"): values[key]})
-            except InputError as error:
-                raise InputError(f"{section.file}: [{section.name}]: {error}") from error
-        return options
+        section = Project.read(project).settings("verify", keys)
+        if not section.values:
+            section = Project.read(root).settings("verify", keys)
+        target = section.value("target", str)
+        ignore, size_limit = section.strings("ignore"), section.value("size-limit", int)
+        try:
+            return cls(cls.target if target is None else target, ignore, size_limit)
+        except InputError as error:
+            raise InputError(f"{section.file}: [{section.name}]: {error}") from error
 
 
 class CheckedFile(NamedTuple):

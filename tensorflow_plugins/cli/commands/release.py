@@ -91,9 +91,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # Building for several TensorFlows is a whole job, so with no scheme the version stays.
     scheme = (optional_scheme(args) or _SAME_VERSION) if args.tensorflow else required_scheme(args)
-    with ProgressDisplay() as progress:
-        # A step reports only as it starts and ends, and even the first may take an hour.
-        progress.QUIET_SECONDS = 0
+    with ProgressDisplay(quiet_seconds=0) as progress:  # A log should name every step.
         result = release(
             args.projects or nearest_project(),
             scheme,
