@@ -105,12 +105,15 @@ class ProgressDisplay:
                 self._show(printable(label), done, total)
 
     def _show_held(self) -> None:
-        """End the quiet time. A long task may not report again until it is done."""
+        """End the quiet time. A long task may not report again until it is done.
+
+        A log gets none of what was held, since nobody waits at it for a sign of life.
+        """
         with self._lock:
             held, self._held = self._held or {}, None
             for label, (done, total) in held.items():
-                if done < total:
-                    self._show(label, done, total)
+                if done < total and sys.stderr.isatty():
+                    self._draw(label, done, total)
 
     def _show(self, label: str, done: int, total: int) -> None:
         if sys.stderr.isatty():

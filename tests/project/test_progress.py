@@ -1,5 +1,7 @@
 """The progress that commands show on stderr."""
 
+import io
+import sys
 import time
 
 from tensorflow_plugins.cli.output import ProgressDisplay
@@ -11,12 +13,18 @@ def test_short_work_shows_nothing(capsys):
     assert capsys.readouterr().err == ""
 
 
-def test_a_task_that_outlasts_the_quiet_time_is_shown_without_another_report(capfd):
-    shown, deadline = "", time.monotonic() + 20
+def test_a_terminal_shows_a_task_that_outlasts_the_quiet_time_without_another_report(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    terminal, deadline = Terminal(), time.monotonic() + 20
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setenv("TERM", "xterm")
     with ProgressDisplay() as progress:
         progress("Reading", 1, 1)
         progress("Resolving", 0, 1)
-        while not shown and time.monotonic() < deadline:
+        while "Resolving" not in terminal.getvalue() and time.monotonic() < deadline:
             time.sleep(0.1)
-            shown = capfd.readouterr().err
-    assert shown.strip() == "Resolving"
+    assert "Resolving" in terminal.getvalue()
+    assert "Reading" not in terminal.getvalue()
