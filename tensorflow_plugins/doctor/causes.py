@@ -21,12 +21,12 @@ from packaging.requirements import Requirement
 from tensorflow_plugins_loader.runtime.flavours import is_flavour
 from tensorflow_plugins_loader.runtime.link_errors import LinkFailure, demangle, parse_link_error
 from tensorflow_plugins_loader.support.names import normalize
-from tensorflow_plugins_loader.support.text import first_few, shortened
+from tensorflow_plugins_loader.support.text import first_few, shell_line, shortened
 from tensorflow_plugins_release.environment import Distribution
 from tensorflow_plugins_release.requirements import format_requirement
 
 from .findings import Cause, Finding
-from .installers import pip_command, shell_line
+from .installers import pip_command
 from .probe import OFFLINE, STANDARD_LIBRARY
 from .processes import Failure
 from .survey import Overlap, Survey, generated_for, has_lost_project, is_changed, module_of

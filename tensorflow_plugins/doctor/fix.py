@@ -24,6 +24,7 @@ from tensorflow_plugins_loader.support import processes
 from tensorflow_plugins_loader.support.errors import Error, InputError
 from tensorflow_plugins_loader.support.files import suggestion
 from tensorflow_plugins_loader.support.names import normalize
+from tensorflow_plugins_loader.support.text import shell_line
 from tensorflow_plugins_release.compat import Change, Resolver, Target, advise, installed_beside
 from tensorflow_plugins_release.compat.namesakes import namesake_warnings
 from tensorflow_plugins_release.environment import Environment, read_environment
@@ -32,7 +33,7 @@ from tensorflow_plugins_release.uv import Uv, UvError, uv_binary
 
 from . import DEFAULT_TIMEOUT, diagnose
 from .findings import Diagnosis, Finding
-from .installers import Installer, installer_of, pip_command, shell_line
+from .installers import Installer, installer_of, pip_command
 from .survey import Survey, is_code, is_stray
 
 _EXACTLY = ("--no-deps", "--force-reinstall")

@@ -5,10 +5,8 @@ Each command names the interpreter. A bare `pip` would change whichever environm
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Literal
 
-from tensorflow_plugins_loader.support.text import quoted
 from tensorflow_plugins_release.environment import Environment
 
 Installer = Literal["pip", "uv"]
@@ -28,7 +26,3 @@ def pip_command(environment: Environment, action: str, uv: str = "uv") -> list[s
     if installer_of(environment) == "pip":
         return [python, "-m", "pip", action]
     return [uv, "pip", action, "--python", python]
-
-
-def shell_line(command: Iterable[str]) -> str:
-    return " ".join(map(quoted, command))

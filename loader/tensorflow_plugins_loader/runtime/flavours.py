@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..support.names import normalize
-from ..support.text import quoted
+from ..support.text import shell_line
 
 FLAVOURS = frozenset(
     {
@@ -146,9 +146,9 @@ def pip_commands(install: Sequence[str], uninstall: Sequence[str] = ()) -> list[
     """The commands to run, in order, quoted so that they can be pasted into a shell."""
     commands = []
     if uninstall:
-        commands.append("pip uninstall -y " + " ".join(map(quoted, uninstall)))
+        commands.append(shell_line(["pip", "uninstall", "-y", *uninstall]))
     if install:
-        commands.append("pip install " + " ".join(map(quoted, install)))
+        commands.append(shell_line(["pip", "install", *install]))
     return commands
 
 

@@ -35,3 +35,8 @@ def quoted(word: str) -> str:
         return word
     is_expanded = sys.platform != "win32" and re.search(r'[$`\\"]|!(?!=)', word)
     return shlex.quote(word) if is_expanded else f'"{word}"'
+
+
+def shell_line(words: list[str]) -> str:
+    """A command to paste, with each word quoted as it needs."""
+    return " ".join(map(quoted, words))

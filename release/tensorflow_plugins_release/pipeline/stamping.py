@@ -159,7 +159,8 @@ def check_sdist(
         builder = builds[project].builders[0]
     else:
         tensorflow = next(iter(project.settings.tensorflows), None)
-        # Build requirements are not restamped, so the wheels as they were come last, and win.
+        # Stamping leaves `build-system.requires` alone, so it asks for a sibling's old version.
+        # The unstamped wheels come last, and so replace stamped ones of the same name.
         others = [other for other in builds if other is not project]
         siblings = [w for other in others for w in (*wheels.wheels[other], *builds[other].wheels)]
         builder = Builder(installer, project, tree, project.pythons[0], tensorflow, siblings, epoch)

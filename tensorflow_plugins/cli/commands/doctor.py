@@ -7,7 +7,7 @@ from tensorflow_plugins_loader.planning.builds import fitting_builds
 from tensorflow_plugins_loader.plugin import Outcome
 from tensorflow_plugins_loader.runtime.flavours import TensorFlow
 from tensorflow_plugins_loader.support.errors import InputError
-from tensorflow_plugins_loader.support.text import first_few, quoted
+from tensorflow_plugins_loader.support.text import first_few, shell_line
 from tensorflow_plugins_release.environment import Environment, choose_environment
 from tensorflow_plugins_release.sizes import counted
 
@@ -112,7 +112,7 @@ def _next_steps(diagnosis: Diagnosis, args: argparse.Namespace) -> str:
             words += ["--python", args.python]
         for name in args.ignore:
             words += ["--ignore", name]
-        text += f"\nTo look for a fix, run: {' '.join(map(quoted, words))}"
+        text += f"\nTo look for a fix, run: {shell_line(words)}"
     return text
 
 
